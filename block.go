@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 var (
@@ -99,7 +99,7 @@ func (c *call) refuse(s *step, value string, wait int64) *BlockError {
 
 func (c *call) refuseKey(s *step, value string, wait int64, quota *quotaSource, key uint64) *BlockError {
 	never, retryAfter := false, time.Duration(wait)
-	if wait == flow.Never {
+	if wait == meter.Never {
 		never, retryAfter = true, 0
 	}
 	// A flood asks the same thing over and over, and can have the same answer.

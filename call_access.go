@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
 )
 
@@ -40,7 +40,7 @@ func (c *call) checkList(ctx context.Context, opts []CallOption, s *step) error 
 	case s.shadow:
 		c.shadow(s, value)
 	default:
-		return c.refuse(s, value, flow.Never)
+		return c.refuse(s, value, meter.Never)
 	}
 	return nil
 }

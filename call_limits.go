@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // takeLimits charges the flow and hotspot rules, and does any waiting. When it
@@ -112,14 +113,14 @@ func (c *call) refuseLimit(refused int, wait, patience int64, taken bool) error 
 	// A hash finds neither a key in a store nor the plan of one that was never added.
 	if ch.fromStore {
 		quota = &quotaSource{known: ch.usage}
-	} else if s.plain == nil && (s.keyed.table == nil || longest == flow.Never) {
+	} else if s.plain == nil && (s.keyed.table == nil || longest == meter.Never) {
 		quota = &quotaSource{known: s.limiter.quota(ch, c.now)}
 	}
 	return c.refuseKey(s, ch.key.Value, longest, quota, ch.key.Hash())
 }
 
 func (s *step) retryAfter(wait int64) int64 {
-	if wait != flow.Never && s.holdsSlot {
+	if wait != meter.Never && s.holdsSlot {
 		return 0
 	}
 	return wait

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // waitForRates sleeps until due. A rule that can wait, and whose turn would come
@@ -61,7 +62,7 @@ func (c *call) waitAndTakeRest(ctx context.Context, due, patience int64) error {
 	}
 	for i := p.slotsAt; i < p.shadowsAt; i++ {
 		wait, ok := c.take(ctx, i, 0)
-		if !ok && wait != flow.Never && patience > 0 && p.limits[i].maxWait > 0 {
+		if !ok && wait != meter.Never && patience > 0 && p.limits[i].maxWait > 0 {
 			c.releaseHealth()
 			waited, c.charges[i].queue = true, true
 			// No one knows how long the line takes, so the context ends the wait.

@@ -10,6 +10,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/rule"
 )
@@ -40,7 +41,7 @@ type liveRule struct {
 	limits  limitSet
 	shared  limiter // of a Shared rule
 	shedder *adaptive.Shedder
-	samples atomic.Pointer[flow.Limiter] // paces refusal events
+	samples atomic.Pointer[meter.Limiter] // paces refusal events
 
 	// Guarded by Guard.mu.
 	bindings map[*node]*binding

@@ -10,6 +10,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/abridge"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 // EventKind says what an [Event] is about, and so which of its fields are set.
@@ -77,7 +78,7 @@ func (c *call) sampleRefusal(s *step, value string) {
 func (c *call) publishRefusal(d *definition, value string) {
 	samples := &d.live.samples
 	if samples.Load() == nil {
-		samples.CompareAndSwap(nil, flow.NewLimiter(flow.Spec{Limit: 20, Per: time.Second, Burst: new(100)}, c.now))
+		samples.CompareAndSwap(nil, compile.Meter(flow.Spec{Limit: 20, Per: time.Second, Burst: new(100)}, c.now).NewLimiter())
 	}
 	if samples.Load().Take(c.now, 1, 0).OK() {
 		c.guard.events.publish(Event{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -20,7 +21,7 @@ type Limiter struct {
 	param    string
 
 	// A local rule is asked directly, which skips the guard's statistics.
-	plain *flow.Limiter
+	plain *meter.Limiter
 	keyed keyedLimiter
 	rule  *hotspot.Rule
 	slots bool
@@ -153,9 +154,9 @@ func (l *Limiter) Release(opts ...CallOption) {
 	case l.held != nil:
 		l.releaseHeld(opts)
 	case l.slots && l.plain != nil:
-		l.plain.Refund(0, flow.Grant{})
+		l.plain.Refund(0, meter.Grant{})
 	case l.slots && l.aim(&key, opts):
-		l.keyed.table.Refund(&key, 0, flow.Grant{})
+		l.keyed.table.Refund(&key, 0, meter.Grant{})
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 // limitSet is the state of one flow or hotspot rule, local or cluster, over all
@@ -31,7 +33,7 @@ type limiter interface {
 	// observe is told of a call that delay alone refused.
 	observe(c *charge, now int64)
 	// take charges c unless it would wait longer than patience. It returns the
-	// wait, as flow.Grant has it. For a rate the guard does the waiting. For
+	// wait, as meter.Grant has it. For a rate the guard does the waiting. For
 	// concurrency take does, and returns early when the context ends.
 	take(ctx context.Context, c *charge, now, patience int64) (wait int64, ok bool)
 	// correct is called at most once after take admitted c. A negative amount,
@@ -58,7 +60,7 @@ type charge struct {
 	settling bool  // correct is for a call that went ahead, not one that gave up
 	queue    bool  // take is to wait in line for a concurrency slot
 
-	grant flow.Grant
+	grant meter.Grant
 
 	// A take that waited for a store sets these.
 	fromStore bool
@@ -68,7 +70,7 @@ type charge struct {
 }
 
 // refundable returns the grant that gives back n of the cost.
-func (c *charge) refundable(n int64) flow.Grant {
+func (c *charge) refundable(n int64) meter.Grant {
 	if c.settling {
 		return c.grant.Unused(n, c.cost)
 	}
@@ -76,7 +78,7 @@ func (c *charge) refundable(n int64) flow.Grant {
 }
 
 // plainSet is a local flow rule. What was used is in its limiters.
-type plainSet struct{ meter atomic.Pointer[flow.Meter] }
+type plainSet struct{ meter atomic.Pointer[meter.Meter] }
 
 func newPlainSet(d *definition, now int64) *plainSet {
 	s := new(plainSet)
@@ -85,15 +87,15 @@ func newPlainSet(d *definition, now int64) *plainSet {
 }
 
 func (s *plainSet) limiter(string) limiter          { return plainLimiter{s.meter.Load().NewLimiter()} }
-func (s *plainSet) update(d *definition, now int64) { s.meter.Store(flow.NewMeter(d.limit.Spec, now)) }
+func (s *plainSet) update(d *definition, now int64) { s.meter.Store(compile.Meter(d.limit.Spec, now)) }
 func (*plainSet) stats(int64) *hotspot.Stats        { return nil }
 func (*plainSet) close()                            {}
 
-type plainLimiter struct{ *flow.Limiter }
+type plainLimiter struct{ *meter.Limiter }
 
 func (plainLimiter) observe(*charge, int64)                  {}
 func (l plainLimiter) delay(c *charge, now int64) int64      { return l.Delay(now, c.cost) }
-func (l plainLimiter) quota(_ *charge, now int64) flow.Usage { return l.Usage(now) }
+func (l plainLimiter) quota(_ *charge, now int64) flow.Usage { return flow.Usage(l.Usage(now)) }
 func (l plainLimiter) idle(now int64) bool                   { return l.Idle(now) }
 
 func (l plainLimiter) take(ctx context.Context, c *charge, now, patience int64) (int64, bool) {
@@ -114,7 +116,7 @@ func (l plainLimiter) correct(c *charge, now, amount int64) {
 }
 
 func (l plainLimiter) usage(_ context.Context, _ *charge, now int64) (flow.Usage, error) {
-	return l.Usage(now), nil
+	return flow.Usage(l.Usage(now)), nil
 }
 
 func (l plainLimiter) reset(context.Context, *charge, int64) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
@@ -28,7 +28,7 @@ type binding struct {
 // step is a binding under one version of its rule.
 type step struct {
 	// The limiter again if it is a local one, so that a call can go straight to it.
-	plain *flow.Limiter
+	plain *meter.Limiter
 	keyed keyedLimiter
 
 	shadow, perCall, skipMissing, holdsSlot bool
@@ -47,7 +47,7 @@ type plan struct {
 	// The short way reads only these, which share a cache line.
 	node              *node
 	lone              *step
-	lonePlain         *flow.Limiter // of lone, if it is a flow rule
+	lonePlain         *meter.Limiter // of lone, if it is a flow rule
 	breakers          []step
 	mayWait, hasSlots bool
 

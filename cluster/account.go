@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // account is one key of a Ledger.
 type account struct {
 	*gauge
-	state   flow.State       // nil under Concurrency
-	bucket  *flow.WarmBucket // what state points into, for a bucket
+	state   meter.State       // nil under Concurrency
+	bucket  *meter.WarmBucket // what state points into, for a bucket
 	slots   *slots
 	surplus *surplus
 }
@@ -20,11 +21,11 @@ func newAccount(g *gauge) *account {
 	a := new(account)
 	switch {
 	case g.isBucket():
-		a.bucket = new(flow.WarmBucket)
+		a.bucket = new(meter.WarmBucket)
 	case g.Algorithm == flow.Concurrency:
 		a.slots = newSlots()
 	default:
-		a.state = new(flow.Window)
+		a.state = new(meter.Window)
 	}
 	a.setGauge(g)
 	return a
@@ -48,7 +49,7 @@ func (a *account) do(now int64, op *Op) Result {
 	case Take:
 		r.setGrant(a.state.Take(a.meter, now, op.Cost, int64(op.Patience)))
 	case Lease:
-		n, g := flow.Lease(a.state, a.meter, now, op.Cost, op.Most, int64(op.Patience))
+		n, g := meter.Lease(a.state, a.meter, now, op.Cost, op.Most, int64(op.Patience))
 		r.setGrant(g)
 		r.Granted = n
 	case Refund:
@@ -65,11 +66,11 @@ func (a *account) do(now int64, op *Op) Result {
 		a.state.Reset()
 		a.surplus = nil
 	}
-	r.Usage = a.state.Usage(a.meter, now)
+	r.Usage = flow.Usage(a.state.Usage(a.meter, now))
 	return r
 }
 
-func (r *Result) setGrant(g flow.Grant) {
+func (r *Result) setGrant(g meter.Grant) {
 	if r.OK, r.Wait = g.OK(), time.Duration(g.Wait); r.OK {
 		r.Ticket.Mark, r.Ticket.Span = g.Ticket()
 	}
@@ -87,7 +88,7 @@ func (a *account) usageUnder(g *gauge, now int64) flow.Usage {
 	if a.Limit != g.Limit {
 		trial.convert(g, now)
 	}
-	return trial.state.Usage(trial.meter, now)
+	return flow.Usage(trial.state.Usage(trial.meter, now))
 }
 
 func (a *account) idle(now int64) bool {
@@ -116,7 +117,7 @@ func (a *account) worth(now int64) float64 {
 func (l Limit) rate() float64 { return float64(l.Limit) / float64(l.Per) }
 
 // convert moves the account to another limit. During a deploy a key moves
-// between two limits with every call, so unlike [flow.Bucket.Convert] this
+// between two limits with every call, so unlike [meter.Bucket.Convert] this
 // neither rounds nor forgives a token. What the new bucket cannot hold, without
 // a debt that would last longer than it did, waits in the surplus.
 func (a *account) convert(to *gauge, now int64) {
@@ -133,9 +134,9 @@ func (a *account) convert(to *gauge, now int64) {
 		total, peak = total+left, max(peak, a.surplus.peak)
 	}
 	if from.WarmUp > 0 && to.WarmUp > 0 {
-		a.bucket.Convert(from.meter, to.meter, now, new(flow.Surplus))
+		a.bucket.Convert(from.meter, to.meter, now, new(meter.Surplus))
 	} else {
-		*a.bucket = flow.WarmBucket{}
+		*a.bucket = meter.WarmBucket{}
 	}
 	a.bucket.SetLevel(to.meter, now, min(total, room))
 	if a.surplus = nil; total > room {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 const (
@@ -108,7 +109,7 @@ func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int
 		if wait, ok, stray = r.trySlot(ctx, c, &op); ok {
 			return 0, true
 		}
-		if known = known || stray; wait == flow.Never {
+		if known = known || stray; wait == meter.Never {
 			break
 		}
 		select {

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 // Ledger runs ops in memory, with the algorithms of package flow. It is the
 // core of package memstore, and what an instance decides on without its store.
 //
-// A key takes about 200 bytes beside its [flow.State]. Recovered keys are
+// A key takes about 200 bytes beside its [meter.State]. Recovered keys are
 // dropped. When it is full, a new key replaces the one that has used the least
 // of a random few, but never one with slots held. It is safe for concurrent
 // use. Make one with [NewLedger].
@@ -44,7 +46,7 @@ type ledgerShard struct {
 // gauge is a limit, compiled.
 type gauge struct {
 	Limit
-	meter *flow.Meter
+	meter *meter.Meter
 }
 
 // NewLedger returns an empty ledger for about maxKeys keys.
@@ -60,7 +62,7 @@ func (l *Ledger) Do(now int64, op *Op) Result {
 	defer s.mu.Unlock()
 	switch {
 	case op.Verb == Peek && a.slots == nil:
-		return Result{OK: true, Usage: a.state.Usage(a.meter, now)}
+		return Result{OK: true, Usage: flow.Usage(a.state.Usage(a.meter, now))}
 	case op.Verb == Read || op.Verb == Peek:
 		return Result{OK: true, Usage: a.usageUnder(s.gauge(op.Limit, now), now)}
 	}
@@ -102,7 +104,7 @@ func (s *ledgerShard) gauge(limit Limit, now int64) *gauge {
 		if s.gauges == nil || len(s.gauges) >= maxGauges {
 			s.gauges = make(map[Limit]*gauge)
 		}
-		g = &gauge{limit, flow.NewMeter(limit.spec(), now)}
+		g = &gauge{limit, compile.Meter(limit.spec(), now)}
 		if s.stretch {
 			g.meter = g.meter.Stretched()
 		}

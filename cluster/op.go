@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/rule"
 )
 
 const (
@@ -24,8 +23,8 @@ const (
 	// Concurrency it gives Ticket.Holder a slot for TTL. A holder that is refused
 	// keeps a place in line for Patience, and the line is in order of name.
 	Take Verb = "take"
-	// Lease charges as many tokens as it can, from Cost to Most, as [flow.Lease]
-	// does. It is for token buckets and fixed windows.
+	// Lease charges as many tokens as it can, from Cost to Most. A window's
+	// all come from one tick, and a bucket's are those minted within Patience. It is for token buckets and fixed windows.
 	Lease Verb = "lease"
 	// Refund gives back Ticket, as far as it has not recovered anyway. It is not
 	// OK while a later reservation stands on it. Under Concurrency it removes
@@ -72,9 +71,9 @@ func (l Limit) spec() flow.Spec {
 }
 
 func (l Limit) validate() error {
-	var f rule.Faults
 	spec := l.spec()
-	if spec.Check(&f); len(f) == 0 && LimitOf(spec) != l {
+	f := spec.Validate()
+	if len(f) == 0 && LimitOf(spec) != l {
 		return invalid("limit %+v lacks its algorithm, or has the wrong capacity", l)
 	}
 	return invalidFields("limit", f)
@@ -100,7 +99,7 @@ type Ticket struct {
 	// Span is the tokens that were charged. Lower it for a partial refund.
 	Span float64 `json:"span,omitempty"`
 	// Settled marks the refund of a call that went ahead and needed less. No
-	// later reservation holds it back: see [flow.Grant.Unused].
+	// later reservation holds it back: see [meter.Grant.Unused].
 	Settled bool `json:"settled,omitempty"`
 	// Holder names a slot. The caller picks it, from ASCII digits and lower-case
 	// letters.
@@ -111,7 +110,7 @@ type Ticket struct {
 type Result struct {
 	// OK is false for a refusal.
 	OK bool `json:"ok,omitempty"`
-	// Wait is that of a [flow.Grant].
+	// Wait is that of a [meter.Grant].
 	Wait time.Duration `json:"wait,omitempty"`
 	// Granted is the size of a lease.
 	Granted int64 `json:"granted,omitempty"`

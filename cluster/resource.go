@@ -7,11 +7,12 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // Resource is a [Limiter] for one resource. It can be dropped at any time, at no
 // loss. It is safe for concurrent use. Its times are those of [Node.Now], in
-// nanoseconds, and its waits are those of a [flow.Grant].
+// nanoseconds, and its waits are those of a [meter.Grant].
 type Resource struct {
 	limiter *Limiter
 	node    *Node
@@ -104,7 +105,7 @@ func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait
 	}
 	switch {
 	case c.target.limit.Limit == 0 || c.Cost < 0 || c.Cost > flow.MaxLimit && !c.target.terms.holdsSlots():
-		wait = flow.Never
+		wait = meter.Never
 	case r.lease != nil && c.target.limit.fits(c.Cost):
 		wait, ok = r.lease.take(ctx, c, now, patience)
 	case c.target.terms.holdsSlots():
@@ -176,7 +177,7 @@ func (r *Resource) decideAlone(c *Call, op Op, now int64) Result {
 	switch limit := op.Limit; {
 	case !limit.fits(op.Cost):
 		c.source = fromNothing
-		result.Wait = flow.Never
+		result.Wait = meter.Never
 	case policy == Admit:
 		c.source = fromPolicy
 		result = Result{OK: true, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Remaining: limit.Capacity}}
@@ -224,7 +225,7 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 	up := r.node.session.Load() != nil
 	switch {
 	case limit.Limit == 0:
-		return flow.Never
+		return meter.Never
 	case t.holdsSlots() || up && !t.split() || !up && !t.shares() || !limit.fits(c.Cost):
 		return 0
 	}

@@ -98,7 +98,7 @@ func (l *Ledger) follow(now int64, key string, part Limit, cost int64, used floa
 	a.state.Charge(a.meter, now, max(0, want-has))
 }
 
-// delay is flow.State.Delay for a key of a rate.
+// delay is meter.State.Delay for a key of a rate.
 func (l *Ledger) delay(now int64, key string, part Limit, cost int64) int64 {
 	s, a := l.open(now, key, part, false)
 	defer s.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // slots is a concurrency limit whose holders have names and expire, as those in
@@ -50,7 +51,7 @@ func (s *slots) do(now int64, op *Op) Result {
 			r.Ticket.Holder = holder
 		}
 	case limit == 0:
-		r = Result{Wait: flow.Never}
+		r = Result{Wait: meter.Never}
 	default:
 		if r = (Result{Wait: 1}); op.Patience > 0 {
 			s.put(s.line, holder, now+int64(op.Patience))

@@ -1,21 +1,38 @@
 package flow_test
 
 import (
+	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/weir-go/weir/flow"
 )
 
 func Example() {
-	now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC).UnixNano()
-	limiter := flow.NewLimiter(flow.Spec{Algorithm: flow.TokenBucket, Limit: 2, Per: time.Second}, now)
+	limiter, err := flow.NewLimiter(flow.Spec{Algorithm: flow.SlidingLog, Limit: 2, Per: time.Minute})
+	if err != nil {
+		log.Fatal(err)
+	}
 	for range 3 {
-		grant := limiter.Take(now, 1, 0)
-		fmt.Println(grant.OK(), time.Duration(grant.Wait))
+		fmt.Println(limiter.Allow(1))
 	}
 	// Output:
-	// true 0s
-	// true 0s
-	// false 500ms
+	// true
+	// true
+	// false
+}
+
+// At most four jobs run at a time, and the others wait in line.
+func ExampleLimiter_Wait() {
+	jobs, err := flow.NewLimiter(flow.Spec{Algorithm: flow.Concurrency, Limit: 4})
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := jobs.Wait(context.Background(), 1); err != nil {
+		log.Fatal(err)
+	}
+	defer jobs.Release()
+	fmt.Println(jobs.Usage().Remaining)
+	// Output: 3
 }

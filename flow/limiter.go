@@ -2,182 +2,140 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/rule"
 )
 
-// Limiter enforces one [Spec]. Check and charge are one atomic step, so it never
-// admits more than its limit. A bucket without a warm-up decides without a
-// lock, and the other algorithms under a short one.
+// Limiter enforces one [Spec] in one process. Check and charge are one atomic
+// step, so it never admits more than its limit. It starts no goroutine.
 //
-// It is safe for concurrent use, and takes about 130 bytes beside its [State].
-// Make one with [NewLimiter].
+// It is safe for concurrent use. It takes a few hundred bytes, and a sliding log
+// 16 more for each call in its period, up to 16 MB. Make one with [NewLimiter].
 type Limiter struct {
-	bucket atomic.Pointer[atomicBucket] // set exactly when state is nil
-	first  atomicBucket                 // spares a cache miss until the limit changes
-
-	mu      sync.Mutex
-	meter   *Meter
-	state   State
-	surplus Surplus
-	backlog Backlog
+	clock  clock.Clock
+	state  *meter.Limiter
+	slots  bool
+	terms  atomic.Pointer[terms]
+	update sync.Mutex
 }
 
-// NewLimiter returns an unused limiter for a valid spec. It leaves MaxWait,
-// PerCall, Shared and Cluster to its caller.
-func NewLimiter(s Spec, now int64) *Limiter { return NewMeter(s, now).NewLimiter() }
-
-// NewLimiter returns an unused limiter. Many that share a meter stay in the
-// processor's cache better than many that each have their own.
-func (m *Meter) NewLimiter() *Limiter {
-	l := new(Limiter)
-	l.install(m.NewState(), m)
-	return l
+// terms is the part of a spec that a meter leaves to its caller.
+type terms struct {
+	maxWait time.Duration
+	perCall bool
 }
 
-func (l *Limiter) install(s State, m *Meter) {
-	var bucket *atomicBucket
-	if b, ok := s.(*Bucket); ok {
-		if bucket, s = &l.first, nil; l.meter != nil {
-			bucket = &new(paddedBucket).atomicBucket
-		}
-		bucket.meter = m
-		bucket.full.Store(b.full)
+// NewLimiter returns an unused limiter. The error for an invalid spec is a
+// [rule.Faults], and a spec with a Cluster mode is invalid here.
+func NewLimiter(s Spec) (*Limiter, error) {
+	if err := s.validateLocal(); err != nil {
+		return nil, err
 	}
-	l.meter, l.state = m, s
-	l.bucket.Store(bucket)
+	l := &Limiter{clock: clock.New(), slots: s.Algorithm == Concurrency}
+	l.state = s.meter(l.clock.Now()).NewLimiter()
+	l.terms.Store(s.terms())
+	return l, nil
 }
 
-// Take charges a call, unless it would have to wait longer than patience
-// nanoseconds, which is at most [MaxWait]. The caller does the waiting.
-func (l *Limiter) Take(now, cost, patience int64) Grant {
-	for {
-		a := l.bucket.Load()
-		if b, live := a.load(); live {
-			g := a.meter.reserve(b.full, now, cost, cost*a.meter.unit, patience)
-			if !g.OK() || a.full.CompareAndSwap(b.full, g.mark) {
-				return g
-			}
-			continue
-		}
-		l.mu.Lock()
-		if l.state != nil {
-			g := l.state.Take(l.meter, now, cost, patience)
-			l.mu.Unlock()
-			return g
-		}
-		l.mu.Unlock()
+func (s Spec) validateLocal() error {
+	f := s.Validate()
+	if s.Cluster != "" {
+		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
+	}
+	return f.Of(rule.KindFlow, s.Shape()).Err()
+}
+
+func (s Spec) meter(now int64) *meter.Meter {
+	return meter.New(string(s.Method()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
+}
+
+func (s Spec) terms() *terms { return &terms{rule.Or(s.MaxWait, MaxWait), s.PerCall} }
+
+func (t *terms) charge(cost int) int64 {
+	if t.perCall && cost >= 0 {
+		return 1
+	}
+	return int64(cost)
+}
+
+// Allow reports whether a call of some cost may go ahead now, and charges it if
+// so. It never waits. Under Concurrency, true must be followed by
+// [Limiter.Release].
+func (l *Limiter) Allow(cost int) bool {
+	return l.state.Take(l.clock.Now(), l.terms.Load().charge(cost), 0).OK()
+}
+
+// Wait blocks until a call of some cost may go ahead, and charges it. It waits as
+// long as the context allows, unless the spec sets MaxWait. It returns a
+// [*LimitError] at once if the call's turn would come too late, and the context's
+// error if that ends first. A call that gets an error costs nothing. Under
+// Concurrency, nil must be followed by [Limiter.Release].
+func (l *Limiter) Wait(ctx context.Context, cost int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	t, now := l.terms.Load(), l.clock.Now()
+	g := l.state.Take(now, t.charge(cost), l.clock.Patience(ctx, now, int64(t.maxWait)))
+	switch {
+	case g.Wait == meter.Never:
+		return &LimitError{Never: true}
+	case g.Wait == 0:
+		return nil
+	case l.slots:
+		return l.queue(ctx, t.maxWait)
+	case !g.OK():
+		return &LimitError{RetryAfter: time.Duration(g.Wait)}
+	}
+	err := clock.Sleep(ctx, time.Duration(g.Wait))
+	if err != nil {
+		l.state.Refund(l.clock.Now(), g)
+	}
+	return err
+}
+
+func (l *Limiter) queue(ctx context.Context, maxWait time.Duration) error {
+	if maxWait > 0 && l.state.Queue(ctx, int64(maxWait)).OK() {
+		return nil
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return new(LimitError)
+}
+
+// Release gives back one slot of a Concurrency limit. With no slot held, and
+// under any other algorithm, it does nothing.
+func (l *Limiter) Release() {
+	if l.slots {
+		l.state.Refund(0, meter.Grant{})
 	}
 }
 
-// view returns a copy of a lock-free bucket and its meter. For other states it
-// returns a nil meter, and holds the lock.
-func (l *Limiter) view() (Bucket, *Meter) {
-	for {
-		a := l.bucket.Load()
-		if b, live := a.load(); live {
-			return b, a.meter
-		}
-		l.mu.Lock()
-		if l.state != nil {
-			return Bucket{}, nil
-		}
-		l.mu.Unlock()
-	}
-}
-
-// Delay returns how long a call would have to wait, and charges nothing.
-func (l *Limiter) Delay(now, cost int64) int64 {
-	a := l.bucket.Load()
-	if b, live := a.load(); live {
-		return b.Delay(a.meter, now, cost)
-	}
-	return l.delaySlowly(now, cost)
-}
-
-func (l *Limiter) delaySlowly(now, cost int64) int64 {
-	if b, m := l.view(); m != nil {
-		return b.Delay(m, now, cost)
-	}
-	defer l.mu.Unlock()
-	return l.state.Delay(l.meter, now, cost)
-}
-
-// Usage reads how much of the limit is used.
-func (l *Limiter) Usage(now int64) Usage {
-	if b, m := l.view(); m != nil {
-		return b.Usage(m, now)
-	}
-	defer l.mu.Unlock()
-	return l.state.Usage(l.meter, now)
-}
-
-// Idle reports whether a new limiter would serve as well.
-func (l *Limiter) Idle(now int64) bool {
-	if b, m := l.view(); m != nil {
-		return b.Idle(m, now)
-	}
-	defer l.mu.Unlock()
-	return l.state.Idle(l.meter, now)
-}
-
-// Queue waits in line for a slot of a Concurrency limiter.
-func (l *Limiter) Queue(ctx context.Context, patience int64) Grant {
-	return Queue(ctx, patience, func(use func(*Slots, *Meter)) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		use(l.state.(*Slots), l.meter)
-	})
-}
-
-func (l *Limiter) account() Account {
-	if l.state != nil {
-		return l.state
-	}
-	return l.bucket.Load()
-}
-
-// Refund gives back an admitted call's charge, or releases its slot. Call it
-// at most once for a grant.
-func (l *Limiter) Refund(now int64, g Grant) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.backlog.Refund(0, l.account(), l.meter, now, g)
-}
-
-// Charge adds a cost of at least 0, whether it fits or not.
-func (l *Limiter) Charge(now, cost int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.account().Charge(l.meter, now, cost)
-}
+// Usage reads how much of the limit is used, and charges nothing.
+func (l *Limiter) Usage() Usage { return Usage(l.state.Usage(l.clock.Now())) }
 
 // Reset forgets what was used. Calls in flight keep their slots.
-func (l *Limiter) Reset() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.account().Reset()
-	l.surplus, l.backlog = Surplus{}, Backlog{}
-}
+func (l *Limiter) Reset() { l.state.Reset() }
 
-// Update changes the spec and keeps what was used. The old and the new spec
-// must both be Concurrency, or neither.
-func (l *Limiter) Update(s Spec, now int64) { l.SetMeter(NewMeter(s, now), now) }
-
-// SetMeter is Update for a spec that is already compiled.
-func (l *Limiter) SetMeter(to *Meter, now int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	state := l.state
-	if state == nil {
-		state = l.bucket.Load().retire()
+// Update changes the spec and keeps what was used. It refuses what [NewLimiter]
+// does, and a change between Concurrency and a rate.
+func (l *Limiter) Update(s Spec) error {
+	if err := s.validateLocal(); err != nil {
+		return err
 	}
-	if l.meter.SameShape(to) {
-		state.Convert(l.meter, to, now, &l.surplus)
-	} else {
-		fresh := to.NewState()
-		Carry(state, l.meter, fresh, to, now)
-		state = fresh
+	if l.slots != (s.Algorithm == Concurrency) {
+		return errors.New("flow: a limiter cannot change between concurrency and a rate: make a new one")
 	}
-	l.install(state, to)
+	l.update.Lock()
+	defer l.update.Unlock()
+	now := l.clock.Now()
+	l.state.SetMeter(s.meter(now), now)
+	l.terms.Store(s.terms())
+	return nil
 }

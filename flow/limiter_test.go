@@ -2,9 +2,6 @@ package flow_test
 
 import (
 	"context"
-	"fmt"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,315 +10,66 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/rule"
 )
 
-const (
-	second = int64(time.Second)
-	day    = 24 * time.Hour
-	long   = int64(flow.MaxWait)
-)
-
-var (
-	midnight = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-	rates    = []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket, flow.FixedWindow, flow.SlidingWindow, flow.SlidingLog}
-)
-
-// spec gives a leaky bucket a burst, so that every algorithm starts with its limit.
-func spec(a flow.Algorithm, limit int, per time.Duration) flow.Spec {
-	s := flow.Spec{Algorithm: a, Limit: limit, Per: per}
-	if a == flow.LeakyBucket {
-		s.Burst = new(max(1, limit))
-	}
-	return s
+func newLimiter(t *testing.T, s flow.Spec) *flow.Limiter {
+	l, err := flow.NewLimiter(s)
+	require.NoError(t, err)
+	return l
 }
 
-func drain(l *flow.Limiter, now int64) (n int) {
-	for l.Take(now, 1, 0).OK() {
-		n++
-	}
-	return n
-}
-
-func eachRate(t *testing.T, test func(*testing.T, flow.Algorithm)) {
-	for _, a := range rates {
-		t.Run(string(a), func(t *testing.T) { test(t, a) })
-	}
-}
-
-func TestRateHoldsFromOneAMonthToABillionASecond(t *testing.T) {
-	for _, c := range []struct {
-		limit, cost int64
-		per         time.Duration
-	}{
-		{1, 1, 30 * day}, {3, 1, time.Second}, {1500, 1, time.Second}, {5000, 1, time.Second}, {50_000, 1, time.Second},
-		{700_000_001, 1, time.Second}, {999_999_937, 1460, time.Second}, {1e9, 1, time.Second}, {1e15, 1e9, 30 * day},
-	} {
-		for _, a := range []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket} {
-			t.Run(fmt.Sprint(a, c), func(t *testing.T) {
-				l := flow.NewLimiter(flow.Spec{Algorithm: a, Limit: int(c.limit), Per: c.per, Burst: new(int(4 * c.cost))}, midnight)
-				l.Charge(midnight, 4*c.cost)
-				now, calls := midnight, int64(100_000)
-				if c.limit == 1 {
-					calls = 100
-				}
-				for range calls {
-					g := l.Take(now, c.cost, long)
-					require.True(t, g.OK())
-					now += g.Wait
-				}
-				assert.InEpsilon(t, float64(c.limit)/float64(c.per), float64(calls*c.cost)/float64(now-midnight), 0.001)
-			})
-		}
-	}
-}
-
-func TestOnePeriodRestoresExactlyTheLimit(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		for _, limit := range []int{1, 3, 7, 97} {
-			l := flow.NewLimiter(spec(a, limit, time.Second), midnight)
-			for period := range int64(20) {
-				require.Equal(t, limit, drain(l, midnight+period*second))
-			}
-		}
-	})
-}
-
-func TestTimesOutOfOrderMintNothing(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l, admitted := flow.NewLimiter(spec(a, 10, time.Second), midnight), 0
-		for range 50 {
-			admitted += drain(l, midnight+5*second) + drain(l, midnight+4*second)
-		}
-		assert.Equal(t, 10, admitted)
-	})
-}
-
-func TestSlidingLogNeverHasOneTooMany(t *testing.T) {
-	l := flow.NewLimiter(spec(flow.SlidingLog, 17, 30*time.Second), midnight)
-	var times []int64
-	for now := midnight; now < midnight+300*second; now += 7 * int64(time.Millisecond) {
-		if l.Take(now, 1, 0).OK() {
-			times = append(times, now)
-		}
-	}
-	require.Len(t, times, 170)
-	for i := 17; i < len(times); i++ {
-		assert.GreaterOrEqual(t, times[i]-times[i-17], 30*second)
-	}
-}
-
-func TestLongLogSlides(t *testing.T) {
-	const limit = 5000
-	l := flow.NewLimiter(spec(flow.SlidingLog, limit, limit*time.Microsecond), midnight)
-	for i := range int64(10 * limit) {
-		now := midnight + i*1000
-		require.True(t, l.Take(now, 1, 0).OK())
-		if i >= limit {
-			require.Equal(t, int64(700*1000), l.Delay(now, 700))
-		}
-	}
-}
-
-// Past its bound a log errs on the side of refusing.
-func TestLogPastItsBoundStillHolds(t *testing.T) {
-	const limit = 1<<20 + 1000
-	l := flow.NewLimiter(spec(flow.SlidingLog, limit, time.Second), midnight)
-	for i := range int64(limit) {
-		l.Take(midnight+i, 1, 0)
-	}
-	assert.False(t, l.Take(midnight+limit, 1, 0).OK())
-	assert.Equal(t, 1000, l.Usage(midnight+second+limit-500).Used, "499 would be exact")
-	assert.True(t, l.Idle(midnight+second+limit))
-}
-
-func TestFixedWindowResetsAtMidnightUTC(t *testing.T) {
-	evening := midnight - int64(time.Hour)
-	l := flow.NewLimiter(spec(flow.FixedWindow, 2, day), evening)
-	g := l.Take(evening, 2, 0)
-	assert.Equal(t, int64(time.Hour), l.Take(evening, 1, 0).Wait)
-	assert.True(t, l.Take(midnight, 2, 0).OK())
-	l.Refund(midnight, g)
-	assert.Zero(t, drain(l, midnight), "a refund went into a new window")
-}
-
-func TestWarmUp(t *testing.T) {
-	for _, a := range []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket} {
-		for _, limit := range []int{2, 300} {
-			t.Run(fmt.Sprint(a, limit), func(t *testing.T) {
-				l := flow.NewLimiter(flow.Spec{Algorithm: a, Limit: limit, Per: time.Second, WarmUp: 10 * time.Second, Burst: new(1)}, midnight)
-				now := midnight
-				admitted := func(from, to int64) (n float64) {
-					for now = max(now, midnight+from*second); now+l.Delay(now, 1) < midnight+to*second; n++ {
-						now += l.Take(now, 1, long).Wait
-					}
-					return n
-				}
-				within := func(want, got float64) { assert.InDelta(t, want*float64(limit), got, 2+0.03*want*float64(limit)) }
-				require.Zero(t, l.Delay(midnight, 1))
-				within(0.367, admitted(0, 1))
-				within(6.3, admitted(1, 10))
-				within(10, admitted(10, 20))
-				assert.False(t, l.Idle(midnight+25*second))
-				assert.True(t, l.Idle(midnight+40*second))
-				within(0.367, admitted(40, 41))
-			})
-		}
-	}
-}
-
-func TestTrickleDoesNotWarm(t *testing.T) {
-	l := flow.NewLimiter(flow.Spec{Limit: 900, Per: time.Second, WarmUp: 10 * time.Second}, midnight)
-	for i := range int64(60) {
-		l.Take(midnight+i*second, 1, 0)
-	}
-	assert.InDelta(t, 300, drain(l, midnight+60*second), 1)
-}
-
-func TestCostsThatNeverFit(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l := flow.NewLimiter(spec(a, 10, time.Second), midnight)
-		for _, cost := range []int64{-1, -1 << 63, 11, 1<<63 - 1} {
-			assert.Equal(t, int64(flow.Never), l.Take(midnight, cost, long).Wait)
-		}
-		assert.Equal(t, 10, drain(l, midnight))
-		for range 100 {
-			l.Charge(midnight, 1<<63-1)
-		}
-		assert.Zero(t, drain(l, midnight), "a huge debt wrapped around")
-		assert.False(t, flow.NewLimiter(spec(a, 0, time.Second), midnight).Take(midnight, 0, long).OK())
-	})
-}
-
-func TestCancelledQueueCostsNothing(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l := flow.NewLimiter(spec(a, 2, time.Second), midnight)
-		drain(l, midnight)
-		before := l.Delay(midnight, 1)
-		var queue []flow.Grant
-		for range 40 {
-			queue = append(queue, l.Take(midnight, 1, long))
-		}
-		for _, g := range queue {
-			l.Refund(midnight, g)
-		}
-		assert.Equal(t, before, l.Delay(midnight, 1))
-	})
-}
-
-func TestRefundUnderALaterReservationKeepsTheSpacing(t *testing.T) {
-	l := flow.NewLimiter(flow.Spec{Algorithm: flow.LeakyBucket, Limit: 1, Per: time.Second}, midnight)
-	l.Take(midnight, 1, long)
-	middle := l.Take(midnight, 1, long)
-	require.Equal(t, 2*second, l.Take(midnight, 1, long).Wait)
-	l.Refund(midnight, middle)
-	assert.Equal(t, 3*second, l.Take(midnight, 1, long).Wait)
-}
-
-func TestUpdateKeepsWhatWasUsed(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l := flow.NewLimiter(spec(a, 10, day), midnight)
-		l.Take(midnight, 8, 0)
-		for _, limit := range []int{5, 1, 0, 7} {
-			l.Update(spec(a, limit, day), midnight)
-			assert.Zero(t, drain(l, midnight))
-		}
-		l.Update(spec(a, 10, day), midnight)
-		assert.Equal(t, 2, drain(l, midnight))
-		l.Update(spec(a, 1000, day), midnight)
-		assert.Equal(t, 990, drain(l, midnight))
-		l.Update(spec(flow.SlidingLog, 1005, time.Hour), midnight)
-		assert.Equal(t, 5, drain(l, midnight))
-	})
-}
-
-func TestLoweredBucketRunsAtItsNewRateAtOnce(t *testing.T) {
-	l := flow.NewLimiter(spec(flow.TokenBucket, 10_000, time.Second), midnight)
-	drain(l, midnight)
-	l.Update(spec(flow.TokenBucket, 10, time.Second), midnight)
-	assert.Equal(t, second/10, l.Delay(midnight, 1))
-}
-
-func TestUpdateUnderLoadLosesNoCharge(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l := flow.NewLimiter(spec(a, 5000, day), midnight)
-		var admitted atomic.Int64
-		var wg sync.WaitGroup
-		for range 4 {
-			wg.Go(func() { admitted.Add(int64(drain(l, midnight))) })
-		}
-		for i := range 200 {
-			l.Update(spec(a, 4000+i%2*1000, day), midnight)
-		}
-		wg.Wait()
-		assert.EqualValues(t, 5000, admitted.Load()+int64(drain(l, midnight)))
-	})
-}
-
-func TestQueueServesInOrder(t *testing.T) {
+func TestWaitForARate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := flow.NewLimiter(flow.Spec{Algorithm: flow.Concurrency, Limit: 1}, 0)
-		held := l.Take(0, 1, 0)
+		l, began := newLimiter(t, flow.Spec{Limit: 2, Per: 2 * time.Second}), time.Now()
+		require.NoError(t, l.Wait(t.Context(), 2))
+		require.NoError(t, l.Wait(t.Context(), 1))
+		assert.Equal(t, time.Second, time.Since(began))
+		assert.Equal(t, &flow.LimitError{Never: true}, l.Wait(t.Context(), 3))
+
+		short, cancel := context.WithTimeout(t.Context(), time.Second/2)
+		defer cancel()
+		assert.Equal(t, &flow.LimitError{RetryAfter: time.Second}, l.Wait(short, 1))
+
 		ctx, cancel := context.WithCancel(t.Context())
-		served := make(chan int, 5)
-		for i := range 5 {
-			go func() {
-				waitCtx := t.Context()
-				if i == 2 {
-					waitCtx = ctx
-				}
-				if g := l.Queue(waitCtx, second); g.OK() {
-					served <- i
-					l.Refund(0, g)
-				}
-			}()
-			synctest.Wait()
-		}
-		cancel()
-		synctest.Wait()
-		l.Refund(0, held)
-		assert.Equal(t, []int{0, 1, 3, 4}, []int{<-served, <-served, <-served, <-served})
-		synctest.Wait()
-		assert.True(t, l.Idle(0))
+		time.AfterFunc(time.Second, cancel)
+		require.ErrorIs(t, l.Wait(ctx, 2), context.Canceled)
+		l.Release()
+		assert.Equal(t, 1, l.Usage().Remaining, "only the wait that was given up is refunded")
+		require.ErrorIs(t, l.Wait(ctx, 1), context.Canceled)
+		l.Reset()
+		assert.True(t, l.Allow(2))
 	})
 }
 
-// The weakness of a one-word bucket: it cannot tell that an earlier refund let a
-// later charge recover sooner, and may then give that one back a second time.
-func TestSecondLateRefundMayReturnWhatHadRefilled(t *testing.T) {
-	l := flow.NewLimiter(spec(flow.TokenBucket, 8, 8*time.Second), midnight)
-	first, late := l.Take(midnight, 4, 0), l.Take(midnight, 4, 0)
-	l.Refund(midnight, first)
-	now := midnight + 5*second
-	require.Equal(t, 8, drain(l, now))
-	l.Refund(now, late)
-	assert.Equal(t, 3, drain(l, now), "0 would be exact")
+func TestWaitForASlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, began := newLimiter(t, flow.Spec{Algorithm: flow.Concurrency, Limit: 1, MaxWait: new(time.Minute)}), time.Now()
+		require.True(t, l.Allow(1))
+		assert.Equal(t, &flow.LimitError{}, l.Wait(t.Context(), 1))
+		assert.Equal(t, time.Minute, time.Since(began))
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, l.Wait(ctx, 1), context.DeadlineExceeded)
+		time.AfterFunc(time.Second, l.Release)
+		require.NoError(t, l.Wait(t.Context(), 1))
+		assert.False(t, l.Allow(1))
+	})
 }
 
-func TestFlappingLimitNeitherForgivesNorInventsUse(t *testing.T) {
-	high, low := spec(flow.TokenBucket, 100, 100*time.Second), spec(flow.TokenBucket, 10, 100*time.Second)
-	l := flow.NewLimiter(high, midnight)
-	l.Charge(midnight, 150)
-	for i := range int64(1000) {
-		l.Update(low, midnight+i*second/100)
-		l.Update(high, midnight+i*second/100)
-	}
-	assert.Equal(t, 140, l.Usage(midnight+10*second+1e6).Used)
+func TestUpdate(t *testing.T) {
+	l := newLimiter(t, flow.Spec{Limit: 5, Per: time.Hour})
+	require.True(t, l.Allow(4))
+	require.NoError(t, l.Update(flow.Spec{Limit: 10, Per: time.Hour, PerCall: true}))
+	assert.True(t, l.Allow(100))
+	assert.Equal(t, 5, l.Usage().Remaining)
+	require.ErrorContains(t, l.Update(flow.Spec{Algorithm: flow.Concurrency, Limit: 1}), "between concurrency and a rate")
+	require.ErrorContains(t, l.Update(flow.Spec{Limit: 1}), "per is")
 }
 
-func TestLargeUseSurvivesATinyLimit(t *testing.T) {
-	for _, tiny := range []int{0, 1, 100} {
-		l := flow.NewLimiter(spec(flow.TokenBucket, 100_000, 30*day), midnight)
-		l.Take(midnight, 99_999, 0)
-		l.Update(spec(flow.TokenBucket, tiny, 30*day), midnight)
-		l.Update(spec(flow.TokenBucket, 100_000, 30*day), midnight)
-		assert.Equal(t, 1, drain(l, midnight))
-	}
-}
-
-func TestBatchesWarm(t *testing.T) {
-	l, batch := flow.NewLimiter(flow.Spec{Limit: 600, Per: time.Minute, WarmUp: time.Minute}, midnight), 0
-	for i := range int64(20) {
-		batch = drain(l, midnight+10*i*second)
-	}
-	assert.Equal(t, 100, batch)
+func TestInvalidSpec(t *testing.T) {
+	_, err := flow.NewLimiter(flow.Spec{Limit: -1, Per: time.Second, Cluster: rule.Exact})
+	require.ErrorContains(t, err, "limit is -1")
+	require.ErrorContains(t, err, "cluster is set")
 }

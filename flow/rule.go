@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -41,6 +42,7 @@ const (
 // Spec is a limit and the algorithm that enforces it. It is plain data. Its
 // zero value is invalid because it lacks a Per.
 type Spec struct {
+	// Algorithm is a token bucket by default.
 	Algorithm Algorithm `json:"algorithm,omitempty"`
 	// Limit is what may be used in Per. Zero refuses everything.
 	Limit int `json:"limit"`
@@ -77,9 +79,8 @@ func (r Rule) ID() string { return r.Scope.ID(rule.KindFlow, r.Shape()) }
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f rule.Faults
-	r.Scope.Check(&f)
-	r.Spec.Check(&f)
-	return f.Of(rule.KindFlow, r.ID())
+	r.Check(&f)
+	return append(f, r.Spec.Validate()...).Of(rule.KindFlow, r.ID())
 }
 
 // Method returns the algorithm, with the default filled in.
@@ -123,7 +124,7 @@ func (s Spec) Capacity() int {
 // with it, rounded up.
 func (s Spec) WithLimit(limit int) Spec {
 	if s.Burst != nil && s.Limit > 0 && limit > 0 {
-		s.Burst = new(int(min(mulDivUp(int64(*s.Burst), int64(limit), int64(s.Limit)), MaxLimit)))
+		s.Burst = new(int(min(meter.Scale(*s.Burst, limit, s.Limit), MaxLimit)))
 	}
 	s.Limit = limit
 	return s
@@ -131,11 +132,12 @@ func (s Spec) WithLimit(limit int) Spec {
 
 func (s Spec) isBucket() bool { return s.Method() == TokenBucket || s.Algorithm == LeakyBucket }
 
-// Check adds the faults of the spec to f.
-func (s Spec) Check(f *rule.Faults) {
+// Validate returns every fault of the spec.
+func (s Spec) Validate() rule.Faults {
+	var f rule.Faults
 	f.OneOf("algorithm", string(s.Method()), string(TokenBucket), string(LeakyBucket),
 		string(FixedWindow), string(SlidingWindow), string(SlidingLog), string(Concurrency))
-	s.CheckLimit(f, "limit", s.Limit)
+	f.Int("limit", &s.Limit, 0, int64(s.HighestLimit()))
 	if s.Algorithm != Concurrency {
 		f.Duration("per", &s.Per, time.Microsecond, rule.MaxDuration)
 	} else if s.Per != 0 {
@@ -154,16 +156,17 @@ func (s Spec) Check(f *rule.Faults) {
 			f.Add("warm_up", bucketsOnly)
 		}
 	}
-	s.checkCluster(f)
+	s.checkCluster(&f)
+	return f
 }
 
-// CheckLimit adds a fault to f unless limit is valid in place of s.Limit.
-func (s Spec) CheckLimit(f *rule.Faults, field string, limit int) {
-	most := int64(MaxLimit)
-	if s.isBucket() && s.Per > 0 {
-		most = min(most, mulDiv(int64(s.Per), maxTokensPerNano, 1))
+// HighestLimit returns the highest valid Limit for the algorithm and the period:
+// [MaxLimit], or for a bucket ten a nanosecond if that is less.
+func (s Spec) HighestLimit() int {
+	if s.isBucket() && s.Per > 0 && s.Per <= time.Duration(MaxLimit)/maxTokensPerNano {
+		return int(s.Per) * maxTokensPerNano
 	}
-	f.Int(field, &limit, 0, most)
+	return MaxLimit
 }
 
 func (s Spec) checkCluster(f *rule.Faults) {

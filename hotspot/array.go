@@ -1,7 +1,7 @@
 package hotspot
 
 import (
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // lookup is a set of options for finding a key.
@@ -16,21 +16,21 @@ const (
 
 // slots is an array of any type of state. All methods need the shard's lock.
 type slots interface {
-	take(hash uint64, t tier, now, cost, patience int64) flow.Grant
+	take(hash uint64, t tier, now, cost, patience int64) meter.Grant
 	// find returns a state that is valid until the next call.
-	find(hash uint64, t tier, now int64, how lookup) (flow.State, *flow.Meter)
+	find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter)
 	len() int
 	// expect sizes an empty array for n keys.
 	expect(n int, now int64)
 	// each visits the keys that have not recovered.
-	each(now int64, visit func(hash uint64, t tier, state flow.State))
+	each(now int64, visit func(hash uint64, t tier, state meter.State))
 	// adopt adds a key with the state that it had under another rule.
-	adopt(hash uint64, t tier, state flow.State, from *flow.Meter, now int64)
+	adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64)
 }
 
 type statePointer[S any] interface {
 	*S
-	flow.State
+	meter.State
 }
 
 type slot[S any] struct {
@@ -89,7 +89,7 @@ func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {
 	return s
 }
 
-func (a *array[S, P]) meter(s *slot[S]) *flow.Meter { return a.shard.tiers.meters[s.tier] }
+func (a *array[S, P]) meter(s *slot[S]) *meter.Meter { return a.shard.tiers.meters[s.tier] }
 
 func (a *array[S, P]) retier(s *slot[S], t tier, now int64) {
 	if tiers := a.shard.tiers; tiers.isOverride(t) {
@@ -101,7 +101,7 @@ func (a *array[S, P]) retier(s *slot[S], t tier, now int64) {
 	a.shard.convert(s.hash, P(&s.state), from, a.meter(s), now)
 }
 
-func (a *array[S, P]) take(hash uint64, t tier, now, cost, patience int64) flow.Grant {
+func (a *array[S, P]) take(hash uint64, t tier, now, cost, patience int64) meter.Grant {
 	s := a.get(hash)
 	if s == nil {
 		s = a.add(hash, t, now)
@@ -114,7 +114,7 @@ func (a *array[S, P]) take(hash uint64, t tier, now, cost, patience int64) flow.
 	return P(&s.state).Take(a.meter(s), now, cost, patience)
 }
 
-func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (flow.State, *flow.Meter) {
+func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter) {
 	s := a.get(hash)
 	switch {
 	case s == nil && how&create == 0:
@@ -128,7 +128,7 @@ func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (flow.Sta
 	return P(&s.state), a.meter(s)
 }
 
-func (a *array[S, P]) each(now int64, visit func(uint64, tier, flow.State)) {
+func (a *array[S, P]) each(now int64, visit func(uint64, tier, meter.State)) {
 	for i := range a.slots {
 		if s := &a.slots[i]; s.hash != 0 && !a.idle(s, now) {
 			visit(s.hash, s.tier, P(&s.state))
@@ -140,12 +140,12 @@ func (a *array[S, P]) idle(s *slot[S], now int64) bool {
 	return P(&s.state).Idle(a.meter(s), now) && a.shard.surplus[s.hash].Gone(now)
 }
 
-func (a *array[S, P]) adopt(hash uint64, t tier, state flow.State, from *flow.Meter, now int64) {
+func (a *array[S, P]) adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64) {
 	s := a.add(hash, t, now)
 	if to := a.meter(s); from.SameShape(to) {
 		s.state = *state.(P)
 		a.shard.convert(hash, P(&s.state), from, to, now)
 	} else {
-		flow.Carry(state, from, P(&s.state), to, now)
+		meter.Carry(state, from, P(&s.state), to, now)
 	}
 }

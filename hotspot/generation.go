@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -29,13 +29,13 @@ type shard struct {
 	slots   slots // nil once moved to the next generation
 	tiers   *tiers
 	period  int64
-	skip    int32                            // calls until the next sample of the hottest
-	exact   int32                            // calls that are still to be counted one by one
-	buckets array[flow.Bucket, *flow.Bucket] // slots, if the states are buckets
+	skip    int32                              // calls until the next sample of the hottest
+	exact   int32                              // calls that are still to be counted one by one
+	buckets array[meter.Bucket, *meter.Bucket] // slots, if the states are buckets
 
 	gen     *generation
-	backlog flow.Backlog
-	surplus map[uint64]flow.Surplus
+	backlog meter.Backlog
+	surplus map[uint64]meter.Surplus
 	_       [40]byte
 }
 
@@ -63,14 +63,14 @@ func (g *generation) shard(p *atomic.Pointer[shard]) *shard {
 	}
 	s := &shard{gen: g, tiers: g.tiers}
 	switch g.tiers.meters[0].NewState().(type) {
-	case *flow.Bucket:
+	case *meter.Bucket:
 		s.buckets.shard, s.slots = s, &s.buckets
-	case *flow.WarmBucket:
-		s.slots = &array[flow.WarmBucket, *flow.WarmBucket]{shard: s}
-	case *flow.Window:
-		s.slots = &array[flow.Window, *flow.Window]{shard: s}
-	case *flow.Slots:
-		s.slots = &array[flow.Slots, *flow.Slots]{shard: s, pinned: true}
+	case *meter.WarmBucket:
+		s.slots = &array[meter.WarmBucket, *meter.WarmBucket]{shard: s}
+	case *meter.Window:
+		s.slots = &array[meter.Window, *meter.Window]{shard: s}
+	case *meter.Slots:
+		s.slots = &array[meter.Slots, *meter.Slots]{shard: s, pinned: true}
 	}
 	p.CompareAndSwap(nil, s)
 	return p.Load()
@@ -91,7 +91,7 @@ func (g *generation) moveTo(next *generation, now int64) {
 			// No call can reach that shard before this one has moved.
 			next.shard(&next.shards[i]).slots.expect(src.slots.len(), now)
 		}
-		src.slots.each(now, func(hash uint64, was tier, state flow.State) {
+		src.slots.each(now, func(hash uint64, was tier, state meter.State) {
 			dst := next.shard(next.place(hash))
 			dst.mu.Lock()
 			defer dst.mu.Unlock()
@@ -103,12 +103,12 @@ func (g *generation) moveTo(next *generation, now int64) {
 	}
 }
 
-func (s *shard) find(k *Key, now int64, how lookup) (flow.State, *flow.Meter) {
+func (s *shard) find(k *Key, now int64, how lookup) (meter.State, *meter.Meter) {
 	return s.slots.find(k.hash, s.tiers.of(k), now, how)
 }
 
 // convert moves a key's state to another limit.
-func (s *shard) convert(hash uint64, state flow.State, from, to *flow.Meter, now int64) {
+func (s *shard) convert(hash uint64, state meter.State, from, to *meter.Meter, now int64) {
 	if from != to {
 		surplus := s.surplus[hash]
 		state.Convert(from, to, now, &surplus)
@@ -116,13 +116,13 @@ func (s *shard) convert(hash uint64, state flow.State, from, to *flow.Meter, now
 	}
 }
 
-func (s *shard) keepSurplus(hash uint64, surplus flow.Surplus, now int64) {
+func (s *shard) keepSurplus(hash uint64, surplus meter.Surplus, now int64) {
 	if surplus.Gone(now) {
 		delete(s.surplus, hash)
 		return
 	}
 	if s.surplus == nil {
-		s.surplus = make(map[uint64]flow.Surplus)
+		s.surplus = make(map[uint64]meter.Surplus)
 	}
 	s.surplus[hash] = surplus
 }

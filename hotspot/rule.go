@@ -46,9 +46,9 @@ func (r Rule) ID() string { return r.Scope.ID(rule.KindHotspot, r.Param, r.Shape
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f rule.Faults
-	r.Scope.Check(&f)
+	r.Check(&f)
 	f.Text("param", r.Param)
-	r.Spec.Check(&f)
+	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {
 		f.Add("cluster", fmt.Sprintf("is %s, want exact: it is the only mode for a hotspot rule", r.Cluster))
 	}
@@ -72,7 +72,7 @@ func (r Rule) checkLimits(f *rule.Faults, field string, limits map[string]int) {
 		return
 	}
 	for _, limit := range slices.Compact(slices.Sorted(maps.Values(limits))) {
-		r.CheckLimit(f, field, limit)
+		f.Int(field, &limit, 0, int64(r.HighestLimit()))
 	}
 }
 

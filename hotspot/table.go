@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // Table enforces one [Rule]. It trades exactness past MaxKeys for bounded
@@ -99,7 +100,7 @@ func (t *Table) lock(k *Key) *shard {
 
 // Take charges a call to its key, unless it would have to wait longer than
 // patience nanoseconds. The caller does the waiting.
-func (t *Table) Take(k *Key, now, cost, patience int64) (g flow.Grant) {
+func (t *Table) Take(k *Key, now, cost, patience int64) (g meter.Grant) {
 	s := t.lock(k)
 	tiers := s.tiers
 	var under tier
@@ -145,20 +146,20 @@ func (t *Table) Observe(k *Key, now int64, refused bool) {
 }
 
 // Queue waits in line for one of the key's slots, under a Concurrency rule.
-func (t *Table) Queue(ctx context.Context, k *Key, now, patience int64) flow.Grant {
+func (t *Table) Queue(ctx context.Context, k *Key, now, patience int64) meter.Grant {
 	how := asCaller | create
-	return flow.Queue(ctx, patience, func(use func(*flow.Slots, *flow.Meter)) {
+	return meter.Queue(ctx, patience, func(use func(*meter.Slots, *meter.Meter)) {
 		s := t.lock(k)
 		defer s.mu.Unlock()
 		state, m := s.find(k, now, how)
-		use(state.(*flow.Slots), m)
+		use(state.(*meter.Slots), m)
 		how = 0
 	})
 }
 
 // Refund gives back an admitted call's charge, or releases its slot. Call it
 // at most once for a grant.
-func (t *Table) Refund(k *Key, now int64, g flow.Grant) {
+func (t *Table) Refund(k *Key, now int64, g meter.Grant) {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, 0)
@@ -183,7 +184,7 @@ func (t *Table) Usage(k *Key, now int64) flow.Usage {
 		how = asCaller
 	}
 	state, m := s.find(k, now, how)
-	return state.Usage(m, now)
+	return flow.Usage(state.Usage(m, now))
 }
 
 // Reset forgets what a key has used. Calls in flight keep their slots.

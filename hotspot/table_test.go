@@ -15,6 +15,8 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
@@ -142,9 +144,9 @@ func TestTableMatchesALimiterForEachKey(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 1))
 			r := hotspot.Rule{Spec: flow.Spec{Algorithm: a, Limit: 4, Per: 40 * time.Second}, MaxKeys: new(500)}
 			table, now := hotspot.NewTable(r, start), start
-			limiters := make([]*flow.Limiter, 400)
+			limiters := make([]*meter.Limiter, 400)
 			for i := range limiters {
-				limiters[i] = flow.NewLimiter(r.Spec, now)
+				limiters[i] = compile.Meter(r.Spec, now).NewLimiter()
 			}
 			for step := range 20_000 {
 				now += rng.Int64N(int64(100 * time.Millisecond))
@@ -152,7 +154,7 @@ func TestTableMatchesALimiterForEachKey(t *testing.T) {
 					r.Limit = 2 << rng.IntN(3)
 					table.Update(r, now)
 					for _, l := range limiters {
-						l.Update(r.Spec, now)
+						l.SetMeter(compile.Meter(r.Spec, now), now)
 					}
 				}
 				i, cost, patience := rng.IntN(1+rng.IntN(len(limiters))), 1+rng.Int64N(2), rng.Int64N(int64(r.Per))

@@ -4,7 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 // A tier is one of a rule's limits. Tier 0 is the base limit.
@@ -12,7 +13,7 @@ type tier uint32
 
 // tiers is every limit of a rule. It is immutable.
 type tiers struct {
-	meters    []*flow.Meter
+	meters    []*meter.Meter
 	overrides map[uint64]tier // by the hash of the value
 	plans     map[string]tier
 	since     int64
@@ -22,10 +23,10 @@ type tiers struct {
 // rules can tell which new limit a key is under. Equal limits share a meter.
 func newTiers(r Rule, hash func(string) uint64, now int64) *tiers {
 	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now}
-	byLimit := map[int]*flow.Meter{}
+	byLimit := map[int]*meter.Meter{}
 	add := func(limit int) tier {
 		if byLimit[limit] == nil {
-			byLimit[limit] = flow.NewMeter(r.WithLimit(limit), now)
+			byLimit[limit] = compile.Meter(r.WithLimit(limit), now)
 		}
 		t.meters = append(t.meters, byLimit[limit])
 		return tier(len(t.meters) - 1)

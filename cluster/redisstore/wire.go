@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // A family is the algorithms that share a script and a type of key.
@@ -224,12 +225,12 @@ func decodeResult(s string, op *cluster.Op) cluster.Result {
 	return r
 }
 
-// farOff is where times saturate, short of flow.Never.
+// farOff is where times saturate, short of meter.Never.
 const farOff = 1 << 62
 
 func duration(micros float64) time.Duration {
 	if math.IsInf(micros, 1) {
-		return flow.Never
+		return meter.Never
 	}
 	return time.Duration(min(micros*float64(time.Microsecond), farOff))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -102,7 +103,7 @@ func neverFits(s suite) {
 	}
 	for i, r := range s.batch(ops...) {
 		assert.False(s, r.OK, i)
-		assert.EqualValues(s, int64(flow.Never), r.Wait, i)
+		assert.EqualValues(s, int64(meter.Never), r.Wait, i)
 		assert.Zero(s, r.Usage.Used, i)
 	}
 }

@@ -101,16 +101,16 @@ func (b *buffers) Put(buf []byte) { b.pool.Put((*[bufferSize]byte)(buf)) }
 // throttle passes a line a second, so that an outage does not log each request.
 type throttle struct {
 	slog.Handler
-	start time.Time
 	lines *flow.Limiter
 }
 
 func newThrottle(h slog.Handler) throttle {
-	return throttle{h, time.Now(), flow.NewLimiter(flow.Spec{Limit: 1, Per: time.Second}, 0)}
+	lines, _ := flow.NewLimiter(flow.Spec{Limit: 1, Per: time.Second}) // the spec is valid
+	return throttle{h, lines}
 }
 
 func (t throttle) Handle(ctx context.Context, record slog.Record) error {
-	if !t.lines.Take(int64(time.Since(t.start)), 1, 0).OK() {
+	if !t.lines.Allow(1) {
 		return nil
 	}
 	return t.Handler.Handle(ctx, record)

@@ -1,12 +1,12 @@
-package flow
+package meter
 
 import (
 	"math"
 	"time"
 )
 
-// Meter is a [Spec] compiled for use. It is immutable, and any number of
-// states may share it. Make one with [NewMeter].
+// Meter is a limit compiled for use. It is immutable, and any number of
+// states may share it. Make one with [New].
 //
 // A bucket's meter is a clock that counts minted tokens in small units. A token
 // is a whole number of units and a period mints a whole number of tokens, so
@@ -23,35 +23,47 @@ type Meter struct {
 	ticks                int64 // in a window's period; 0 for a log
 	grain                int64 // the shortest tick
 	warmUp               int64
-	algorithm            Algorithm
+	algorithm            string
 }
+
+// maxUsed is flow.MaxLimit, where a usage saturates.
+const maxUsed = min(1e15, math.MaxInt)
 
 // unitsPerNano makes a unit finer than the clock.
 const unitsPerNano = 4
 
-// NewMeter compiles a valid spec. Times before now count as now.
-func NewMeter(s Spec, now int64) *Meter {
+// The algorithms that are told apart, under their names in package flow.
+const (
+	tokenBucket   = "token-bucket"
+	leakyBucket   = "leaky-bucket"
+	fixedWindow   = "fixed-window"
+	slidingWindow = "sliding-window"
+	concurrency   = "concurrency"
+)
+
+// New compiles the numbers of a valid spec. Times before now count as now.
+func New(algorithm string, limit, capacity int, per, warmUp time.Duration, now int64) *Meter {
 	m := &Meter{
-		algorithm: s.Method(), origin: now, grain: 1, warmUp: int64(s.WarmUp),
-		limit: int64(s.Limit), per: int64(s.Per), capacity: int64(s.Capacity()), maxCost: int64(s.Capacity()),
+		algorithm: algorithm, origin: now, grain: 1, warmUp: int64(warmUp),
+		limit: int64(limit), per: int64(per), capacity: int64(capacity), maxCost: int64(capacity),
 	}
 	switch m.algorithm {
-	case TokenBucket, LeakyBucket:
+	case tokenBucket, leakyBucket:
 		m.unit = max(1, min(unitsPerNano*m.per/max(1, m.limit), ceiling/4/max(1, m.limit, m.capacity)))
 		if m.unit*m.limit%m.per == 0 {
 			m.perNano = m.unit * m.limit / m.per
 		}
 		m.depth = m.capacity * m.unit
 		m.lead = m.depth
-		if m.algorithm == LeakyBucket {
+		if m.algorithm == leakyBucket {
 			// A costly call leaves on its turn, and the next one waits for it.
 			m.lead, m.maxCost = m.unit, max(m.limit, m.capacity)
 		}
-	case FixedWindow:
+	case fixedWindow:
 		m.ticks, m.grain = 1, m.per
-	case SlidingWindow:
+	case slidingWindow:
 		m.ticks, m.grain = 10, m.per/10
-	case Concurrency:
+	case concurrency:
 		m.maxCost = Never
 	}
 	if m.limit == 0 {
@@ -63,7 +75,7 @@ func NewMeter(s Spec, now int64) *Meter {
 // NewState returns an unused state of the type that m measures.
 func (m *Meter) NewState() State {
 	switch {
-	case m.algorithm == Concurrency:
+	case m.algorithm == concurrency:
 		return new(Slots)
 	case m.unit == 0:
 		return new(Window)
@@ -115,6 +127,6 @@ func (m *Meter) tick(t int64) int64 {
 func (m *Meter) usage(used, reset int64) Usage {
 	return Usage{
 		Limit: int(m.limit), Per: time.Duration(m.per), Reset: time.Duration(reset),
-		Used: int(min(used, MaxLimit)), Remaining: int(max(0, m.capacity-used)),
+		Used: int(min(used, maxUsed)), Remaining: int(max(0, m.capacity-used)),
 	}
 }

@@ -1,4 +1,4 @@
-package flow
+package meter
 
 // maxEntries bounds a log at 16 MB.
 const maxEntries = 1 << 20

@@ -1,10 +1,13 @@
-package flow
+package meter
 
 import "math/bits"
 
 // ceiling is where debts and far-off times saturate. Several of them add up
 // without overflow.
 const ceiling = 1 << 60
+
+// Scale returns n×to/from rounded up, for numbers of at least 0.
+func Scale(n, to, from int) int64 { return mulDivUp(int64(n), int64(to), int64(from)) }
 
 // mulDiv returns a×b/c rounded down, exactly, or 1<<62 when it is larger.
 func mulDiv(a, b, c int64) int64 { return mulAddDiv(a, b, 0, c) }

@@ -1,4 +1,4 @@
-package flow
+package meter
 
 const pageSize = 256
 

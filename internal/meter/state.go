@@ -1,4 +1,4 @@
-package flow
+package meter
 
 import (
 	"math"
@@ -38,17 +38,13 @@ func (g Grant) Unused(n, cost int64) Grant {
 	return g
 }
 
-// Usage is how much of a limit is used. It is plain data.
+// Usage converts to a flow.Usage, which describes its fields.
 type Usage struct {
-	// Limit and Per are the rule's.
-	Limit int
-	Per   time.Duration
-	// Used is rounded up. Waiting calls and debts can take it past Limit.
-	Used int
-	// Remaining is the cost that would be admitted now.
+	Limit     int
+	Per       time.Duration
+	Used      int
 	Remaining int
-	// Reset is the time until nothing is used. Concurrency has none.
-	Reset time.Duration
+	Reset     time.Duration
 }
 
 // State is what one caller has used under one algorithm: a [Bucket], a

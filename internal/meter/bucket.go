@@ -1,4 +1,4 @@
-package flow
+package meter
 
 // Bucket is the [State] of a token or leaky bucket. It is one word, and exact
 // to a nanosecond, with one exception. After a refund, a second one for a call

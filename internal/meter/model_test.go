@@ -1,4 +1,4 @@
-package flow_test
+package meter_test
 
 import (
 	"math/rand/v2"
@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 // model states each algorithm's promise directly, over a list of the calls that
@@ -20,7 +22,7 @@ type model struct {
 
 type modelCall struct {
 	at, cost int64
-	grant    flow.Grant
+	grant    meter.Grant
 }
 
 // allows reports whether one more call, no earlier than the rest, keeps the promise.
@@ -90,12 +92,12 @@ func TestWaitsAreExact(t *testing.T) {
 		for seed := range uint64(60) {
 			rng := rand.New(rand.NewPCG(seed, 1))
 			m, now := model{Spec: randomSpec(rng, a)}, midnight+rng.Int64N(1e12)
-			l := flow.NewLimiter(m.Spec, now)
+			l := compile.Meter(m.Spec, now).NewLimiter()
 			for range 200 {
 				now += randomGap(rng, m.Spec)
 				if !isBucket(a) && rng.IntN(20) == 0 {
 					m.Limit = 1 + rng.IntN(30)
-					l.Update(m.Spec, now)
+					l.SetMeter(compile.Meter(m.Spec, now), now)
 				}
 				cost, patience := 1+rng.Int64N(int64(min(4, m.Limit, m.Capacity()))), rng.Int64N(2)*rng.Int64N(3*int64(m.Per))
 				delay, g := l.Delay(now, cost), l.Take(now, cost, patience)
@@ -121,7 +123,7 @@ func TestPromiseHoldsUnderRefunds(t *testing.T) {
 		for seed := range uint64(300) {
 			rng := rand.New(rand.NewPCG(seed, 2))
 			s, now := randomSpec(rng, a), midnight
-			l := flow.NewLimiter(s, now)
+			l := compile.Meter(s, now).NewLimiter()
 			var calls []*modelCall
 			refunded := false
 			for range 200 {
@@ -137,10 +139,10 @@ func TestPromiseHoldsUnderRefunds(t *testing.T) {
 							c.grant = c.grant.Unused(back, c.cost)
 						}
 						l.Refund(now, c.grant)
-						c.cost, c.grant = c.cost-back, flow.Grant{}
+						c.cost, c.grant = c.cost-back, meter.Grant{}
 					}
 				case action == 3:
-					l.Update(s, now)
+					l.SetMeter(compile.Meter(s, now), now)
 				default:
 					cost := 1 + rng.Int64N(int64(min(4, s.Limit, s.Capacity())))
 					if g := l.Take(now, cost, rng.Int64N(2)*rng.Int64N(3*int64(s.Per))); g.OK() {
@@ -165,11 +167,11 @@ func TestChangingABucketMintsNothing(t *testing.T) {
 	for seed := range uint64(100) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		m, now := model{Spec: spec(flow.TokenBucket, 30, time.Second)}, midnight
-		l := flow.NewLimiter(m.Spec, now)
+		l := compile.Meter(m.Spec, now).NewLimiter()
 		for range 300 {
 			now += randomGap(rng, m.Spec) / 8
 			if rng.IntN(5) == 0 {
-				l.Update(spec(flow.TokenBucket, []int{30, rng.IntN(31)}[rng.IntN(2)], time.Second), now)
+				l.SetMeter(compile.Meter(spec(flow.TokenBucket, []int{30, rng.IntN(31)}[rng.IntN(2)], time.Second), now), now)
 			}
 			if cost := 1 + rng.Int64N(3); l.Take(now, cost, 0).OK() {
 				require.True(t, m.allows(now, cost), "seed %d", seed)
@@ -182,13 +184,13 @@ func TestChangingABucketMintsNothing(t *testing.T) {
 func TestConcurrencyMatchesACounter(t *testing.T) {
 	rng := rand.New(rand.NewPCG(4, 4))
 	s := flow.Spec{Algorithm: flow.Concurrency, Limit: 5}
-	l := flow.NewLimiter(s, 0)
-	var held []flow.Grant
+	l := compile.Meter(s, 0).NewLimiter()
+	var held []meter.Grant
 	for range 5000 {
 		switch action := rng.IntN(10); {
 		case action == 0:
 			s.Limit = rng.IntN(10)
-			l.Update(s, 0)
+			l.SetMeter(compile.Meter(s, 0), 0)
 		case action < 5 && len(held) > 0:
 			l.Refund(0, held[0])
 			held = held[1:]

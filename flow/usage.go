@@ -1,0 +1,16 @@
+package flow
+
+import "time"
+
+// Usage is how much of a limit is used. It is plain data.
+type Usage struct {
+	// Limit and Per are the rule's.
+	Limit int
+	Per   time.Duration
+	// Used is rounded up. Waiting calls and debts can take it past Limit.
+	Used int
+	// Remaining is the cost that would be admitted now.
+	Remaining int
+	// Reset is the time until nothing is used. Concurrency has none.
+	Reset time.Duration
+}

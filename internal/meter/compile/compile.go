@@ -1,0 +1,13 @@
+// Package compile turns a [flow.Spec] into a [meter.Meter]. It stands apart from
+// package meter, which package flow imports.
+package compile
+
+import (
+	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/meter"
+)
+
+// Meter compiles a valid spec. Times before now count as now.
+func Meter(s flow.Spec, now int64) *meter.Meter {
+	return meter.New(string(s.Method()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
+}
