@@ -267,3 +267,14 @@ func TestOptionalInterfacesKeepWorking(t *testing.T) {
 		resp.Body.Close()
 	}
 }
+
+func TestAnOverloadRefusalIsAsShortAsCanBe(t *testing.T) {
+	answer := func(reason weir.Reason) []any {
+		w := httptest.NewRecorder()
+		w.Header().Set("Content-Length", "99")
+		weirhttp.Refuse(w, httptest.NewRequest(http.MethodGet, "/", nil), &weir.BlockError{Reason: reason})
+		return []any{w.Code, w.Header(), w.Body.String()}
+	}
+	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}}, ""}, answer(weir.ReasonOverload))
+	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}, "Content-Type": {"text/plain"}}, "Service Unavailable\n"}, answer(weir.ReasonBreaker))
+}

@@ -1,7 +1,9 @@
 package weirhttp
 
 import (
+	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -27,36 +29,54 @@ func Status(refusal *weir.BlockError) int {
 func Refuse(w http.ResponseWriter, r *http.Request, err error) { refuse(w, r, err, writeRefusal) }
 
 func refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *http.Request, *weir.BlockError)) {
-	if weir.Classify(err) == weir.Ignored {
+	refusal, ok := errors.AsType[*weir.BlockError](err)
+	if ok || errors.Is(err, context.Canceled) {
 		weir.EntryFrom(r.Context()).End(weir.Ignored)
 	}
-	refusal, ok := errors.AsType[*weir.BlockError](err)
 	switch {
+	case ok:
+		setRefusalHeaders(w.Header(), refusal)
+		write(w, r, refusal)
 	case errors.Is(err, weir.ErrNegativeCost):
 		writeStatus(w, http.StatusBadRequest)
-	case !ok:
-		writeStatus(w, http.StatusServiceUnavailable)
 	default:
+		writeStatus(w, http.StatusServiceUnavailable)
+	}
+}
+
+func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {
+	if !refusal.Never {
+		h["Retry-After"] = []string{strconv.FormatInt(max(1, seconds(refusal.RetryAfter)), 10)}
+	}
+	if quota, ok := refusal.Quota(); ok {
 		if !refusal.Never {
-			w.Header()["Retry-After"] = []string{strconv.FormatInt(max(1, seconds(refusal.RetryAfter)), 10)}
+			// The draft wants t and Retry-After to name one moment, and a bucket
+			// admits a call long before it is full again.
+			quota.Reset = max(time.Second, refusal.RetryAfter)
 		}
-		if quota, ok := refusal.Quota(); ok {
-			if !refusal.Never {
-				// The draft wants t and Retry-After to name one moment, and a bucket
-				// admits a call long before it is full again.
-				quota.Reset = max(time.Second, refusal.RetryAfter)
-			}
-			SetRateLimitHeaders(w.Header(), quota)
-		}
-		write(w, r, refusal)
+		SetRateLimitHeaders(h, quota)
 	}
 }
 
 func writeRefusal(w http.ResponseWriter, _ *http.Request, refusal *weir.BlockError) {
-	writeStatus(w, Status(refusal))
+	if refusal.Reason != weir.ReasonOverload {
+		writeStatus(w, Status(refusal))
+		return
+	}
+	// An overloaded server writes little else, so it spares itself a body.
+	delete(w.Header(), "Content-Length")
+	w.WriteHeader(http.StatusServiceUnavailable)
 }
 
-func writeStatus(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) }
+// writeStatus is http.Error for a fixed text, which needs no guard against sniffing.
+func writeStatus(w http.ResponseWriter, status int) {
+	h := w.Header()
+	delete(h, "Content-Length")
+	h["Content-Type"] = []string{"text/plain"}
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, http.StatusText(status)) // it fails when the client has gone
+	_, _ = io.WriteString(w, "\n")
+}
 
 // seconds rounds up, so that a client that waits as told is not early.
 func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
