@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/stats"
 )
 
@@ -35,7 +35,7 @@ type call struct {
 }
 
 type callFlags struct {
-	budget                               cluster.Budget
+	budget                               fleet.Budget
 	priority                             optionalPriority
 	noWait, shadowed, settled, longLived bool
 	rechecking                           bool // its health, after a wait

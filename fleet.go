@@ -3,7 +3,6 @@ package weir
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/fleet"
 )
 
 // StoreStatus describes a guard's store, and its place in the fleet.
@@ -36,7 +36,7 @@ type storeConfig struct {
 
 // fleetState is the guard's membership of a fleet. Guard.change guards changes to it.
 type fleetState struct {
-	node atomic.Pointer[cluster.Node]
+	node atomic.Pointer[fleet.Node]
 }
 
 // openFleet is called once, before the first rules load.
@@ -44,9 +44,9 @@ func (g *Guard) openFleet() error {
 	if g.store.store == nil {
 		return nil
 	}
-	node, err := cluster.Join(g.store.store, slices.Concat(g.store.opts, []cluster.Option{
-		cluster.WithOutageFunc(g.publishOutage), cluster.WithReport(g.heartbeatReport),
-	})...)
+	cfg := fleet.Configure(g.store.opts...)
+	cfg.OnOutage, cfg.Report = g.publishOutage, g.heartbeatReport
+	node, err := fleet.Join(g.store.store, cfg)
 	g.fleet.node.Store(node)
 	return err
 }
@@ -63,7 +63,9 @@ func (g *Guard) publishOutage(cause error) {
 func (g *Guard) newClusterSet(d *definition) limitSet {
 	node := g.fleet.node.Load()
 	if node == nil {
-		node, _ = cluster.Join(memstore.New(), cluster.InProcess(), cluster.WithHeartbeat(time.Minute)) // fails only on a bad option
+		cfg := fleet.Configure(cluster.WithHeartbeat(time.Minute))
+		cfg.InProcess = true
+		node, _ = fleet.Join(memstore.New(), cfg) // fails only on a bad option
 		g.fleet.node.Store(node)
 	}
 	return clusterSet{node.NewLimiter(*d.limit)}
@@ -77,13 +79,13 @@ func (g *Guard) closeFleet() {
 
 func (g *Guard) storeStatus() *StoreStatus {
 	if node := g.fleet.node.Load(); node != nil {
-		return new(node.Status())
+		return new(StoreStatus(node.Status()))
 	}
 	return nil
 }
 
 // clusterSet is a flow or hotspot rule with a Cluster mode.
-type clusterSet struct{ rule *cluster.Limiter }
+type clusterSet struct{ rule *fleet.Limiter }
 
 func (s clusterSet) limiter(resource string) limiter {
 	return clusterLimiter{s.rule.Resource(resource)}
@@ -93,12 +95,12 @@ func (s clusterSet) update(d *definition, _ int64)  { s.rule.Update(*d.limit) }
 func (s clusterSet) stats(now int64) *hotspot.Stats { return s.rule.Stats(now) }
 func (s clusterSet) close()                         { s.rule.Close() }
 
-type clusterLimiter struct{ resource *cluster.Resource }
+type clusterLimiter struct{ resource *fleet.Resource }
 
 // clusterCall makes its record on first use, so that a local rule's charge stays small.
-func (c *charge) clusterCall() *cluster.Call {
+func (c *charge) clusterCall() *fleet.Call {
 	if c.cluster == nil {
-		c.cluster = &cluster.Call{Budget: c.budget}
+		c.cluster = &fleet.Call{Budget: c.budget}
 	}
 	c.cluster.Value, c.cluster.Plan, c.cluster.Cost = c.key.Value, c.key.Plan, c.cost
 	return c.cluster

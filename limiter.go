@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
 )
@@ -65,8 +65,8 @@ type charge struct {
 	// A take that waited for a store sets these.
 	fromStore bool
 	usage     flow.Usage
-	cluster   *cluster.Call
-	budget    *cluster.Budget // the call's
+	cluster   *fleet.Call
+	budget    *fleet.Budget // the call's
 }
 
 // refundable returns the grant that gives back n of the cost.

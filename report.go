@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/internal/cpuquota"
 )
 
@@ -89,7 +89,7 @@ func (r *reporter) record(e Event) {
 	*list = append((*list)[max(0, len(*list)+1-most):], e)
 }
 
-// heartbeatReport returns at most [cluster.MaxReport] bytes. It repeats the last
+// heartbeatReport returns at most [driver.MaxReport] bytes. It repeats the last
 // ones for long enough that reports take about 2% of a core at most. Calls must
 // not overlap.
 func (g *Guard) heartbeatReport() []byte {
@@ -119,7 +119,7 @@ func (r Report) encode(zip *gzip.Writer) []byte {
 	var out bytes.Buffer
 	zip.Reset(&out)
 	_, _ = zip.Write(text) // Close repeats the error
-	if zip.Close() != nil || out.Len() > cluster.MaxReport {
+	if zip.Close() != nil || out.Len() > driver.MaxReport {
 		return nil
 	}
 	return out.Bytes()

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 func TestReportKeepsChangesThroughAFloodOfRefusals(t *testing.T) {
@@ -60,7 +60,7 @@ func TestHeartbeatKeepsTheBusiestResourcesThatFit(t *testing.T) {
 	call("zz-busy")
 
 	data := g.heartbeatReport()
-	assert.LessOrEqual(t, len(data), cluster.MaxReport)
+	assert.LessOrEqual(t, len(data), driver.MaxReport)
 	report, err := ParseReport(data)
 	require.NoError(t, err)
 	assert.Less(t, len(report.Resources), maxReported)

@@ -3,6 +3,9 @@
 // Instances share a [Store]: package redisstore keeps it in Redis, and package
 // memstore in one process. A rule picks one of three modes, [Exact], [Leased]
 // or [Split], and a [Policy] for the time that the store is down.
+//
+// A guard takes its store from weir.WithStore. A program without one calls [Join],
+// and makes a [Limiter] for each limit.
 package cluster
 
 import "github.com/weir-go/weir/rule"

@@ -10,7 +10,6 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
 )
 
 // Two guards share three exports a day. In production each is a process, and the
@@ -39,21 +38,22 @@ func Example() {
 	// instance 1 admitted: false
 }
 
-// A node enforces a rule without a guard.
+// A member enforces a limit without a guard.
 func ExampleJoin() {
-	node, err := cluster.Join(memstore.New(), cluster.InProcess())
+	member, err := cluster.Join(memstore.New(), cluster.WithTimeout(time.Second))
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer node.Close()
-	tokens := node.NewLimiter(hotspot.Rule{
-		Param: "tenant", Spec: flow.Spec{Limit: 1000, Per: 24 * time.Hour, Cluster: cluster.Exact},
-	}).Resource("chat")
-
-	call := cluster.Call{Value: "acme", Cost: 800}
-	if _, ok := tokens.Take(context.Background(), &call, node.Now(), 0); ok {
-		tokens.Settle(&call, node.Now(), 300)
+	defer member.Close()
+	tokens, err := member.NewLimiter("chat", flow.Spec{Limit: 1000, Per: 24 * time.Hour})
+	if err != nil {
+		log.Fatal(err)
 	}
-	fmt.Println(tokens.Quota(&call, node.Now()).Remaining)
-	// Output: 700
+	for _, tenant := range []string{"acme", "acme", "zenith"} {
+		fmt.Println(tenant, tokens.Take(context.Background(), tenant, 800) == nil)
+	}
+	// Output:
+	// acme true
+	// acme false
+	// zenith true
 }

@@ -1,114 +1,150 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
+	"cmp"
+	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
+	"time"
 
+	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
-// Limiter enforces one cluster rule, over all its resources. Beside what the
-// store has, it keeps the instance's share of up to MaxKeys keys in a [Ledger].
-// It is safe for concurrent use. Make one with [Node.NewLimiter].
+// Limiter enforces one limit for a whole fleet. Under [Exact] each key, such as
+// a user's ID, has the limit to itself. [Leased] and [Split] have only the key "".
+//
+// It keeps the instance's share of up to a million keys, at about 250 bytes
+// each, and lasts as long as its member. It is safe for concurrent use. Make one
+// with [Member.NewLimiter].
 type Limiter struct {
-	node    *Node
-	terms   atomic.Pointer[terms]
-	ledger  *Ledger
-	hottest *hotspot.Table // holds no keys; nil for a flow rule
-	backlog backlog
+	node     *fleet.Node
+	resource *fleet.Resource
+	mode     Mode
+	maxWait  time.Duration
+	perCall  bool
 
-	mu    sync.Mutex
-	lines map[string]*line // of calls that wait for a slot, by key
+	mu   sync.Mutex
+	held map[string][]*fleet.Call // by key; nil for a rate
 }
 
-// terms is a rule, compiled. It is immutable.
-type terms struct {
-	rule             hotspot.Rule
-	tag              string // starts the rule's keys
-	base             Limit
-	overrides, plans map[string]Limit
+// NewLimiter returns a limiter. Those in a fleet that have one name, algorithm and
+// period draw on one limit. The spec's mode is [Exact] by default. The error for
+// an invalid name or spec is a [rule.Faults].
+func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
+	s.Cluster = cmp.Or(s.Cluster, Exact)
+	r := hotspot.Rule{Scope: rule.Scope{Resource: name}, Spec: s}
+	if err := (flow.Rule{Scope: r.Scope, Spec: s}).Validate().Err(); err != nil {
+		return nil, err
+	}
+	if s.Cluster == Exact {
+		r.Param = "key"
+	}
+	l := &Limiter{
+		node: m.node, resource: m.node.NewLimiter(r).Resource(name),
+		mode: s.Cluster, maxWait: rule.Or(s.MaxWait, flow.MaxWait), perCall: s.PerCall,
+	}
+	if s.Algorithm == flow.Concurrency {
+		l.held = map[string][]*fleet.Call{}
+	}
+	return l, nil
 }
 
-// NewLimiter returns a limiter for a valid rule with a Cluster mode. A flow
-// rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
-// SkipMissing to its caller.
-func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
-	l := &Limiter{node: n, ledger: newShareLedger(rule.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), lines: map[string]*line{}}
-	if r.Param != "" {
-		l.hottest = hotspot.NewTable(hotspot.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
+func (l *Limiter) call(key string, cost int) (*fleet.Call, error) {
+	if key != "" && l.mode != Exact {
+		return nil, fmt.Errorf("cluster: a %s limiter has no keys, want the key \"\"", l.mode)
 	}
-	l.Update(r)
-	track(&n.mu, n.limiters, l, true)
-	return l
+	if l.perCall && cost >= 0 {
+		cost = 1
+	}
+	return &fleet.Call{Value: key, Cost: int64(cost)}, nil
 }
 
-// Update changes the rule, but not its Param or mode. It keeps what was used,
-// unless the algorithm or the period changes: while a fleet runs both versions,
-// one key could not serve them.
-func (l *Limiter) Update(r hotspot.Rule) {
-	id := r.ID()
-	if r.Param == "" {
-		id = r.Scope.ID(rule.KindFlow, r.Shape())
-	}
-	t := &terms{
-		rule: r, base: LimitOf(r.Spec), overrides: map[string]Limit{}, plans: map[string]Limit{},
-		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, r.Shape()))) + ":",
-	}
-	for value, limit := range r.Overrides {
-		t.overrides[r.Group(value)] = LimitOf(r.WithLimit(limit))
-	}
-	for plan, limit := range r.Limits {
-		t.plans[plan] = LimitOf(r.WithLimit(limit))
-	}
-	l.terms.Store(t)
+// Take charges a call of some cost if it may go ahead now, and otherwise returns a
+// [*flow.LimitError]. It waits only for the store, and returns the context's error
+// if that ends first. An outage is no error: the spec's [Policy] decides. Under
+// Concurrency, nil must be followed by [Limiter.Release].
+func (l *Limiter) Take(ctx context.Context, key string, cost int) error {
+	return l.take(ctx, key, cost, 0)
 }
 
-// Close stops the upkeep of a limiter that is no longer needed. Calls in flight
-// can still finish.
-func (l *Limiter) Close() { track(&l.node.mu, l.node.limiters, l, false) }
-
-// Stats describes what this instance has seen of a hotspot rule. It returns nil
-// for a flow rule.
-func (l *Limiter) Stats(now int64) *hotspot.Stats {
-	if l.hottest == nil {
-		return nil
-	}
-	return &hotspot.Stats{Keys: l.ledger.Len(), Hottest: l.hottest.Stats(now).Hottest}
+// Wait is Take for a call that can wait for its turn: as long as the context
+// allows, unless the spec sets MaxWait. A turn that would come too late is refused
+// at once. A call that gets an error costs nothing.
+func (l *Limiter) Wait(ctx context.Context, key string, cost int) error {
+	return l.take(ctx, key, cost, l.maxWait)
 }
 
-// Resource returns the limiter's state for one resource. Give a Shared rule "".
-func (l *Limiter) Resource(name string) *Resource {
-	r := &Resource{limiter: l, node: l.node, digest: sha256.Sum256([]byte(name))}
-	if l.terms.Load().rule.Cluster == Leased && !l.node.inProcess {
-		r.lease = &lease{Resource: r}
+func (l *Limiter) take(ctx context.Context, key string, cost int, maxWait time.Duration) error {
+	c, err := l.call(key, cost)
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
 	}
-	return r
+	now := l.node.Now()
+	wait, ok := l.resource.Take(ctx, c, now, l.node.Patience(ctx, now, int64(maxWait)))
+	if !ok && l.held != nil && wait != meter.Never && maxWait > 0 {
+		wait, ok = l.resource.Queue(ctx, c, int64(maxWait))
+	}
+	switch {
+	case !ok:
+		return cmp.Or(ctx.Err(), l.refusal(wait))
+	case l.held != nil:
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.held[key] = append(l.held[key], c)
+	case wait > 0:
+		if err = clock.Sleep(ctx, time.Duration(wait)); err != nil {
+			l.resource.Release(c, l.node.Now())
+		}
+	}
+	return err
 }
 
-func appendDigest(b []byte, size int, text []byte) []byte {
-	sum := sha256.Sum256(text)
-	return base64.RawURLEncoding.AppendEncode(b, sum[:size])
+func (l *Limiter) refusal(wait int64) error {
+	if wait == meter.Never || l.held != nil {
+		return &flow.LimitError{Never: wait == meter.Never}
+	}
+	return &flow.LimitError{RetryAfter: time.Duration(wait)}
 }
 
-// key is part of the stored format: a change would make every fleet forget what
-// it has used.
-func (t *terms) key(resource *[sha256.Size]byte, value string) string {
-	var key, text [128]byte
-	return string(appendDigest(append(key[:0], t.tag...), 16, append(append(text[:0], resource[:]...), value...)))
+// Release gives back one of a key's slots under Concurrency. With no slot held by
+// this limiter, and under any other algorithm, it does nothing.
+func (l *Limiter) Release(key string) {
+	l.mu.Lock()
+	held := l.held[key]
+	if len(held) > 1 {
+		l.held[key] = held[1:]
+	} else {
+		delete(l.held, key)
+	}
+	l.mu.Unlock()
+	if len(held) > 0 {
+		l.resource.Release(held[0], l.node.Now())
+	}
 }
 
-// limit returns the limit for a grouped value, and whether anything but the lack
-// of a plan picked it.
-func (t *terms) limit(value, plan string) (Limit, bool) {
-	if limit, ok := t.overrides[value]; ok {
-		return limit, true
+// Usage reads a key from the store, and charges nothing. Under [Split] it reads
+// the instance's share, and under [Leased] other instances' leases count as used.
+// With the store down it returns [ErrUnavailable].
+func (l *Limiter) Usage(ctx context.Context, key string) (flow.Usage, error) {
+	c, err := l.call(key, 0)
+	if err != nil {
+		return flow.Usage{}, err
 	}
-	if limit, ok := t.plans[plan]; ok {
-		return limit, plan != ""
+	return l.resource.Usage(ctx, c)
+}
+
+// Reset forgets what a key has used: in the whole fleet, or under [Split] in this
+// instance. Calls in flight keep their slots. With the store down it resets the
+// instance's share, and returns [ErrUnavailable].
+func (l *Limiter) Reset(ctx context.Context, key string) error {
+	c, err := l.call(key, 0)
+	if err != nil {
+		return err
 	}
-	return t.base, plan != "" || len(t.plans) == 0
+	return l.resource.Reset(ctx, c)
 }

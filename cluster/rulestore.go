@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir-go/weir/internal/invalid"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -77,5 +78,5 @@ func (e Edit) Validate() error {
 	if !utf8.ValidString(e.Note) {
 		f.Add("note", "is not UTF-8")
 	}
-	return invalidFields("rules", f)
+	return invalid.Fields("rules", f)
 }

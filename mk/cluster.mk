@@ -8,7 +8,7 @@ bench-cluster:
 
 # Fleets of up to 1,000 instances, on a simulated clock.
 scale:
-	WEIR_SCALE=1 go test -count=1 -v -run TestScale ./cluster
+	WEIR_SCALE=1 go test -count=1 -v -run TestScale ./internal/fleet
 
 # Four processes and Redis under load and faults.
 LENGTH ?= 10m

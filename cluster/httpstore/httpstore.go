@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 const (
@@ -87,11 +88,11 @@ func (s *Store) Close() error {
 }
 
 // Do implements [cluster.Store].
-func (s *Store) Do(ctx context.Context, ops []cluster.Op) ([]cluster.Result, error) {
-	if err := cluster.Validate(ops); err != nil {
+func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
+	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
-	results, err := call[[]cluster.Result](ctx, s, doOps, ops)
+	results, err := call[[]driver.Result](ctx, s, doOps, ops)
 	if err == nil && len(results) != len(ops) {
 		return nil, fmt.Errorf("httpstore: the server answered %d ops with %d results", len(ops), len(results))
 	}
@@ -99,11 +100,11 @@ func (s *Store) Do(ctx context.Context, ops []cluster.Op) ([]cluster.Result, err
 }
 
 // Heartbeat implements [cluster.Store].
-func (s *Store) Heartbeat(ctx context.Context, beat cluster.Beat) (cluster.Fleet, error) {
+func (s *Store) Heartbeat(ctx context.Context, beat driver.Beat) (driver.Fleet, error) {
 	if err := beat.Validate(); err != nil {
-		return cluster.Fleet{}, err
+		return driver.Fleet{}, err
 	}
-	return call[cluster.Fleet](ctx, s, heartbeat, beat)
+	return call[driver.Fleet](ctx, s, heartbeat, beat)
 }
 
 // Leave implements [cluster.Store].

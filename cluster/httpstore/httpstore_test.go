@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/cluster/storetest"
@@ -33,8 +34,8 @@ func open(t *testing.T, servers ...string) *httpstore.Store {
 	return store
 }
 
-func take() []cluster.Op {
-	return []cluster.Op{{Verb: cluster.Take, Key: "k", Cost: 1, Limit: cluster.LimitOf(flow.Spec{Limit: 100, Per: 24 * time.Hour})}}
+func take() []driver.Op {
+	return []driver.Op{{Verb: driver.Take, Key: "k", Cost: 1, Limit: driver.LimitOf(flow.Spec{Limit: 100, Per: 24 * time.Hour})}}
 }
 
 func TestConformance(t *testing.T) {
@@ -68,7 +69,7 @@ func TestLostReplyIsChargedOnce(t *testing.T) {
 	require.NoError(t, err, "the next call goes to the next server")
 	assert.Equal(t, 2, results[0].Usage.Used)
 
-	fleet, err := open(t, lossy, good).Heartbeat(t.Context(), cluster.Beat{ID: "a", Weight: 1, TTL: time.Hour})
+	fleet, err := open(t, lossy, good).Heartbeat(t.Context(), driver.Beat{ID: "a", Weight: 1, TTL: time.Hour})
 	require.NoError(t, err, "a heartbeat can be repeated")
 	assert.Equal(t, 1, fleet.Size)
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 // endpoint is one method of a store on the wire. Requests and replies are the
@@ -18,8 +19,8 @@ type endpoint struct {
 }
 
 var (
-	doOps        = endpoint{http.MethodPost, "/v1/ops", cluster.MaxBatch << 12, false}
-	heartbeat    = endpoint{http.MethodPost, "/v1/heartbeat", 2 * cluster.MaxReport, true}
+	doOps        = endpoint{http.MethodPost, "/v1/ops", driver.MaxBatch << 12, false}
+	heartbeat    = endpoint{http.MethodPost, "/v1/heartbeat", 2 * driver.MaxReport, true}
 	leave        = endpoint{http.MethodPost, "/v1/leave", 8 << 10, true}
 	instances    = endpoint{http.MethodGet, "/v1/instances", 0, true}
 	rulesVersion = endpoint{http.MethodGet, "/v1/rules/version", 0, true}

@@ -8,19 +8,24 @@ import (
 	"sync"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/ledger"
 )
 
 // DefaultMaxKeys is how many keys a store tracks, over all rules, unless it is
 // given another number.
 const DefaultMaxKeys = 2_000_000
 
-// Store keeps its keys in a [cluster.Ledger], which says what they cost and
-// which go first when it is full. It starts no goroutine and works under
-// testing/synctest. It is safe for concurrent use. Make one with [New].
+// Store keeps a key in about 250 bytes, and a sliding log's in 16 more for each
+// call. Recovered keys are dropped. When it is full, a new key replaces the one
+// that has used the least of a random few, but never one with slots held.
+//
+// It starts no goroutine and works under testing/synctest. It is
+// safe for concurrent use. Make one with [New].
 type Store struct {
 	clock  clock.Clock
-	ledger *cluster.Ledger
+	ledger *ledger.Ledger
 	roster roster
 
 	mu        sync.Mutex
@@ -34,7 +39,7 @@ type Option func(*Store)
 
 // WithMaxKeys replaces [DefaultMaxKeys].
 func WithMaxKeys(n int) Option {
-	return func(s *Store) { s.ledger = cluster.NewLedger(max(1, n)) }
+	return func(s *Store) { s.ledger = ledger.New(max(1, n)) }
 }
 
 // WithHistory starts the store with revisions of the rules that were saved
@@ -45,7 +50,7 @@ func WithHistory(revisions []cluster.Revision) Option {
 
 // New returns an empty store.
 func New(opts ...Option) *Store {
-	s := &Store{clock: clock.New(), ledger: cluster.NewLedger(DefaultMaxKeys)}
+	s := &Store{clock: clock.New(), ledger: ledger.New(DefaultMaxKeys)}
 	for _, opt := range opts {
 		opt(s)
 	}
@@ -53,12 +58,12 @@ func New(opts ...Option) *Store {
 }
 
 // Do implements [cluster.Store].
-func (s *Store) Do(_ context.Context, ops []cluster.Op) ([]cluster.Result, error) {
-	if err := cluster.Validate(ops); err != nil {
+func (s *Store) Do(_ context.Context, ops []driver.Op) ([]driver.Result, error) {
+	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
 	now := s.clock.Now()
-	results := make([]cluster.Result, len(ops))
+	results := make([]driver.Result, len(ops))
 	for i := range ops {
 		results[i] = s.ledger.Do(now, &ops[i])
 	}

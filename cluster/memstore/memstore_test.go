@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/cluster/storetest"
 	"github.com/weir-go/weir/flow"
@@ -21,8 +22,8 @@ func TestConformance(t *testing.T) {
 func TestFloodDoesNotFreeAnExhaustedKey(t *testing.T) {
 	store := memstore.New(memstore.WithMaxKeys(1000))
 	take := func(key string, cost int64) bool {
-		limit := cluster.LimitOf(flow.Spec{Limit: 5, Per: time.Hour})
-		results, err := store.Do(t.Context(), []cluster.Op{{Verb: cluster.Take, Key: key, Limit: limit, Cost: cost}})
+		limit := driver.LimitOf(flow.Spec{Limit: 5, Per: time.Hour})
+		results, err := store.Do(t.Context(), []driver.Op{{Verb: driver.Take, Key: key, Limit: limit, Cost: cost}})
 		require.NoError(t, err)
 		return results[0].OK
 	}

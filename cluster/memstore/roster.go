@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 const sweepEvery = int64(time.Second)
@@ -57,9 +58,9 @@ func (r *roster) remove(id string, now int64) {
 }
 
 // Heartbeat implements [cluster.Store]. It also drops recovered keys.
-func (s *Store) Heartbeat(_ context.Context, beat cluster.Beat) (cluster.Fleet, error) {
+func (s *Store) Heartbeat(_ context.Context, beat driver.Beat) (driver.Fleet, error) {
 	if err := beat.Validate(); err != nil {
-		return cluster.Fleet{}, err
+		return driver.Fleet{}, err
 	}
 	r, now := &s.roster, s.clock.Now()
 	r.mu.Lock()
@@ -85,7 +86,7 @@ func (s *Store) Heartbeat(_ context.Context, beat cluster.Beat) (cluster.Fleet, 
 	m.Instance = cluster.Instance{ID: beat.ID, Weight: beat.Weight, LastSeen: time.Unix(0, now), Report: slices.Clone(beat.Report)}
 	m.expires = now + int64(beat.TTL)
 	r.checkAt = min(r.checkAt, m.expires)
-	return cluster.Fleet{Size: len(r.members), Weight: r.weight, Offset: m.offset, Joined: !known}, nil
+	return driver.Fleet{Size: len(r.members), Weight: r.weight, Offset: m.offset, Joined: !known}, nil
 }
 
 // Leave implements [cluster.Store].

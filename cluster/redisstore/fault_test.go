@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/fleettest"
@@ -262,11 +263,11 @@ func TestLostReplyIsChargedOnce(t *testing.T) {
 		"cluster": redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{servers[0].Addr}, Dialer: dial}),
 	} {
 		defer client.Close()
-		var ops []cluster.Op
+		var ops []driver.Op
 		// The second algorithm makes it a pipeline.
 		for _, algorithm := range []flow.Algorithm{flow.TokenBucket, flow.SlidingLog} {
-			limit := cluster.LimitOf(flow.Spec{Algorithm: algorithm, Limit: 10, Per: year})
-			ops = append(ops, cluster.Op{Verb: cluster.Take, Key: string(algorithm), Limit: limit, Cost: 1})
+			limit := driver.LimitOf(flow.Spec{Algorithm: algorithm, Limit: 10, Per: year})
+			ops = append(ops, driver.Op{Verb: driver.Take, Key: string(algorithm), Limit: limit, Cost: 1})
 			store := redisstore.New(client, string(algorithm))
 			_, err := store.Do(t.Context(), ops)
 			require.NoError(t, err, name)

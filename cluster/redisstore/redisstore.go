@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 // Store keeps a fleet's state in Redis. Each key is changed by one script, on
@@ -71,17 +72,17 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 // Do implements [cluster.Store]. On one server, all keys of an algorithm go in
 // one script. On several, each key has its own, in one pipeline: a script with
 // two keys fails while their slot moves.
-func (s *Store) Do(ctx context.Context, ops []cluster.Op) ([]cluster.Result, error) {
-	if err := cluster.Validate(ops); err != nil {
+func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
+	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
-	results := make([]cluster.Result, len(ops))
+	results := make([]driver.Result, len(ops))
 	chains := chain(ops)
 	return results, s.do(ctx, chains, chains.group(chains.heads, s.sharded.Load(), true), results)
 }
 
 // do returns an error when no group ran.
-func (s *Store) do(ctx context.Context, c chains, groups []group, results []cluster.Result) error {
+func (s *Store) do(ctx context.Context, c chains, groups []group, results []driver.Result) error {
 	evals := make([]*eval, len(groups))
 	for i, g := range groups {
 		if g.family == takes {
@@ -127,7 +128,7 @@ func (s *Store) do(ctx context.Context, c chains, groups []group, results []clus
 	return failure
 }
 
-func (s *Store) key(op *cluster.Op) string {
+func (s *Store) key(op *driver.Op) string {
 	return s.prefix + [...]string{buckets: "b:", windows: "w:", slots: "c:"}[familyOf(op.Limit.Algorithm)] + op.Key
 }
 

@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 	"github.com/weir-go/weir/internal/redistest"
 )
 
@@ -22,7 +23,7 @@ type twins struct {
 	*testing.T
 	store  *Store
 	client *redis.Client
-	ledger *cluster.Ledger
+	ledger *ledger.Ledger
 	now    time.Time
 }
 
@@ -35,13 +36,13 @@ func timeless(t *testing.T) *redis.Client {
 }
 
 func newTwins(t *testing.T, client *redis.Client) *twins {
-	w := &twins{T: t, store: New(client, t.Name()), client: client, ledger: cluster.NewLedger(1000), now: time.UnixMicro(1_800_000_000_123_456)}
+	w := &twins{T: t, store: New(client, t.Name()), client: client, ledger: ledger.New(1000), now: time.UnixMicro(1_800_000_000_123_456)}
 	w.store.now = func() time.Time { return w.now }
 	w.store.margin = time.Hour // keys expire by the real clock
 	return w
 }
 
-func (w *twins) lua(ops ...cluster.Op) []cluster.Result {
+func (w *twins) lua(ops ...driver.Op) []driver.Result {
 	w.Helper()
 	results, err := w.store.Do(w.Context(), ops)
 	require.NoError(w, err)
@@ -52,7 +53,7 @@ func (w *twins) lua(ops ...cluster.Op) []cluster.Result {
 }
 
 // agree allows for Redis's coarser clock, and for the precision of a double.
-func agree(t *testing.T, want, got cluster.Result, step string) {
+func agree(t *testing.T, want, got driver.Result, step string) {
 	t.Helper()
 	for _, d := range [][2]time.Duration{{want.Wait, got.Wait}, {want.Usage.Reset, got.Usage.Reset}} {
 		require.InDelta(t, d[0], d[1], 1e4+float64(d[0])*1e-7, "%s\n go: %+v\nlua: %+v", step, want, got)
@@ -70,8 +71,8 @@ func agree(t *testing.T, want, got cluster.Result, step string) {
 }
 
 type tickets struct {
-	op        cluster.Op
-	goT, luaT cluster.Ticket
+	op        driver.Op
+	goT, luaT driver.Ticket
 }
 
 func TestScriptsAgreeWithGo(t *testing.T) {
@@ -89,7 +90,7 @@ func TestScriptsAgreeWithGo(t *testing.T) {
 const seeds = 12
 
 // randomLimits returns a limit, and in every other run two more to move between.
-func randomLimits(random *rand.Rand, algorithm flow.Algorithm, seed uint64) []cluster.Limit {
+func randomLimits(random *rand.Rand, algorithm flow.Algorithm, seed uint64) []driver.Limit {
 	spec := flow.Spec{Algorithm: algorithm, Limit: 1 + random.IntN(40)}
 	if algorithm != flow.Concurrency {
 		spec.Per = []time.Duration{time.Second, 7777 * time.Millisecond, time.Minute, 30 * 24 * time.Hour}[random.IntN(4)]
@@ -102,9 +103,9 @@ func randomLimits(random *rand.Rand, algorithm flow.Algorithm, seed uint64) []cl
 			spec.WarmUp = 3 * spec.Per
 		}
 	}
-	limits := []cluster.Limit{cluster.LimitOf(spec)}
+	limits := []driver.Limit{driver.LimitOf(spec)}
 	if seed%2 == 1 {
-		limits = append(limits, cluster.LimitOf(spec.WithLimit(random.IntN(4))), cluster.LimitOf(spec.WithLimit(3*spec.Limit)))
+		limits = append(limits, driver.LimitOf(spec.WithLimit(random.IntN(4))), driver.LimitOf(spec.WithLimit(3*spec.Limit)))
 	}
 	return limits
 }
@@ -119,13 +120,13 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 	var granted []tickets
 	for round := range 150 {
 		w.now = w.now.Add(span([]float64{0, 0.01, 0.05, 0.1, 0.3, 1.5}[random.IntN(6)]))
-		var ops []cluster.Op
-		var want []cluster.Result
+		var ops []driver.Op
+		var want []driver.Result
 		for range 1 + random.IntN(6) {
 			if random.IntN(8) == 0 {
 				limit = limits[random.IntN(len(limits))]
 			}
-			op := cluster.Op{Verb: cluster.Take, Key: fmt.Sprint(random.IntN(2)), Limit: limit, Cost: int64(random.IntN(2 + limit.Limit/3))}
+			op := driver.Op{Verb: driver.Take, Key: fmt.Sprint(random.IntN(2)), Limit: limit, Cost: int64(random.IntN(2 + limit.Limit/3))}
 			if random.IntN(3) == 0 {
 				op.Patience = span(2)
 			}
@@ -139,23 +140,23 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 				i := len(granted) - 1 - random.IntN(min(len(granted), 5))
 				g, part := granted[i], []float64{1, 0.5}[random.IntN(2)]
 				granted = append(granted[:i], granted[i+1:]...)
-				op = cluster.Op{Verb: cluster.Refund, Key: g.op.Key, Limit: limit, Ticket: g.luaT}
+				op = driver.Op{Verb: driver.Refund, Key: g.op.Key, Limit: limit, Ticket: g.luaT}
 				inGo = op
 				inGo.Ticket = g.goT
 				op.Ticket.Span, inGo.Ticket.Span = op.Ticket.Span*part, inGo.Ticket.Span*part
 				op.Ticket.Settled, inGo.Ticket.Settled = part < 1, part < 1
 			case n < 14:
-				op.Verb = []cluster.Verb{cluster.Charge, cluster.Charge, cluster.Read, cluster.Read, cluster.Reset}[random.IntN(5)]
+				op.Verb = []driver.Verb{driver.Charge, driver.Charge, driver.Read, driver.Read, driver.Reset}[random.IntN(5)]
 				inGo = op
 			case n < 20 && (algorithm == flow.TokenBucket || algorithm == flow.FixedWindow):
-				op.Verb, op.Most = cluster.Lease, op.Cost+int64(random.IntN(60))
+				op.Verb, op.Most = driver.Lease, op.Cost+int64(random.IntN(60))
 				inGo = op
 			}
 			ops, want = append(ops, op), append(want, w.ledger.Do(w.now.UnixNano(), &inGo))
 		}
 		for i, got := range w.lua(ops...) {
 			agree(w.T, want[i], got, fmt.Sprintf("round %d: %+v", round, ops[i]))
-			if got.OK && (ops[i].Verb == cluster.Take || ops[i].Verb == cluster.Lease) {
+			if got.OK && (ops[i].Verb == driver.Take || ops[i].Verb == driver.Lease) {
 				granted = append(granted, tickets{ops[i], want[i].Ticket, got.Ticket})
 			}
 		}
@@ -165,15 +166,15 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 	}
 }
 
-func (w *twins) ttlCovers(op cluster.Op, usage flow.Usage) {
-	if usage.Used > 0 && op.Verb != cluster.Read {
+func (w *twins) ttlCovers(op driver.Op, usage flow.Usage) {
+	if usage.Used > 0 && op.Verb != driver.Read {
 		ttl := w.client.PTTL(w.Context(), w.store.key(&op)).Val()
 		require.Greater(w, ttl, usage.Reset+w.store.margin-time.Minute, "%+v", op)
 	}
 }
 
-func take(spec flow.Spec, cost int64) cluster.Op {
-	return cluster.Op{Verb: cluster.Take, Key: string(spec.Algorithm) + "k", Limit: cluster.LimitOf(spec), Cost: cost}
+func take(spec flow.Spec, cost int64) driver.Op {
+	return driver.Op{Verb: driver.Take, Key: string(spec.Algorithm) + "k", Limit: driver.LimitOf(spec), Cost: cost}
 }
 
 // Where scripts may not read Redis's clock, they get each instance's.
@@ -201,7 +202,7 @@ func TestRatesHold(t *testing.T) {
 	}{{1, 1, 30 * 24 * time.Hour}, {3, 1, time.Second}, {50_000, 1, time.Second}, {1e9, 1500, time.Second}} {
 		op := take(flow.Spec{Algorithm: flow.LeakyBucket, Limit: c.limit, Per: c.per}, int64(c.cost))
 		op.Key, op.Patience = fmt.Sprint(c), flow.MaxWait
-		var last cluster.Result
+		var last driver.Result
 		calls := min(2000, int(float64(flow.MaxWait)/float64(c.per)*float64(c.limit)))
 		for range calls {
 			last = w.lua(op)[0]
@@ -215,7 +216,7 @@ func TestLongLog(t *testing.T) {
 	w := newTwins(t, timeless(t))
 	const limit = int(flow.MaxLimit)
 	op := take(flow.Spec{Algorithm: flow.SlidingLog, Limit: limit, Per: time.Second}, int64(limit/1000))
-	var tickets []cluster.Ticket
+	var tickets []driver.Ticket
 	// The running sum wraps on the way.
 	for i := range 6000 {
 		w.now = w.now.Add(time.Millisecond)
@@ -224,12 +225,12 @@ func TestLongLog(t *testing.T) {
 		require.Equal(t, min(i+1, 1000)*int(op.Cost), r.Usage.Used, i)
 		tickets = append(tickets, r.Ticket)
 	}
-	refund := cluster.Op{Verb: cluster.Refund, Key: op.Key, Limit: op.Limit, Ticket: tickets[5400]}
+	refund := driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: tickets[5400]}
 	results := w.lua(refund, op, op)
 	assert.True(t, results[1].OK, "a refund deep in the log frees its cost")
 	assert.False(t, results[2].OK)
 	w.now = w.now.Add(time.Second / 2)
-	op.Verb = cluster.Read
+	op.Verb = driver.Read
 	assert.Equal(t, 501*int(op.Cost), w.lua(op)[0].Usage.Used)
 }
 
@@ -240,7 +241,7 @@ func TestSpoiledKeyFailsAlone(t *testing.T) {
 	spoiled := good
 	spoiled.Key = "spoiled"
 	require.NoError(t, w.client.Set(t.Context(), w.store.prefix+"w:spoiled", "text", 0).Err())
-	results, err := w.store.Do(t.Context(), []cluster.Op{spoiled, good, spoiled, good})
+	results, err := w.store.Do(t.Context(), []driver.Op{spoiled, good, spoiled, good})
 	require.NoError(t, err)
 	for i, r := range results {
 		assert.Equal(t, i%2 == 0, strings.Contains(r.Err, "WRONGTYPE"), r.Err)

@@ -10,34 +10,35 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 func (s *Store) reportKey(id string) string { return s.prefix + "report:" + id }
 
-func (s *Store) runRoster(ctx context.Context, verb string, b cluster.Beat) *redis.Cmd {
+func (s *Store) runRoster(ctx context.Context, verb string, b driver.Beat) *redis.Cmd {
 	return s.runOne(ctx, s.roster, s.prefix+"fleet", s.header(nil, float64(b.Weight), micros(b.TTL)), verb, b.ID)
 }
 
 // Heartbeat implements [cluster.Store]. A report has a key of its own, so that
 // the roster stays small. A failure to save it does not fail the heartbeat.
-func (s *Store) Heartbeat(ctx context.Context, beat cluster.Beat) (cluster.Fleet, error) {
+func (s *Store) Heartbeat(ctx context.Context, beat driver.Beat) (driver.Fleet, error) {
 	if err := beat.Validate(); err != nil {
-		return cluster.Fleet{}, err
+		return driver.Fleet{}, err
 	}
 	n, err := s.runRoster(ctx, "beat", beat).Int64Slice()
 	if err != nil {
-		return cluster.Fleet{}, wrap(err)
+		return driver.Fleet{}, wrap(err)
 	}
 	if len(n) != 4 {
-		return cluster.Fleet{}, wrap(errReply)
+		return driver.Fleet{}, wrap(errReply)
 	}
 	s.client.Set(ctx, s.reportKey(beat.ID), beat.Report, beat.TTL)
-	return cluster.Fleet{Size: int(n[0]), Weight: n[1], Offset: n[2], Joined: n[3] == 1}, nil
+	return driver.Fleet{Size: int(n[0]), Weight: n[1], Offset: n[2], Joined: n[3] == 1}, nil
 }
 
 // Leave implements [cluster.Store].
 func (s *Store) Leave(ctx context.Context, id string) error {
-	if err := s.runRoster(ctx, "leave", cluster.Beat{ID: id}).Err(); err != nil {
+	if err := s.runRoster(ctx, "leave", driver.Beat{ID: id}).Err(); err != nil {
 		return wrap(err)
 	}
 	return wrap(s.client.Del(ctx, s.reportKey(id)).Err())
@@ -45,7 +46,7 @@ func (s *Store) Leave(ctx context.Context, id string) error {
 
 // Instances implements [cluster.Store].
 func (s *Store) Instances(ctx context.Context) ([]cluster.Instance, error) {
-	members, err := s.runRoster(ctx, "list", cluster.Beat{}).StringSlice()
+	members, err := s.runRoster(ctx, "list", driver.Beat{}).StringSlice()
 	if err != nil {
 		return nil, wrap(err)
 	}

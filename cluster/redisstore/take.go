@@ -5,7 +5,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 )
 
@@ -16,7 +16,7 @@ func (c chains) plainTakes(head int) bool {
 		return false
 	}
 	for i := head; i >= 0; i = c.next[i] {
-		if op := &c.ops[i]; op.Verb != cluster.Take || op.Cost > int64(limit.Capacity) || op.Limit != *limit {
+		if op := &c.ops[i]; op.Verb != driver.Take || op.Cost > int64(limit.Capacity) || op.Limit != *limit {
 			return false
 		}
 	}
@@ -26,7 +26,7 @@ func (c chains) plainTakes(head int) bool {
 // bucket is a limit in the terms of bucket.lua.
 type bucket struct{ limit, per, capacity, lead, slack float64 }
 
-func bucketOf(l *cluster.Limit) bucket {
+func bucketOf(l *driver.Limit) bucket {
 	b := bucket{limit: float64(l.Limit), per: micros(l.Per), capacity: float64(l.Capacity), lead: float64(l.Capacity)}
 	if l.Algorithm == flow.LeakyBucket {
 		b.lead = 1
@@ -38,12 +38,12 @@ func bucketOf(l *cluster.Limit) bucket {
 func (b *bucket) refill(tokens float64) float64 { return math.Ceil(max(0, tokens) * b.per / b.limit) }
 
 // room returns the most that may be used for a call to go at once.
-func (b *bucket) room(op *cluster.Op) float64 {
+func (b *bucket) room(op *driver.Op) float64 {
 	return b.capacity - min(float64(op.Cost), b.lead) + b.slack
 }
 
 // ceiling returns the most that may be used for a call to be admitted.
-func (b *bucket) ceiling(op *cluster.Op) float64 {
+func (b *bucket) ceiling(op *driver.Op) float64 {
 	return b.room(op) + math.Floor(micros(op.Patience))*b.limit/b.per
 }
 
@@ -68,7 +68,7 @@ func (s *Store) encodeTakes(c chains, heads []int) *eval {
 
 // decodeTakes reads, for each key, its time and what was used before each op. It
 // returns the keys that the script left alone, which have a time of -1.
-func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []cluster.Result) (left []int, err error) {
+func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []driver.Result) (left []int, err error) {
 	reply, err := cmd.Text()
 	if err != nil {
 		return nil, err
@@ -94,11 +94,11 @@ func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []cluster.Resul
 	return left, err
 }
 
-func (b *bucket) take(r *cluster.Result, op *cluster.Op, now, used float64) {
+func (b *bucket) take(r *driver.Result, op *driver.Op, now, used float64) {
 	r.OK, r.Wait = used <= b.ceiling(op), duration(b.refill(used-b.room(op)))
 	if r.OK {
 		used += float64(op.Cost)
-		r.Ticket = cluster.Ticket{Mark: int64(min(now+b.refill(used), farOff)), Span: float64(op.Cost)}
+		r.Ticket = driver.Ticket{Mark: int64(min(now+b.refill(used), farOff)), Span: float64(op.Cost)}
 	}
 	whole := max(0, math.Ceil(used-b.slack))
 	r.Usage = flow.Usage{

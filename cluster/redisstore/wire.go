@@ -9,9 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/meter"
 )
 
 // A family is the algorithms that share a script and a type of key.
@@ -37,12 +36,12 @@ func familyOf(a flow.Algorithm) family {
 
 // chains links the ops of each key, in order.
 type chains struct {
-	ops   []cluster.Op
+	ops   []driver.Op
 	heads []int // the first op of each key
 	next  []int // the next op on the same key, or -1
 }
 
-func chain(ops []cluster.Op) chains {
+func chain(ops []driver.Op) chains {
 	c := chains{ops: ops, heads: make([]int, 0, len(ops)), next: make([]int, len(ops))}
 	tails := make(map[string]int, len(ops))
 	for i := range ops {
@@ -111,7 +110,7 @@ func (s *Store) encode(c chains, g group) *eval {
 	var (
 		ops    = s.header(make([]byte, 0, 16+41*len(heads)), s.margin.Seconds())
 		limits []byte
-		last   cluster.Limit
+		last   driver.Limit
 	)
 	for _, head := range heads {
 		e.args = append(e.args, s.key(&c.ops[head]))
@@ -131,7 +130,7 @@ func (s *Store) encode(c chains, g group) *eval {
 
 const limitSize = 5 * 8
 
-func appendLimit(b []byte, l cluster.Limit) []byte {
+func appendLimit(b []byte, l driver.Limit) []byte {
 	per, kind := micros(l.Per), 0.0
 	switch l.Algorithm {
 	case flow.LeakyBucket, flow.FixedWindow:
@@ -151,17 +150,17 @@ const settleVerb = 8
 // appendOp writes a byte for the verb, the position of the limit, the cost and
 // the patience. The verb's top bit says that two more numbers follow, and a
 // holder after a byte for its length.
-func appendOp(b []byte, op *cluster.Op, limitAt int) []byte {
-	verb := byte(1 + slices.Index([]cluster.Verb{
-		cluster.Take, cluster.Lease, cluster.Refund, cluster.Charge, cluster.Read, cluster.Peek, cluster.Reset,
+func appendOp(b []byte, op *driver.Op, limitAt int) []byte {
+	verb := byte(1 + slices.Index([]driver.Verb{
+		driver.Take, driver.Lease, driver.Refund, driver.Charge, driver.Read, driver.Peek, driver.Reset,
 	}, op.Verb))
 	var first float64
 	switch {
 	case op.Limit.Algorithm == flow.Concurrency:
 		first = math.Ceil(micros(op.TTL))
-	case op.Verb == cluster.Lease:
+	case op.Verb == driver.Lease:
 		first = float64(op.Most)
-	case op.Verb == cluster.Refund:
+	case op.Verb == driver.Refund:
 		if first = float64(op.Ticket.Mark); op.Ticket.Settled {
 			verb = settleVerb
 		}
@@ -176,7 +175,7 @@ const resultSize = 9 * 8
 
 var errReply = errors.New("a script's reply has the wrong form")
 
-func (c chains) decode(heads []int, cmd *redis.Cmd, results []cluster.Result) error {
+func (c chains) decode(heads []int, cmd *redis.Cmd, results []driver.Result) error {
 	reply, err := cmd.Slice()
 	if err != nil {
 		return err
@@ -203,34 +202,34 @@ func (c chains) decode(heads []int, cmd *redis.Cmd, results []cluster.Result) er
 	return nil
 }
 
-func (c chains) fail(head int, message string, results []cluster.Result) {
+func (c chains) fail(head int, message string, results []driver.Result) {
 	for i := head; i >= 0; i = c.next[i] {
-		results[i] = cluster.Result{Err: message}
+		results[i] = driver.Result{Err: message}
 	}
 }
 
-func decodeResult(s string, op *cluster.Op) cluster.Result {
-	r := cluster.Result{
+func decodeResult(s string, op *driver.Op) driver.Result {
+	r := driver.Result{
 		OK: double(s, 0) == 1, Wait: duration(double(s, 1)),
-		Ticket:  cluster.Ticket{Mark: int64(min(double(s, 2), farOff)), Span: double(s, 3)},
+		Ticket:  driver.Ticket{Mark: int64(min(double(s, 2), farOff)), Span: double(s, 3)},
 		Granted: int64(double(s, 4)),
 		Usage: flow.Usage{
 			Used: int(min(double(s, 5), flow.MaxLimit)), Remaining: int(double(s, 6)),
 			Reset: duration(double(s, 7)), Limit: int(double(s, 8)), Per: op.Limit.Per,
 		},
 	}
-	if r.OK && op.Verb == cluster.Take && op.Limit.Algorithm == flow.Concurrency {
+	if r.OK && op.Verb == driver.Take && op.Limit.Algorithm == flow.Concurrency {
 		r.Ticket.Holder = op.Ticket.Holder
 	}
 	return r
 }
 
-// farOff is where times saturate, short of meter.Never.
+// farOff is where times saturate, short of driver.Never.
 const farOff = 1 << 62
 
 func duration(micros float64) time.Duration {
 	if math.IsInf(micros, 1) {
-		return meter.Never
+		return driver.Never
 	}
 	return time.Duration(min(micros*float64(time.Microsecond), farOff))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -26,21 +26,21 @@ func rates() []flow.Algorithm {
 }
 
 // op uses one key for each algorithm.
-func op(verb cluster.Verb, a flow.Algorithm, limit int, per time.Duration, cost int64) cluster.Op {
-	return cluster.Op{Verb: verb, Key: string(a), Cost: cost, Limit: cluster.LimitOf(flow.Spec{Algorithm: a, Limit: limit, Per: per})}
+func op(verb driver.Verb, a flow.Algorithm, limit int, per time.Duration, cost int64) driver.Op {
+	return driver.Op{Verb: verb, Key: string(a), Cost: cost, Limit: driver.LimitOf(flow.Spec{Algorithm: a, Limit: limit, Per: per})}
 }
 
-func refund(of cluster.Op, ticket cluster.Ticket) cluster.Op {
-	return cluster.Op{Verb: cluster.Refund, Key: of.Key, Limit: of.Limit, Ticket: ticket}
+func refund(of driver.Op, ticket driver.Ticket) driver.Op {
+	return driver.Op{Verb: driver.Refund, Key: of.Key, Limit: of.Limit, Ticket: ticket}
 }
 
-func slot(verb cluster.Verb, limit int, holder string) cluster.Op {
+func slot(verb driver.Verb, limit int, holder string) driver.Op {
 	o := op(verb, flow.Concurrency, limit, 0, 1)
 	o.Ticket.Holder, o.TTL = holder, time.Hour
 	return o
 }
 
-func admitted(results []cluster.Result) (n int) {
+func admitted(results []driver.Result) (n int) {
 	for _, r := range results {
 		if r.OK {
 			n++
@@ -57,9 +57,9 @@ func admitsExactlyTheLimit(s suite) {
 		)
 		for caller := range 8 {
 			wg.Go(func() {
-				ops := slices.Repeat([]cluster.Op{op(cluster.Take, a, 1000, long, 1)}, cluster.MaxBatch)
+				ops := slices.Repeat([]driver.Op{op(driver.Take, a, 1000, long, 1)}, driver.MaxBatch)
 				for i := 0; a == flow.Concurrency && i < len(ops); i++ {
-					ops[i] = slot(cluster.Take, 1000, fmt.Sprintf("%dx%d", caller, i))
+					ops[i] = slot(driver.Take, 1000, fmt.Sprintf("%dx%d", caller, i))
 				}
 				results, err := s.store.Do(s.Context(), ops)
 				assert.NoError(s, err)
@@ -77,11 +77,11 @@ func admitsExactlyTheLimit(s suite) {
 
 func batchRunsInOrder(s suite) {
 	assert.Empty(s, s.batch())
-	var ops []cluster.Op
+	var ops []driver.Op
 	for range 3 {
 		for _, a := range rates() {
 			for _, key := range []string{"a", "A", "{a}", "{}", "a b\n*"} {
-				o := op(cluster.Take, a, 5, long, 2)
+				o := op(driver.Take, a, 5, long, 2)
 				o.Key += key
 				ops = append(ops, o)
 			}
@@ -97,20 +97,20 @@ func batchRunsInOrder(s suite) {
 }
 
 func neverFits(s suite) {
-	ops := []cluster.Op{slot(cluster.Take, 0, "a")}
+	ops := []driver.Op{slot(driver.Take, 0, "a")}
 	for _, a := range append(rates(), flow.LeakyBucket) {
-		ops = append(ops, op(cluster.Take, a, 0, long, 0), op(cluster.Take, a, 5, long, 6))
+		ops = append(ops, op(driver.Take, a, 0, long, 0), op(driver.Take, a, 5, long, 6))
 	}
 	for i, r := range s.batch(ops...) {
 		assert.False(s, r.OK, i)
-		assert.EqualValues(s, int64(meter.Never), r.Wait, i)
+		assert.Equal(s, driver.Never, r.Wait, i)
 		assert.Zero(s, r.Usage.Used, i)
 	}
 }
 
 func waits(s suite) {
 	for _, a := range []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket, flow.SlidingLog} {
-		hasty := op(cluster.Take, a, 1, time.Hour, 1)
+		hasty := op(driver.Take, a, 1, time.Hour, 1)
 		patient := hasty
 		patient.Patience = 150 * time.Minute
 		for i, r := range s.batch(hasty, hasty, patient, patient, patient) {
@@ -122,7 +122,7 @@ func waits(s suite) {
 
 func recovers(s suite) {
 	for _, a := range append(rates(), flow.LeakyBucket) {
-		o := op(cluster.Take, a, 1, 20*time.Millisecond, 1)
+		o := op(driver.Take, a, 1, 20*time.Millisecond, 1)
 		assert.True(s, s.do(o).OK, a)
 		s.until("a token is back", func() bool { return s.do(o).OK })
 	}
@@ -130,25 +130,25 @@ func recovers(s suite) {
 
 func refundChargeReset(s suite) {
 	for _, a := range rates() {
-		take := op(cluster.Take, a, 10, long, 6)
+		take := op(driver.Take, a, 10, long, 6)
 		ticket := s.do(take).Ticket
 		assert.InDelta(s, 6, ticket.Span, 1e-6, a)
 		ticket.Span = 4
 		assert.Equal(s, 2, s.do(refund(take, ticket)).Usage.Used, a)
 
-		debt := s.do(op(cluster.Charge, a, 10, long, 11)).Usage
+		debt := s.do(op(driver.Charge, a, 10, long, 11)).Usage
 		assert.Equal(s, []int{13, 0}, []int{debt.Used, debt.Remaining}, a)
-		assert.False(s, s.do(op(cluster.Take, a, 10, long, 1)).OK, a)
-		assert.Equal(s, 13, s.do(op(cluster.Read, a, 10, long, 1)).Usage.Used, a)
+		assert.False(s, s.do(op(driver.Take, a, 10, long, 1)).OK, a)
+		assert.Equal(s, 13, s.do(op(driver.Read, a, 10, long, 1)).Usage.Used, a)
 
-		s.do(op(cluster.Reset, a, 10, long, 0))
+		s.do(op(driver.Reset, a, 10, long, 0))
 		assert.Zero(s, s.do(refund(take, ticket)).Usage.Used, a)
 		assert.Equal(s, 1, admitted(s.batch(take, take)), "%s: a refund mints nothing", a)
 	}
 }
 
 func refundUnderAReservation(s suite) {
-	take := op(cluster.Take, flow.LeakyBucket, 1, time.Hour, 1)
+	take := op(driver.Take, flow.LeakyBucket, 1, time.Hour, 1)
 	take.Patience = 10 * time.Hour
 	queue := s.batch(take, take, take)
 	early, late := refund(take, queue[1].Ticket), refund(take, queue[2].Ticket)
@@ -163,38 +163,38 @@ func refundUnderAReservation(s suite) {
 
 func limitChangeKeepsUse(s suite) {
 	for _, a := range rates() {
-		require.True(s, s.do(op(cluster.Take, a, 10, long, 10)).OK, a)
-		assert.Equal(s, 990, s.do(op(cluster.Read, a, 1000, long, 0)).Usage.Remaining, a)
-		assert.Equal(s, 10, s.do(op(cluster.Peek, a, 7, long, 0)).Usage.Limit, "%s: reading moves nothing", a)
+		require.True(s, s.do(op(driver.Take, a, 10, long, 10)).OK, a)
+		assert.Equal(s, 990, s.do(op(driver.Read, a, 1000, long, 0)).Usage.Remaining, a)
+		assert.Equal(s, 10, s.do(op(driver.Peek, a, 7, long, 0)).Usage.Limit, "%s: reading moves nothing", a)
 
-		assert.True(s, s.do(op(cluster.Take, a, 1000, long, 990)).OK, a)
-		assert.Equal(s, 1000, s.do(op(cluster.Peek, a, 7, long, 0)).Usage.Limit, a)
-		lowered := s.do(op(cluster.Take, a, 10, long, 1))
+		assert.True(s, s.do(op(driver.Take, a, 1000, long, 990)).OK, a)
+		assert.Equal(s, 1000, s.do(op(driver.Peek, a, 7, long, 0)).Usage.Limit, a)
+		lowered := s.do(op(driver.Take, a, 10, long, 1))
 		assert.False(s, lowered.OK, a)
 		assert.LessOrEqual(s, lowered.Wait, long, "%s: old use is no debt at the new rate", a)
-		assert.False(s, s.do(op(cluster.Take, a, 1000, long, 1)).OK, "%s: raising again mints nothing", a)
+		assert.False(s, s.do(op(driver.Take, a, 1000, long, 1)).OK, "%s: raising again mints nothing", a)
 	}
 }
 
 func mixedLimits(s suite) {
 	for _, a := range append(rates(), flow.LeakyBucket) {
-		larger, smaller, want := op(cluster.Take, a, 50, long, 1), op(cluster.Take, a, 20, long, 1), 50
+		larger, smaller, want := op(driver.Take, a, 50, long, 1), op(driver.Take, a, 20, long, 1), 50
 		if a == flow.LeakyBucket {
 			larger.Patience, want = long/50*4+time.Hour, 5
 		}
-		assert.Equal(s, want, admitted(s.batch(slices.Repeat([]cluster.Op{larger, smaller}, 100)...)), a)
+		assert.Equal(s, want, admitted(s.batch(slices.Repeat([]driver.Op{larger, smaller}, 100)...)), a)
 	}
 }
 
 func warmUp(s suite) {
-	take := op(cluster.Take, flow.TokenBucket, 30, long, 1)
+	take := op(driver.Take, flow.TokenBucket, 30, long, 1)
 	take.Limit.WarmUp = flow.MaxWait
-	assert.Equal(s, 10, admitted(s.batch(slices.Repeat([]cluster.Op{take}, 30)...)))
+	assert.Equal(s, 10, admitted(s.batch(slices.Repeat([]driver.Op{take}, 30)...)))
 }
 
 func leases(s suite) {
 	for _, a := range []flow.Algorithm{flow.TokenBucket, flow.FixedWindow} {
-		lease := op(cluster.Lease, a, 100, long, 2)
+		lease := op(driver.Lease, a, 100, long, 2)
 		lease.Most = 60
 		results := s.batch(lease, lease, lease)
 		for i, r := range results {
@@ -204,7 +204,7 @@ func leases(s suite) {
 		}
 		assert.Equal(s, 40, s.do(refund(lease, results[1].Ticket)).Usage.Remaining, a)
 	}
-	ahead := op(cluster.Lease, flow.TokenBucket, 24, 24*time.Hour, 1)
+	ahead := op(driver.Lease, flow.TokenBucket, 24, 24*time.Hour, 1)
 	ahead.Key, ahead.Limit.Capacity, ahead.Most, ahead.Patience = "ahead", 2, 100, 330*time.Minute
 	r := s.do(ahead)
 	assert.EqualValues(s, 7, r.Granted, "the burst, and five that are yet to be minted")
@@ -214,32 +214,32 @@ func leases(s suite) {
 func largeNumbers(s suite) {
 	const limit = flow.MaxLimit - 1
 	for _, a := range []flow.Algorithm{flow.FixedWindow, flow.SlidingLog} {
-		assert.Equal(s, 1, s.do(op(cluster.Take, a, limit, long, limit-1)).Usage.Remaining, a)
-		one := op(cluster.Take, a, limit, long, 1)
+		assert.Equal(s, 1, s.do(op(driver.Take, a, limit, long, limit-1)).Usage.Remaining, a)
+		one := op(driver.Take, a, limit, long, 1)
 		assert.Equal(s, 1, admitted(s.batch(one, one)), a)
 	}
 }
 
 func slots(s suite) {
-	inLine := slot(cluster.Take, 2, "c")
+	inLine := slot(driver.Take, 2, "c")
 	inLine.Patience = time.Hour
 	for i, step := range []struct {
-		op   cluster.Op
+		op   driver.Op
 		ok   bool
 		used int
 	}{
-		{slot(cluster.Take, 2, "a"), true, 1},
-		{slot(cluster.Take, 2, "b"), true, 2},
-		{slot(cluster.Take, 2, "b"), true, 2},
+		{slot(driver.Take, 2, "a"), true, 1},
+		{slot(driver.Take, 2, "b"), true, 2},
+		{slot(driver.Take, 2, "b"), true, 2},
 		{inLine, false, 2},
-		{slot(cluster.Reset, 2, ""), true, 2},
-		{slot(cluster.Refund, 2, "a"), true, 1},
-		{slot(cluster.Refund, 2, "a"), true, 1},
-		{slot(cluster.Take, 2, "d"), false, 1},
+		{slot(driver.Reset, 2, ""), true, 2},
+		{slot(driver.Refund, 2, "a"), true, 1},
+		{slot(driver.Refund, 2, "a"), true, 1},
+		{slot(driver.Take, 2, "d"), false, 1},
 		{inLine, true, 2},
-		{slot(cluster.Charge, 2, "e"), true, 3},
-		{slot(cluster.Take, 4, "f"), true, 4},
-		{slot(cluster.Read, 4, ""), true, 4},
+		{slot(driver.Charge, 2, "e"), true, 3},
+		{slot(driver.Take, 4, "f"), true, 4},
+		{slot(driver.Read, 4, ""), true, 4},
 	} {
 		r, limit := s.do(step.op), step.op.Limit.Limit
 		assert.Equal(s, step.ok, r.OK, i)
@@ -249,35 +249,35 @@ func slots(s suite) {
 
 func slotsExpire(s suite) {
 	const brief = 20 * time.Millisecond
-	dead, renewed, waiter := slot(cluster.Take, 2, "a"), slot(cluster.Take, 2, "b"), slot(cluster.Take, 2, "c")
+	dead, renewed, waiter := slot(driver.Take, 2, "a"), slot(driver.Take, 2, "b"), slot(driver.Take, 2, "c")
 	dead.TTL, renewed.TTL, waiter.TTL, waiter.Patience = brief, brief, brief, brief
-	s.batch(dead, renewed, slot(cluster.Charge, 2, "b"), waiter)
-	s.until("the dead holder's slot is free", func() bool { return s.do(slot(cluster.Take, 2, "d")).OK })
-	assert.False(s, s.do(slot(cluster.Take, 2, "e")).OK, "the renewed slot is still held")
+	s.batch(dead, renewed, slot(driver.Charge, 2, "b"), waiter)
+	s.until("the dead holder's slot is free", func() bool { return s.do(slot(driver.Take, 2, "d")).OK })
+	assert.False(s, s.do(slot(driver.Take, 2, "e")).OK, "the renewed slot is still held")
 }
 
 func invalidOps(s suite) {
-	good := op(cluster.Take, flow.TokenBucket, 5, long, 1)
-	for name, spoil := range map[string]func(*cluster.Op){
-		"verb":      func(o *cluster.Op) { o.Verb = "steal" },
-		"no key":    func(o *cluster.Op) { o.Key = "" },
-		"long key":  func(o *cluster.Op) { o.Key = strings.Repeat("k", cluster.MaxKey+1) },
-		"algorithm": func(o *cluster.Op) { o.Limit.Algorithm = "" },
-		"limit":     func(o *cluster.Op) { o.Limit.Limit = -1 },
-		"period":    func(o *cluster.Op) { o.Limit.Per = 0 },
-		"capacity":  func(o *cluster.Op) { o.Limit.Capacity = 0 },
-		"cost":      func(o *cluster.Op) { o.Cost = -1 },
-		"patience":  func(o *cluster.Op) { o.Patience = -1 },
-		"span":      func(o *cluster.Op) { o.Ticket.Span = -1 },
-		"most":      func(o *cluster.Op) { o.Verb = cluster.Lease },
-		"holder":    func(o *cluster.Op) { *o = slot(cluster.Take, 1, "") },
+	good := op(driver.Take, flow.TokenBucket, 5, long, 1)
+	for name, spoil := range map[string]func(*driver.Op){
+		"verb":      func(o *driver.Op) { o.Verb = "steal" },
+		"no key":    func(o *driver.Op) { o.Key = "" },
+		"long key":  func(o *driver.Op) { o.Key = strings.Repeat("k", driver.MaxKey+1) },
+		"algorithm": func(o *driver.Op) { o.Limit.Algorithm = "" },
+		"limit":     func(o *driver.Op) { o.Limit.Limit = -1 },
+		"period":    func(o *driver.Op) { o.Limit.Per = 0 },
+		"capacity":  func(o *driver.Op) { o.Limit.Capacity = 0 },
+		"cost":      func(o *driver.Op) { o.Cost = -1 },
+		"patience":  func(o *driver.Op) { o.Patience = -1 },
+		"span":      func(o *driver.Op) { o.Ticket.Span = -1 },
+		"most":      func(o *driver.Op) { o.Verb = driver.Lease },
+		"holder":    func(o *driver.Op) { *o = slot(driver.Take, 1, "") },
 	} {
 		bad := good
 		spoil(&bad)
-		_, err := s.store.Do(s.Context(), []cluster.Op{good, bad})
+		_, err := s.store.Do(s.Context(), []driver.Op{good, bad})
 		assert.ErrorIs(s, err, cluster.ErrInvalid, name)
 	}
-	_, err := s.store.Do(s.Context(), slices.Repeat([]cluster.Op{good}, cluster.MaxBatch+1))
+	_, err := s.store.Do(s.Context(), slices.Repeat([]driver.Op{good}, driver.MaxBatch+1))
 	assert.ErrorIs(s, err, cluster.ErrInvalid)
 	assert.Equal(s, 1, s.do(good).Usage.Used, "an invalid batch changes nothing")
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
-func (s suite) beat(b cluster.Beat) cluster.Fleet {
+func (s suite) beat(b driver.Beat) driver.Fleet {
 	s.Helper()
 	fleet, err := s.store.Heartbeat(s.Context(), b)
 	require.NoError(s, err)
@@ -31,11 +32,11 @@ func (s suite) tiles(weights map[string]int) {
 	s.Helper()
 	var (
 		byOffset = map[int64]int{}
-		fleet    cluster.Fleet
+		fleet    driver.Fleet
 		next     int64
 	)
 	for id, weight := range weights {
-		fleet = s.beat(cluster.Beat{ID: id, Weight: weight, TTL: time.Hour})
+		fleet = s.beat(driver.Beat{ID: id, Weight: weight, TTL: time.Hour})
 		assert.False(s, fleet.Joined, id)
 		byOffset[fleet.Offset] = weight
 	}
@@ -50,10 +51,10 @@ func (s suite) tiles(weights map[string]int) {
 func roster(s suite) {
 	const odd = "{é}/ b?"
 	assert.Empty(s, s.instances())
-	report := bytes.Repeat([]byte{0, 0xff}, cluster.MaxReport/2)
-	assert.Equal(s, cluster.Fleet{Size: 1, Weight: 3, Joined: true}, s.beat(cluster.Beat{ID: odd, Weight: 3, TTL: time.Hour}))
-	s.beat(cluster.Beat{ID: "c", Weight: 5, TTL: time.Hour})
-	s.beat(cluster.Beat{ID: "a", Weight: 1, TTL: time.Hour, Report: report})
+	report := bytes.Repeat([]byte{0, 0xff}, driver.MaxReport/2)
+	assert.Equal(s, driver.Fleet{Size: 1, Weight: 3, Joined: true}, s.beat(driver.Beat{ID: odd, Weight: 3, TTL: time.Hour}))
+	s.beat(driver.Beat{ID: "c", Weight: 5, TTL: time.Hour})
+	s.beat(driver.Beat{ID: "a", Weight: 1, TTL: time.Hour, Report: report})
 
 	list := s.instances()
 	require.Len(s, list, 3)
@@ -66,7 +67,7 @@ func roster(s suite) {
 	s.tiles(map[string]int{"a": 1, "c": 5, odd: 3})
 	assert.Empty(s, s.instances()[0].Report, "a beat replaces the report")
 
-	s.beat(cluster.Beat{ID: "c", Weight: 2, TTL: time.Hour})
+	s.beat(driver.Beat{ID: "c", Weight: 2, TTL: time.Hour})
 	s.tiles(map[string]int{"a": 1, "c": 2, odd: 3})
 	for range 2 {
 		require.NoError(s, s.store.Leave(s.Context(), odd))
@@ -76,8 +77,8 @@ func roster(s suite) {
 }
 
 func rosterExpires(s suite) {
-	stays := cluster.Beat{ID: "stays", Weight: 2, TTL: time.Hour}
-	dies := cluster.Beat{ID: "dies", Weight: 7, TTL: 20 * time.Millisecond}
+	stays := driver.Beat{ID: "stays", Weight: 2, TTL: time.Hour}
+	dies := driver.Beat{ID: "dies", Weight: 7, TTL: 20 * time.Millisecond}
 	s.beat(dies)
 	s.beat(stays)
 	s.until("it leaves the fleet", func() bool { return s.beat(stays).Size == 1 })
@@ -87,11 +88,11 @@ func rosterExpires(s suite) {
 }
 
 func invalidBeats(s suite) {
-	for i, b := range []cluster.Beat{
+	for i, b := range []driver.Beat{
 		{Weight: 1, TTL: time.Hour},
 		{ID: "a", TTL: time.Hour},
 		{ID: "a", Weight: 1},
-		{ID: "a", Weight: 1, TTL: time.Hour, Report: make([]byte, cluster.MaxReport+1)},
+		{ID: "a", Weight: 1, TTL: time.Hour, Report: make([]byte, driver.MaxReport+1)},
 	} {
 		_, err := s.store.Heartbeat(s.Context(), b)
 		assert.ErrorIs(s, err, cluster.ErrInvalid, i)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 // Run checks a store. It calls open for each subtest, which must return a store
@@ -49,7 +50,7 @@ type suite struct {
 	store cluster.Store
 }
 
-func (s suite) batch(ops ...cluster.Op) []cluster.Result {
+func (s suite) batch(ops ...driver.Op) []driver.Result {
 	s.Helper()
 	results, err := s.store.Do(s.Context(), ops)
 	require.NoError(s, err)
@@ -60,7 +61,7 @@ func (s suite) batch(ops ...cluster.Op) []cluster.Result {
 	return results
 }
 
-func (s suite) do(op cluster.Op) cluster.Result {
+func (s suite) do(op driver.Op) driver.Result {
 	s.Helper()
 	return s.batch(op)[0]
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/cluster/memstore"
 )
 
@@ -89,20 +90,20 @@ func through[T any](s *Store, request func(cluster.Store) (T, error)) (reply T, 
 }
 
 // Do implements [cluster.Store].
-func (s *Store) Do(ctx context.Context, ops []cluster.Op) ([]cluster.Result, error) {
+func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
 	s.Batches.Add(1)
 	s.set(func() {
 		for _, op := range ops {
 			s.keys[op.Key] = true
 		}
 	})
-	return through(s, func(inner cluster.Store) ([]cluster.Result, error) { return inner.Do(ctx, ops) })
+	return through(s, func(inner cluster.Store) ([]driver.Result, error) { return inner.Do(ctx, ops) })
 }
 
 // Heartbeat implements [cluster.Store].
-func (s *Store) Heartbeat(ctx context.Context, beat cluster.Beat) (cluster.Fleet, error) {
+func (s *Store) Heartbeat(ctx context.Context, beat driver.Beat) (driver.Fleet, error) {
 	s.Beats.Add(1)
-	return through(s, func(inner cluster.Store) (cluster.Fleet, error) { return inner.Heartbeat(ctx, beat) })
+	return through(s, func(inner cluster.Store) (driver.Fleet, error) { return inner.Heartbeat(ctx, beat) })
 }
 
 // Leave implements [cluster.Store].

@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"sync/atomic"

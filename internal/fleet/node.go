@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"cmp"
@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/invalid"
 )
 
 // ErrUnavailable says that the store is down, slow or closed.
@@ -22,7 +24,7 @@ var ErrUnavailable = errors.New("cluster: the store is unavailable")
 // runs two goroutines, and a few more while calls reach the store. It is safe for
 // concurrent use. Make one with [Join].
 type Node struct {
-	config
+	Config
 	store Store
 	clock clock.Clock
 	tag   uint64 // keeps its holders' names apart from other instances'
@@ -51,42 +53,42 @@ type Node struct {
 	outage   error
 	since    time.Time
 	outages  uint64
-	suspects []Op // on the keys that were in flight when the store went down
+	suspects []driver.Op // on the keys that were in flight when the store went down
 	beatErr  error
 
 	mu       sync.Mutex
 	limiters map[*Limiter]struct{}
-	leases   map[*lease]struct{} // that hold tokens
-	held     map[string]Op       // renews each slot, by holder
-	unsent   []Op                // refunds that wait for the store
+	leases   map[*lease]struct{}  // that hold tokens
+	held     map[string]driver.Op // renews each slot, by holder
+	unsent   []driver.Op          // refunds that wait for the store
 }
 
 // Join registers an instance, and waits for that no longer than the timeout. It
 // fails only on a bad option: with the store down, the node starts in an outage.
-func Join(store Store, opts ...Option) (*Node, error) {
-	cfg, err := configure(opts)
+func Join(store Store, cfg Config) (*Node, error) {
+	err := cfg.validate()
 	if store == nil {
-		err = errors.Join(err, invalid("the store is nil"))
+		err = errors.Join(err, invalid.Errorf("the store is nil"))
 	}
 	if err != nil {
 		return nil, err
 	}
 	n := &Node{
-		config: cfg, store: store, clock: clock.New(), tag: rand.Uint64(), since: time.Now(),
+		Config: cfg, store: store, clock: clock.New(), tag: rand.Uint64(), since: time.Now(),
 		beatNow: make(chan struct{}, 1), checkNow: make(chan struct{}, 1), attempts: make(chan struct{}, maxAttempts),
 		firstCall: make(chan struct{}, 1), introduced: make(chan struct{}),
-		limiters: map[*Limiter]struct{}{}, leases: map[*lease]struct{}{}, held: map[string]Op{},
+		limiters: map[*Limiter]struct{}{}, leases: map[*lease]struct{}{}, held: map[string]driver.Op{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.requests, n.abort = context.WithCancel(context.Background())
-	n.share.Store(&share{weight: int64(n.weight), Fleet: Fleet{Size: n.fleetSize, Weight: int64(n.weight) * int64(n.fleetSize)}})
+	n.share.Store(&share{weight: int64(n.Weight), Fleet: driver.Fleet{Size: n.FleetSize, Weight: int64(n.Weight) * int64(n.FleetSize)}})
 	n.session.Store(newSession(n))
 	h := &heart{Node: n}
-	if err := h.beat(n.timeout, nil); err != nil {
+	if err := h.beat(n.Timeout, nil); err != nil {
 		n.fail(n.session.Load(), err)
 	}
 	n.loops.Go(h.run)
-	if !n.inProcess {
+	if !n.InProcess {
 		n.loops.Go(n.watch)
 	}
 	return n, nil
@@ -95,6 +97,11 @@ func Join(store Store, opts ...Option) (*Node, error) {
 // Now returns the time that a [Resource] expects, in nanoseconds since the Unix
 // epoch.
 func (n *Node) Now() int64 { return n.clock.Now() }
+
+// Patience is [clock.Clock.Patience] on the node's clock.
+func (n *Node) Patience(ctx context.Context, now, limit int64) int64 {
+	return n.clock.Patience(ctx, now, limit)
+}
 
 // Close gives back unspent leases and leaves the fleet. It waits three
 // timeouts at most. Limiters then act as in an outage, and the slots of
@@ -117,10 +124,10 @@ func (n *Node) Close() {
 		s.end()
 	}
 	defer n.abort()
-	defer time.AfterFunc(2*n.timeout, n.abort).Stop()
+	defer time.AfterFunc(2*n.Timeout, n.abort).Stop()
 	n.loops.Wait() // or a heartbeat could register the instance after it has left
 	// If this fails, the instance expires as a dead one does.
-	_ = n.attempt(n.timeout, func(ctx context.Context) error { return n.store.Leave(ctx, n.id) })
+	_ = n.attempt(n.Timeout, func(ctx context.Context) error { return n.store.Leave(ctx, n.ID) })
 }
 
 func keysOf[K comparable](mu *sync.Mutex, m map[K]struct{}) []K {
@@ -146,23 +153,15 @@ func nudge(c chan<- struct{}) {
 	}
 }
 
-// Status describes a [Node]. It is plain data.
+// Status converts to a cluster.Status, which describes its fields.
 type Status struct {
-	ID string `json:"id"`
-	// Up is false during an outage, and Since is when that last changed.
-	Up    bool      `json:"up"`
-	Since time.Time `json:"since"`
-	// Error is the cause of the outage, or else of a failed heartbeat.
-	Error string `json:"error,omitempty"`
-	// Instances is the size of the fleet, and Share this instance's part of its
-	// weight, as last known.
-	Instances int     `json:"instances"`
-	Share     float64 `json:"share"`
-	// RoundTrips counts the batches, heartbeats and probes sent to the store.
-	RoundTrips uint64 `json:"round_trips"`
-	// Fallbacks counts the calls that a [Policy] decided.
-	Fallbacks uint64 `json:"fallbacks"`
-	Outages   uint64 `json:"outages"`
+	ID                             string
+	Up                             bool
+	Since                          time.Time
+	Error                          string
+	Instances                      int
+	Share                          float64
+	RoundTrips, Fallbacks, Outages uint64
 }
 
 // Status describes the node.
@@ -171,7 +170,7 @@ func (n *Node) Status() Status {
 	defer n.health.Unlock()
 	share := n.share.Load()
 	s := Status{
-		ID: n.id, Up: n.session.Load() != nil, Since: n.since, Instances: share.Size, Share: share.fraction(),
+		ID: n.ID, Up: n.session.Load() != nil, Since: n.since, Instances: share.Size, Share: share.fraction(),
 		RoundTrips: n.roundTrips.Load(), Fallbacks: n.fallbacks.Load(), Outages: n.outages,
 	}
 	if err := cmp.Or(n.outage, n.beatErr); err != nil {

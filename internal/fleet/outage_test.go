@@ -1,4 +1,4 @@
-package cluster_test
+package fleet_test
 
 import (
 	"context"
@@ -37,7 +37,7 @@ func TestOutageKeepsTheLimit(t *testing.T) {
 	for name, r := range rules {
 		for _, size := range []int{4, 7} {
 			bubble(t, fmt.Sprint(name, size), func(t *testing.T, store *fleettest.Store) {
-				guards := fleet(t, size, store, r)
+				guards := joined(t, size, store, r)
 				fleettest.Offer(guards, "r", 400, 3*time.Second)
 				store.Fail(errDown)
 				between(t, 0.85, 1.1, float64(fleettest.Offer(guards, "r", 400, 3*time.Second).Total())/300)
@@ -53,7 +53,7 @@ func TestOutageStartsFromWhatRemained(t *testing.T) {
 		"bucket": h.TokenBucket(100, day), "log": h.SlidingLog(100, day), "fixed": h.FixedWindow(100, day),
 	} {
 		bubble(t, name, func(t *testing.T, store *fleettest.Store) {
-			guards, ann := fleet(t, 4, store, r), weir.Param("user", "ann")
+			guards, ann := joined(t, 4, store, r), weir.Param("user", "ann")
 			require.Equal(t, 60, enter(guards[0], 60, ann))
 			store.Fail(errDown)
 			between(t, 9, 10, float64(enter(guards[0], 100, ann)))
@@ -61,7 +61,7 @@ func TestOutageStartsFromWhatRemained(t *testing.T) {
 		})
 	}
 	bubble(t, "leased", func(t *testing.T, store *fleettest.Store) {
-		g := fleet(t, 1, store, weir.Flow("r").FixedWindow(100, day).Cluster(cluster.Leased))[0]
+		g := joined(t, 1, store, weir.Flow("r").FixedWindow(100, day).Cluster(cluster.Leased))[0]
 		require.Equal(t, 60, enter(g, 60))
 		synctest.Wait()
 		store.Fail(errDown)
@@ -75,7 +75,7 @@ func TestPolicies(t *testing.T) {
 			bubble(t, fmt.Sprint(mode, "/", policy), func(t *testing.T, store *fleettest.Store) {
 				store.Fail(errDown)
 				r := weir.Flow("r").TokenBucket(20, time.Hour).Cluster(mode).OnStoreFailure(policy)
-				g := fleet(t, 1, store, r, cluster.WithFleetSize(4))[0]
+				g := joined(t, 1, store, r, cluster.WithFleetSize(4))[0]
 				assert.Equal(t, want, enter(g, 50), "it started during the outage")
 				assert.Zero(t, enter(g, 1, weir.Cost(21)), "what can never fit does not fit now")
 
@@ -100,7 +100,7 @@ func TestFrozenStoreStallsNoCallPastTheTimeout(t *testing.T) {
 		require.NoError(t, err)
 	}
 	bubble(t, "frozen", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 2, store, rules)
+		guards := joined(t, 2, store, rules)
 		fleettest.Offer(guards, "r", 1000, time.Second)
 		store.Freeze()
 		assert.Equal(t, cluster.DefaultTimeout, fleettest.Offer(guards, "r", 1000, time.Second).Slowest)
@@ -118,7 +118,7 @@ func TestFrozenStoreStallsNoCallPastTheTimeout(t *testing.T) {
 		assert.True(t, up(guards[0]))
 	})
 	bubble(t, "slow", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 1, store, rules)
+		guards := joined(t, 1, store, rules)
 		store.Slow(60 * time.Millisecond)
 		tally := fleettest.Offer(guards, "r", 5, 5*time.Second)
 		assert.Equal(t, cluster.DefaultTimeout, tally.Slowest, "rules share one timeout")
@@ -139,7 +139,7 @@ func TestCancelledCallIsNoOutage(t *testing.T) {
 	f := weir.Flow("r").Cluster(cluster.Exact)
 	for name, r := range map[string]weir.Rule{"rate": f.TokenBucket(5, time.Hour), "slots": f.Concurrency(5)} {
 		bubble(t, name, func(t *testing.T, store *fleettest.Store) {
-			g := fleet(t, 1, store, r)[0]
+			g := joined(t, 1, store, r)[0]
 			store.Slow(10 * time.Millisecond)
 			for range 20 {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
@@ -160,7 +160,7 @@ func TestEmptyStoreDoesNotInflateShares(t *testing.T) {
 		var guards []*weir.Guard
 		for range 4 {
 			time.Sleep(230 * time.Millisecond)
-			guards = append(guards, fleet(t, 1, store, weir.Flow("r").TokenBucket(100, time.Second).Cluster(cluster.Split))...)
+			guards = append(guards, joined(t, 1, store, weir.Flow("r").TokenBucket(100, time.Second).Cluster(cluster.Split))...)
 		}
 		store.Wipe()
 		for range 100 {
@@ -175,7 +175,7 @@ func TestEmptyStoreDoesNotInflateShares(t *testing.T) {
 func TestSlotsOutlastAnOutage(t *testing.T) {
 	r := weir.Flow("r").Concurrency(4).Cluster(cluster.Exact)
 	bubble(t, "taken meanwhile", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 2, store, r)
+		guards := joined(t, 2, store, r)
 		require.Equal(t, 1, enter(guards[0], 1))
 		store.Fail(errDown)
 		assert.Equal(t, 1, enter(guards[0], 4), "the share counts the slot from before")
@@ -185,7 +185,7 @@ func TestSlotsOutlastAnOutage(t *testing.T) {
 		assert.Equal(t, 2, enter(guards[1], 4), "and the store is told of both")
 	})
 	bubble(t, "released meanwhile", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 2, store, r)
+		guards := joined(t, 2, store, r)
 		entry, err := guards[0].Entry(t.Context(), "r")
 		require.NoError(t, err)
 		store.Fail(errDown)
@@ -200,7 +200,7 @@ func TestStoreLearnsWhatSharesAdmitted(t *testing.T) {
 	f := weir.Flow("r").Cluster(cluster.Exact)
 	for name, r := range map[string]weir.Rule{"log": f.SlidingLog(100, 24*time.Hour), "bucket": f.TokenBucket(100, 24*time.Hour)} {
 		bubble(t, name, func(t *testing.T, store *fleettest.Store) {
-			guards := fleet(t, 2, store, r)
+			guards := joined(t, 2, store, r)
 			require.Equal(t, 10, enterEach(guards, 5))
 			store.Freeze()
 			require.Equal(t, 40, enterEach(guards, 20))
@@ -212,7 +212,7 @@ func TestStoreLearnsWhatSharesAdmitted(t *testing.T) {
 			assert.Equal(t, 40, enterEach(guards, 100))
 		})
 		bubble(t, name+"/late grant", func(t *testing.T, store *fleettest.Store) {
-			g := fleet(t, 1, store, r.(weir.FlowBuilder).OnStoreFailure(cluster.Refuse))[0]
+			g := joined(t, 1, store, r.(weir.FlowBuilder).OnStoreFailure(cluster.Refuse))[0]
 			store.Freeze()
 			require.Zero(t, enter(g, 1, weir.Cost(90)))
 			store.Mend()
@@ -224,7 +224,7 @@ func TestStoreLearnsWhatSharesAdmitted(t *testing.T) {
 
 func TestBurstIsNoOutage(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
-		g := fleet(t, 1, store, weir.Flow("r").SlidingLog(4000, time.Hour).Cluster(cluster.Exact))[0]
+		g := joined(t, 1, store, weir.Flow("r").SlidingLog(4000, time.Hour).Cluster(cluster.Exact))[0]
 		store.Slow(20 * time.Millisecond)
 		for range 7000 {
 			go enter(g, 1)
@@ -240,7 +240,7 @@ func TestBurstIsNoOutage(t *testing.T) {
 func TestSlotsHoldWhileTheFleetReturns(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
 		r, link := weir.Flow("r").Concurrency(4).Cluster(cluster.Exact), store.Link()
-		guards := append(fleet(t, 1, link, r), fleet(t, 1, store, r)...)
+		guards := append(joined(t, 1, link, r), joined(t, 1, store, r)...)
 		require.Equal(t, 4, enterEach(guards, 2))
 		store.Fail(errDown)
 		link.Fail(errDown)

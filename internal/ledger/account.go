@@ -1,9 +1,10 @@
-package cluster
+package ledger
 
 import (
 	"math"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
 )
@@ -20,7 +21,7 @@ type account struct {
 func newAccount(g *gauge) *account {
 	a := new(account)
 	switch {
-	case g.isBucket():
+	case g.IsBucket():
 		a.bucket = new(meter.WarmBucket)
 	case g.Algorithm == flow.Concurrency:
 		a.slots = newSlots()
@@ -40,29 +41,29 @@ func (a *account) setGauge(g *gauge) {
 	}
 }
 
-func (a *account) do(now int64, op *Op) Result {
+func (a *account) do(now int64, op *driver.Op) driver.Result {
 	if a.slots != nil {
 		return a.slots.do(now, op)
 	}
-	r := Result{OK: true}
+	r := driver.Result{OK: true}
 	switch op.Verb {
-	case Take:
-		r.setGrant(a.state.Take(a.meter, now, op.Cost, int64(op.Patience)))
-	case Lease:
+	case driver.Take:
+		setGrant(&r, a.state.Take(a.meter, now, op.Cost, int64(op.Patience)))
+	case driver.Lease:
 		n, g := meter.Lease(a.state, a.meter, now, op.Cost, op.Most, int64(op.Patience))
-		r.setGrant(g)
+		setGrant(&r, g)
 		r.Granted = n
-	case Refund:
+	case driver.Refund:
 		g := a.meter.Redeem(op.Ticket.Mark, op.Ticket.Span)
 		if op.Ticket.Settled {
 			g = g.Unused(1, 1)
 		}
 		r.OK = a.state.Refund(a.meter, now, g)
-	case Charge:
+	case driver.Charge:
 		if a.Capacity > 0 { // or the debt would never be paid
 			a.state.Charge(a.meter, now, op.Cost)
 		}
-	case Reset:
+	case driver.Reset:
 		a.state.Reset()
 		a.surplus = nil
 	}
@@ -70,7 +71,7 @@ func (a *account) do(now int64, op *Op) Result {
 	return r
 }
 
-func (r *Result) setGrant(g meter.Grant) {
+func setGrant(r *driver.Result, g meter.Grant) {
 	if r.OK, r.Wait = g.OK(), time.Duration(g.Wait); r.OK {
 		r.Ticket.Mark, r.Ticket.Span = g.Ticket()
 	}
@@ -95,7 +96,7 @@ func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return a.state.Idle(a.meter, now) && a.surplus.left(now, a.rate()) == 0
+	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.
@@ -113,8 +114,8 @@ func (a *account) worth(now int64) float64 {
 	return float64(usage.Used)
 }
 
-// rate is in tokens a nanosecond.
-func (l Limit) rate() float64 { return float64(l.Limit) / float64(l.Per) }
+// Rate returns a limit's rate, in tokens a nanosecond.
+func Rate(l driver.Limit) float64 { return float64(l.Limit) / float64(l.Per) }
 
 // convert moves the account to another limit. During a deploy a key moves
 // between two limits with every call, so unlike [meter.Bucket.Convert] this
@@ -126,11 +127,11 @@ func (a *account) convert(to *gauge, now int64) {
 		return
 	}
 	used := a.bucket.Level(from.meter, now)
-	total, peak, room := used, from.rate(), float64(to.Capacity)
+	total, peak, room := used, Rate(from.Limit), float64(to.Capacity)
 	if owed := used - float64(from.Capacity); owed > 0 {
-		room += owed * to.rate() / from.rate()
+		room += owed * Rate(to.Limit) / Rate(from.Limit)
 	}
-	if left := a.surplus.left(now, from.rate()); left > 0 {
+	if left := a.surplus.left(now, Rate(from.Limit)); left > 0 {
 		total, peak = total+left, max(peak, a.surplus.peak)
 	}
 	if from.WarmUp > 0 && to.WarmUp > 0 {

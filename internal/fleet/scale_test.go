@@ -1,4 +1,4 @@
-package cluster_test
+package fleet_test
 
 import (
 	"context"
@@ -16,6 +16,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/fleettest"
 )
 
@@ -32,10 +33,10 @@ func TestScale(t *testing.T) {
 		for _, mode := range modes {
 			bubble(t, fmt.Sprint(size, "/", mode), func(t *testing.T, store *fleettest.Store) {
 				r := hotspot.Rule{Spec: flow.Spec{Limit: limit, Per: time.Second, Cluster: mode}}
-				nodes, resources := make([]*cluster.Node, size), make([]*cluster.Resource, size)
+				nodes, resources := make([]*fleet.Node, size), make([]*fleet.Resource, size)
 				for i := range nodes {
 					var err error
-					nodes[i], err = cluster.Join(store)
+					nodes[i], err = fleet.Join(store, fleet.Configure[cluster.Option]())
 					require.NoError(t, err)
 					defer nodes[i].Close()
 					resources[i] = nodes[i].NewLimiter(r).Resource("r")
@@ -54,7 +55,7 @@ func TestScale(t *testing.T) {
 	}
 }
 
-func offer(nodes []*cluster.Node, resources []*cluster.Resource, rate int, length time.Duration) int64 {
+func offer(nodes []*fleet.Node, resources []*fleet.Resource, rate int, length time.Duration) int64 {
 	var (
 		wg       sync.WaitGroup
 		admitted atomic.Int64
@@ -62,7 +63,7 @@ func offer(nodes []*cluster.Node, resources []*cluster.Resource, rate int, lengt
 	)
 	for i, node := range nodes {
 		wg.Go(func() {
-			random, call := rand.New(rand.NewPCG(uint64(end.UnixNano()), uint64(i))), cluster.Call{Cost: 1}
+			random, call := rand.New(rand.NewPCG(uint64(end.UnixNano()), uint64(i))), fleet.Call{Cost: 1}
 			for {
 				gap := time.Duration(random.ExpFloat64() * float64(len(nodes)) * float64(time.Second) / float64(rate))
 				if time.Sleep(min(gap, time.Until(end))); !time.Now().Before(end) {

@@ -1,13 +1,14 @@
-package cluster
+// Package ledger runs the ops of a store in memory.
+package ledger
 
 import (
 	"hash/maphash"
 	"math"
 	"sync"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 const (
@@ -21,13 +22,13 @@ const (
 	sweepSample  = 512
 )
 
-// Ledger runs ops in memory, with the algorithms of package flow. It is the
+// Ledger runs ops in memory, with the algorithms of package meter. It is the
 // core of package memstore, and what an instance decides on without its store.
 //
 // A key takes about 200 bytes beside its [meter.State]. Recovered keys are
 // dropped. When it is full, a new key replaces the one that has used the least
 // of a random few, but never one with slots held. It is safe for concurrent
-// use. Make one with [NewLedger].
+// use. Make one with [New].
 type Ledger struct {
 	seed     maphash.Seed
 	perShard int
@@ -37,7 +38,7 @@ type Ledger struct {
 type ledgerShard struct {
 	mu       sync.Mutex
 	accounts map[string]*account
-	gauges   map[Limit]*gauge
+	gauges   map[driver.Limit]*gauge
 	owed     map[string]owing // by a share, to the store
 	stretch  bool             // any cost fits, as it must in an instance's share
 	_        [31]byte
@@ -45,33 +46,33 @@ type ledgerShard struct {
 
 // gauge is a limit, compiled.
 type gauge struct {
-	Limit
+	driver.Limit
 	meter *meter.Meter
 }
 
-// NewLedger returns an empty ledger for about maxKeys keys.
-func NewLedger(maxKeys int) *Ledger {
+// New returns an empty ledger for about maxKeys keys.
+func New(maxKeys int) *Ledger {
 	// The margin is for keys that fall unevenly on the shards.
 	even := maxKeys / ledgerShards
 	return &Ledger{seed: maphash.MakeSeed(), perShard: even + even/16 + evictSample}
 }
 
 // Do runs a valid op at a time in nanoseconds since the Unix epoch.
-func (l *Ledger) Do(now int64, op *Op) Result {
-	s, a := l.open(now, op.Key, op.Limit, op.Verb != Read && op.Verb != Peek)
+func (l *Ledger) Do(now int64, op *driver.Op) driver.Result {
+	s, a := l.open(now, op.Key, op.Limit, op.Verb != driver.Read && op.Verb != driver.Peek)
 	defer s.mu.Unlock()
 	switch {
-	case op.Verb == Peek && a.slots == nil:
-		return Result{OK: true, Usage: flow.Usage(a.state.Usage(a.meter, now))}
-	case op.Verb == Read || op.Verb == Peek:
-		return Result{OK: true, Usage: a.usageUnder(s.gauge(op.Limit, now), now)}
+	case op.Verb == driver.Peek && a.slots == nil:
+		return driver.Result{OK: true, Usage: flow.Usage(a.state.Usage(a.meter, now))}
+	case op.Verb == driver.Read || op.Verb == driver.Peek:
+		return driver.Result{OK: true, Usage: a.usageUnder(s.gauge(op.Limit, now), now)}
 	}
 	return a.do(now, op)
 }
 
 // open returns a key's account with its shard locked. Unless it is to be
 // changed, it stays under the limit that it had, and a missing one is not added.
-func (l *Ledger) open(now int64, key string, limit Limit, change bool) (*ledgerShard, *account) {
+func (l *Ledger) open(now int64, key string, limit driver.Limit, change bool) (*ledgerShard, *account) {
 	s := l.lock(key)
 	a := s.accounts[key]
 	switch {
@@ -98,13 +99,13 @@ func (s *ledgerShard) drop(key string) {
 	delete(s.owed, key)
 }
 
-func (s *ledgerShard) gauge(limit Limit, now int64) *gauge {
+func (s *ledgerShard) gauge(limit driver.Limit, now int64) *gauge {
 	g := s.gauges[limit]
 	if g == nil {
 		if s.gauges == nil || len(s.gauges) >= maxGauges {
-			s.gauges = make(map[Limit]*gauge)
+			s.gauges = make(map[driver.Limit]*gauge)
 		}
-		g = &gauge{limit, compile.Meter(limit.spec(), now)}
+		g = &gauge{limit, meter.New(string(limit.Algorithm), limit.Limit, limit.Capacity, limit.Per, limit.WarmUp, now)}
 		if s.stretch {
 			g.meter = g.meter.Stretched()
 		}

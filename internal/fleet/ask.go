@@ -1,8 +1,10 @@
-package cluster
+package fleet
 
 import (
 	"context"
 	"time"
+
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 // hurry is for background work that a call now waits for.
@@ -10,12 +12,12 @@ func (p pending) hurry() {
 	if s := p.session; s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.watch(p.batch, s.node.Now()+int64(s.node.timeout))
+		s.watch(p.batch, s.node.Now()+int64(s.node.Timeout))
 	}
 }
 
 // wait returns the op's result, or nil if it failed.
-func (p pending) wait() *Result {
+func (p pending) wait() *driver.Result {
 	if p.batch == nil {
 		return nil
 	}
@@ -31,31 +33,31 @@ func (p pending) wait() *Result {
 }
 
 // post sends an op that no call waits for.
-func (n *Node) post(op *Op) pending {
-	return n.submit(op, n.Now()+backgroundTimeouts*int64(n.timeout))
+func (n *Node) post(op *driver.Op) pending {
+	return n.submit(op, n.Now()+backgroundTimeouts*int64(n.Timeout))
 }
 
-func (n *Node) submit(op *Op, deadline int64) pending {
+func (n *Node) submit(op *driver.Op, deadline int64) pending {
 	s := n.session.Load()
 	switch {
 	case s == nil:
 		return pending{}
-	case !n.inProcess:
+	case !n.InProcess:
 		return s.submit(op, deadline)
 	}
 	b := &batch{reply: newReply()}
 	b.deliver(0)
-	if results, err := n.send(s.ctx, []Op{*op}); err == nil {
+	if results, err := n.send(s.ctx, []driver.Op{*op}); err == nil {
 		b.results = results
 	}
 	return pending{s, b, 0}
 }
 
 // ask sends an op for a call, and returns nil unless it has the result in time.
-func (n *Node) ask(ctx context.Context, op *Op, budget *Budget) (*Result, pending) {
+func (n *Node) ask(ctx context.Context, op *driver.Op, budget *Budget) (*driver.Result, pending) {
 	now := n.Now()
-	p := n.submit(op, now+int64(n.timeout))
-	if p.batch == nil || !n.inProcess && !n.await(ctx, &p.batch.reply, now, budget) {
+	p := n.submit(op, now+int64(n.Timeout))
+	if p.batch == nil || !n.InProcess && !n.await(ctx, &p.batch.reply, now, budget) {
 		return nil, p
 	}
 	return p.wait(), p
@@ -72,8 +74,8 @@ type Budget struct{ spent time.Duration }
 func (n *Node) await(ctx context.Context, r *reply, now int64, budget *Budget) bool {
 	var spent <-chan time.Time
 	// With a prompt store, a timer for each call is not worth its cost.
-	if budget != nil && budget.spent > n.timeout/50 {
-		timer := time.NewTimer(n.timeout - budget.spent)
+	if budget != nil && budget.spent > n.Timeout/50 {
+		timer := time.NewTimer(n.Timeout - budget.spent)
 		defer timer.Stop()
 		spent = timer.C
 	}

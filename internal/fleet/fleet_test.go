@@ -1,4 +1,4 @@
-package cluster_test
+package fleet_test
 
 import (
 	"context"
@@ -25,8 +25,8 @@ func bubble(t *testing.T, name string, test func(*testing.T, *fleettest.Store)) 
 	})
 }
 
-// fleet returns guards that have found each other.
-func fleet(t *testing.T, n int, store cluster.Store, r weir.Rule, opts ...cluster.Option) []*weir.Guard {
+// joined returns guards that have found each other.
+func joined(t *testing.T, n int, store cluster.Store, r weir.Rule, opts ...cluster.Option) []*weir.Guard {
 	guards := fleettest.Guards(t, n, store, []weir.Rule{r}, opts...)
 	time.Sleep(3 * time.Second)
 	return guards
@@ -63,7 +63,7 @@ func TestSplitSharesSumToTheLimit(t *testing.T) {
 			var guards []*weir.Guard
 			weights := []int{1, 1, 2, 3}
 			for _, weight := range weights {
-				guards = append(guards, fleet(t, 1, store, r.Cluster(cluster.Split), cluster.WithWeight(weight))...)
+				guards = append(guards, joined(t, 1, store, r.Cluster(cluster.Split), cluster.WithWeight(weight))...)
 			}
 			total := 0
 			for i, g := range guards {
@@ -79,13 +79,13 @@ func TestSplitSharesSumToTheLimit(t *testing.T) {
 
 func TestSharesAreFractional(t *testing.T) {
 	bubble(t, "rate", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 20, store, weir.Flow("r").TokenBucket(5, time.Minute).Cluster(cluster.Split), cluster.WithHeartbeat(time.Minute))
+		guards := joined(t, 20, store, weir.Flow("r").TokenBucket(5, time.Minute).Cluster(cluster.Split), cluster.WithHeartbeat(time.Minute))
 		time.Sleep(time.Minute)
 		assert.Equal(t, 20, enterEach(guards, 3), "a share always fits one call")
 		assert.Equal(t, 40, fleettest.Offer(guards, "r", 20, 9*time.Minute).Total(), "and refills at its fraction of the rate")
 	})
 	bubble(t, "cost", func(t *testing.T, store *fleettest.Store) {
-		g := fleet(t, 10, store, weir.Flow("r").TokenBucket(100, time.Second).Cluster(cluster.Split))[0]
+		g := joined(t, 10, store, weir.Flow("r").TokenBucket(100, time.Second).Cluster(cluster.Split))[0]
 		assert.Zero(t, enter(g, 1, weir.Cost(101)))
 		assert.Equal(t, 1, enter(g, 2, weir.Cost(50)), "a call may cost more than the share holds")
 		time.Sleep(4 * time.Second)
@@ -99,7 +99,7 @@ func TestInstancesLeave(t *testing.T) {
 	r := weir.Flow("r").Concurrency(6).Cluster(cluster.Exact)
 	size := func(g *weir.Guard) int { return g.Snapshot().Store.Instances }
 	bubble(t, "closed", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 3, store, r)
+		guards := joined(t, 3, store, r)
 		require.NoError(t, guards[0].Close())
 		instances, err := store.Instances(t.Context())
 		require.NoError(t, err)
@@ -109,9 +109,9 @@ func TestInstancesLeave(t *testing.T) {
 	for phase := time.Duration(0); phase < time.Second; phase += 300 * time.Millisecond {
 		bubble(t, fmt.Sprint("killed/", phase), func(t *testing.T, store *fleettest.Store) {
 			link := store.Link()
-			dies := fleet(t, 1, link, r)[0]
+			dies := joined(t, 1, link, r)[0]
 			time.Sleep(phase)
-			lives := fleet(t, 1, store, r)[0]
+			lives := joined(t, 1, store, r)[0]
 			require.Equal(t, 6, enter(dies, 6))
 			time.Sleep(10*time.Second + phase)
 			assert.Zero(t, enter(lives, 1), "slots are renewed")
@@ -127,7 +127,7 @@ func TestInstancesLeave(t *testing.T) {
 
 func TestConcurrentCallsShareARoundTrip(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
-		g := fleet(t, 1, store, weir.Flow("r").TokenBucket(1000, time.Second).Cluster(cluster.Exact))[0]
+		g := joined(t, 1, store, weir.Flow("r").TokenBucket(1000, time.Second).Cluster(cluster.Exact))[0]
 		store.Slow(10 * time.Millisecond)
 		began := time.Now()
 		assert.Equal(t, 1, enter(g, 1))
@@ -145,7 +145,7 @@ func TestConcurrentCallsShareARoundTrip(t *testing.T) {
 // Instances of different releases must agree on a key.
 func TestKeyFormat(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
-		g := fleet(t, 1, store, weir.Hotspot("r", "user").TokenBucket(5, time.Minute).Cluster(cluster.Exact))[0]
+		g := joined(t, 1, store, weir.Hotspot("r", "user").TokenBucket(5, time.Minute).Cluster(cluster.Exact))[0]
 		enter(g, 1, weir.Param("user", "ann"))
 		assert.Equal(t, []string{"ZwKwcj6vTnzU:4m3tH4BAvUuqLrrWy8DiEQ"}, store.Keys())
 	})
@@ -160,7 +160,7 @@ func TestSplitFromAColdStart(t *testing.T) {
 
 func TestWindowSharesBelowOneCall(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 4, store, weir.Flow("r").SlidingLog(2, time.Second).Cluster(cluster.Split))
+		guards := joined(t, 4, store, weir.Flow("r").SlidingLog(2, time.Second).Cluster(cluster.Split))
 		assert.Equal(t, 20, fleettest.Offer(guards, "r", 400, 10*time.Second).Total())
 	})
 }

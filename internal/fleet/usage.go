@@ -1,14 +1,16 @@
-package cluster
+package fleet
 
 import (
 	"context"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/rule"
 )
 
 // Quota returns the usage that came with a call's decision, and never waits. It
-// is that of the instance's share under [Split] and during an outage, and an
-// estimate under [Leased].
+// is that of the instance's share under Split and during an outage, and an
+// estimate under Leased.
 func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 	switch c.source {
 	case fromLease:
@@ -19,8 +21,8 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 		switch up := r.node.session.Load() != nil; {
 		case up && r.lease != nil && limit.Limit > 0:
 			return r.lease.quota(now)
-		case up && t.split() || !up && t.rule.OnStoreFailure != Refuse:
-			return r.alone(c.op(Read), now).Usage
+		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
+			return r.alone(c.op(driver.Read), now).Usage
 		}
 		return flow.Usage{Limit: limit.Limit, Per: limit.Per, Used: limit.Capacity} // it was refused unasked
 	}
@@ -28,14 +30,14 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 }
 
 // Usage reads a call's key from the store, and charges nothing. Without a Plan,
-// the limit is the one that the key was last under. Under [Split] it reads the
-// instance's share, and under [Leased] other instances' leases count as used.
+// the limit is the one that the key was last under. Under Split it reads the
+// instance's share, and under Leased other instances' leases count as used.
 // With the store down it returns [ErrUnavailable].
 func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	r.aim(c)
-	op, t := c.op(Read), c.target.terms
+	op, t := c.op(driver.Read), c.target.terms
 	if _, chosen := t.limit(t.rule.Group(c.Value), c.Plan); !chosen {
-		op.Verb = Peek
+		op.Verb = driver.Peek
 	}
 	if t.split() {
 		return r.alone(op, r.node.Now()).Usage, nil
@@ -47,12 +49,12 @@ func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	return usage, err
 }
 
-// Reset forgets what a call's key has used: in the whole fleet, or under [Split]
+// Reset forgets what a call's key has used: in the whole fleet, or under Split
 // in this instance. Calls in flight keep their slots. With the store down it
 // resets the share, and returns [ErrUnavailable].
 func (r *Resource) Reset(ctx context.Context, c *Call) error {
 	r.aim(c)
-	op := c.op(Reset)
+	op := c.op(driver.Reset)
 	if r.alone(op, r.node.Now()); c.target.terms.split() {
 		return nil
 	}
@@ -63,7 +65,7 @@ func (r *Resource) Reset(ctx context.Context, c *Call) error {
 	return err
 }
 
-func (r *Resource) request(ctx context.Context, op *Op) (flow.Usage, error) {
+func (r *Resource) request(ctx context.Context, op *driver.Op) (flow.Usage, error) {
 	if err := ctx.Err(); err != nil {
 		return flow.Usage{}, err
 	}

@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"cmp"
@@ -7,10 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 )
 
-// refusedFor is how long a call is told to stay away under [Refuse].
+// refusedFor is how long a call is told to stay away under Refuse.
 const refusedFor = time.Second
 
 func duration(patience int64) time.Duration {
@@ -42,8 +43,8 @@ func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 			return
 		}
 	}
-	op := c.op(Charge)
-	var result *Result
+	op := c.op(driver.Charge)
+	var result *driver.Result
 	remote := c.source == fromStore || c.source == fromLease
 	switch {
 	case amount > 0:
@@ -57,7 +58,7 @@ func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 			}
 		}
 	case c.source != fromPolicy:
-		op.Verb, op.Ticket = Refund, c.ticket
+		op.Verb, op.Ticket = driver.Refund, c.ticket
 		op.Ticket.Settled = settled
 		op.Ticket.Span *= min(1, float64(-amount)/float64(c.Cost))
 		if result = r.refund(&op, remote, c.Budget); !remote {
@@ -74,8 +75,8 @@ func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 }
 
 // refund gives a ticket back to the store or to the share.
-func (r *Resource) refund(op *Op, remote bool, budget *Budget) (result *Result) {
-	run := func(op *Op) *Result {
+func (r *Resource) refund(op *driver.Op, remote bool, budget *Budget) (result *driver.Result) {
+	run := func(op *driver.Op) *driver.Result {
 		if !remote {
 			return new(r.alone(*op, r.node.Now()))
 		}
@@ -107,13 +108,13 @@ type backlog struct {
 }
 
 type heldRefund struct {
-	Op
+	driver.Op
 	remote bool
 }
 
 const maxBacklog = 1024
 
-func (b *backlog) hold(op Op, remote bool) {
+func (b *backlog) hold(op driver.Op, remote bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.held) == maxBacklog {
@@ -123,7 +124,7 @@ func (b *backlog) hold(op Op, remote bool) {
 	b.held = slices.Insert(b.held, i, heldRefund{op, remote})
 }
 
-func (b *backlog) latest(key string, remote bool) *Op {
+func (b *backlog) latest(key string, remote bool) *driver.Op {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for i, h := range slices.Backward(b.held) {

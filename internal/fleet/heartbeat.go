@@ -1,10 +1,12 @@
-package cluster
+package fleet
 
 import (
 	"context"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 const (
@@ -42,13 +44,13 @@ func (h *heart) run() {
 		}
 		began := time.Now()
 		h.renew()
-		if h.beat(max(h.timeout, h.heartbeat/2), h.report) != nil {
+		if h.beat(max(h.Timeout, h.Heartbeat/2), h.Report) != nil {
 			nudge(h.checkNow)
 		}
-		if called || h.Now()-start >= int64(h.heartbeat) {
+		if called || h.Now()-start >= int64(h.Heartbeat) {
 			h.settle()
 		}
-		for s := h.session.Load(); s != nil && !h.inProcess && h.catchUp(s) && time.Since(began) < h.gap/2; {
+		for s := h.session.Load(); s != nil && !h.InProcess && h.catchUp(s) && time.Since(began) < h.gap/2; {
 			continue
 		}
 		for _, l := range keysOf(&h.mu, h.limiters) {
@@ -67,10 +69,10 @@ func (h *heart) settle() {
 // introduce is for a new node's first calls. The instances that started just
 // after it are not yet in its share, and under Split that share is the limit.
 func (n *Node) introduce(ctx context.Context, c *Call) {
-	if nudge(n.firstCall); !c.target.terms.split() || n.inProcess || n.session.Load() == nil {
+	if nudge(n.firstCall); !c.target.terms.split() || n.InProcess || n.session.Load() == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, n.timeout)
+	ctx, cancel := context.WithTimeout(ctx, n.Timeout)
 	defer cancel()
 	c.waited = true
 	n.await(ctx, &reply{done: n.introduced}, n.Now(), nil)
@@ -79,24 +81,24 @@ func (n *Node) introduce(ctx context.Context, c *Call) {
 // unsettle is for when the store may have forgotten instances that are alive.
 // The first one back would otherwise take the whole of every limit.
 func (h *heart) unsettle() {
-	if h.gap = h.heartbeat / firstBeatFraction; h.known {
-		h.holdUntil = h.Now() + instanceBeats*int64(h.heartbeat)
+	if h.gap = h.Heartbeat / firstBeatFraction; h.known {
+		h.holdUntil = h.Now() + instanceBeats*int64(h.Heartbeat)
 	}
 }
 
 func (h *heart) beat(wait time.Duration, report func() []byte) error {
-	beat := Beat{ID: h.id, Weight: h.weight, TTL: instanceBeats * h.heartbeat}
+	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat}
 	if report != nil {
-		if text := report(); len(text) <= MaxReport {
+		if text := report(); len(text) <= driver.MaxReport {
 			beat.Report = text
 		}
 	}
-	var fleet Fleet
+	var fleet driver.Fleet
 	err := h.attempt(wait, func(ctx context.Context) (err error) {
 		fleet, err = h.store.Heartbeat(ctx, beat)
 		return err
 	})
-	if err == nil && (fleet.Offset < 0 || fleet.Offset+int64(h.weight) > fleet.Weight) {
+	if err == nil && (fleet.Offset < 0 || fleet.Offset+int64(h.Weight) > fleet.Weight) {
 		err = errReply
 	}
 	h.health.Lock()
@@ -104,16 +106,16 @@ func (h *heart) beat(wait time.Duration, report func() []byte) error {
 	h.health.Unlock()
 	if err != nil {
 		h.unsettle()
-		if h.gap = h.heartbeat / 2; h.session.Load() == nil {
-			h.gap = h.heartbeat // the end of the outage brings one on
+		if h.gap = h.Heartbeat / 2; h.session.Load() == nil {
+			h.gap = h.Heartbeat // the end of the outage brings one on
 		}
 		return err
 	}
-	if h.gap = min(2*h.gap, h.heartbeat); fleet.Joined || !h.known {
+	if h.gap = min(2*h.gap, h.Heartbeat); fleet.Joined || !h.known {
 		h.unsettle()
 	}
 	if h.known = true; h.Now() >= h.holdUntil || fleet.Weight >= h.share.Load().Weight {
-		h.share.Store(&share{fleet, int64(h.weight)})
+		h.share.Store(&share{fleet, int64(h.Weight)})
 	}
 	return nil
 }
@@ -133,11 +135,11 @@ func (n *Node) renew() {
 	}
 	last.wait()
 	// A release that overtook its renewal has been undone by it.
-	var releases []Op
+	var releases []driver.Op
 	n.mu.Lock()
 	for _, op := range renewals {
 		if _, still := n.held[op.Ticket.Holder]; !still {
-			op.Verb = Refund
+			op.Verb = driver.Refund
 			releases = append(releases, op)
 		}
 	}

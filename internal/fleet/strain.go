@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"runtime"
@@ -20,14 +20,14 @@ func (n *Node) grace(overdue int64) int64 {
 	began := n.Now()
 	runtime.Gosched() // to the back of the same line
 	lag := max(overdue, n.Now()-began)
-	if lag < max(leastLag, int64(n.timeout)/20) {
+	if lag < max(leastLag, int64(n.Timeout)/20) {
 		return 0
 	}
 	n.strain()
 	return min(lagsInATrip*lag, n.mostGrace())
 }
 
-func (n *Node) mostGrace() int64 { return (backgroundTimeouts - 1) * int64(n.timeout) }
+func (n *Node) mostGrace() int64 { return (backgroundTimeouts - 1) * int64(n.Timeout) }
 
 // strain notes that calls are late through no fault of the store.
 func (n *Node) strain() { n.strainedUntil.Store(n.Now() + n.mostGrace()) }

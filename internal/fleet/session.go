@@ -1,10 +1,12 @@
-package cluster
+package fleet
 
 import (
 	"context"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 const (
@@ -41,8 +43,8 @@ type session struct {
 }
 
 type batch struct {
-	ops      []Op
-	results  []Result // set before done is closed, unless it failed
+	ops      []driver.Op
+	results  []driver.Result // set before done is closed, unless it failed
 	deadline int64
 	reply
 }
@@ -73,14 +75,14 @@ func newSession(n *Node) *session {
 	return s
 }
 
-func (s *session) submit(op *Op, deadline int64) pending {
+func (s *session) submit(op *driver.Op, deadline int64) pending {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
 		return pending{}
 	}
-	if n := len(s.batches); n == s.sent || len(s.batches[n-1].ops) == MaxBatch {
-		s.batches = append(s.batches, &batch{ops: make([]Op, 0, s.lastSize), reply: newReply(), deadline: deadline})
+	if n := len(s.batches); n == s.sent || len(s.batches[n-1].ops) == driver.MaxBatch {
+		s.batches = append(s.batches, &batch{ops: make([]driver.Op, 0, s.lastSize), reply: newReply(), deadline: deadline})
 		switch {
 		case s.sent >= s.width:
 		case s.idle > 0:
@@ -127,7 +129,7 @@ func (s *session) check() {
 	grace := n.grace(overdue)
 
 	s.mu.Lock()
-	now, soon, late := n.Now(), int64(n.timeout)/4, false
+	now, soon, late := n.Now(), int64(n.Timeout)/4, false
 	if now-s.gracedAt > n.mostGrace() || grace > s.grace {
 		s.grace, s.gracedAt = grace, now
 	}
@@ -186,7 +188,7 @@ func (s *session) next() *batch {
 	return b
 }
 
-func (s *session) finish(b *batch, results []Result, began int64) {
+func (s *session) finish(b *batch, results []driver.Result, began int64) {
 	now := s.node.Now()
 	s.mu.Lock()
 	s.repliedAt, s.lastTrip = now, now-began
@@ -207,12 +209,12 @@ func (s *session) finish(b *batch, results []Result, began int64) {
 }
 
 // end fails every batch, and returns reads of a few keys of the oldest.
-func (s *session) end() (suspects []Op) {
+func (s *session) end() (suspects []driver.Op) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range s.batches {
 		for _, op := range b.ops[:min(len(b.ops), maxSuspects-len(suspects))] {
-			suspects = append(suspects, Op{Verb: Read, Key: op.Key, Limit: op.Limit})
+			suspects = append(suspects, driver.Op{Verb: driver.Read, Key: op.Key, Limit: op.Limit})
 		}
 		b.deliver(s.node.Now())
 	}

@@ -1,13 +1,15 @@
-package cluster
+package fleet
 
 import (
 	"context"
 	"crypto/sha256"
 	"sync/atomic"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/rule"
 )
 
 // Resource is a [Limiter] for one resource. It can be dropped at any time, at no
@@ -25,7 +27,7 @@ type Resource struct {
 type target struct {
 	terms *terms
 	key   string
-	limit Limit
+	limit driver.Limit
 }
 
 // Call is one call's business with a [Resource]. It may be used again once the
@@ -40,7 +42,7 @@ type Call struct {
 	waited bool
 	target *target
 	keyed  target // what target points to, under a hotspot rule
-	ticket Ticket
+	ticket driver.Ticket
 	usage  flow.Usage
 	lot    *lot
 }
@@ -72,18 +74,20 @@ func (r *Resource) aim(c *Call) {
 	}
 }
 
-func (c *Call) op(verb Verb) Op { return Op{Verb: verb, Key: c.target.key, Limit: c.target.limit} }
+func (c *Call) op(verb driver.Verb) driver.Op {
+	return driver.Op{Verb: verb, Key: c.target.key, Limit: c.target.limit}
+}
 
-func (t *terms) split() bool { return t.rule.Cluster == Split }
+func (t *terms) split() bool { return t.rule.Cluster == rule.Split }
 
 func (t *terms) shares() bool {
-	return t.rule.OnStoreFailure != Admit && t.rule.OnStoreFailure != Refuse
+	return t.rule.OnStoreFailure != rule.Admit && t.rule.OnStoreFailure != rule.Refuse
 }
 
 func (t *terms) holdsSlots() bool { return t.base.Algorithm == flow.Concurrency }
 
 // fits reports whether the whole fleet could ever admit a cost.
-func (l *Limit) fits(cost int64) bool {
+func fits(l *driver.Limit, cost int64) bool {
 	switch {
 	case l.Limit == 0 || cost < 0:
 		return false
@@ -106,7 +110,7 @@ func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait
 	switch {
 	case c.target.limit.Limit == 0 || c.Cost < 0 || c.Cost > flow.MaxLimit && !c.target.terms.holdsSlots():
 		wait = meter.Never
-	case r.lease != nil && c.target.limit.fits(c.Cost):
+	case r.lease != nil && fits(&c.target.limit, c.Cost):
 		wait, ok = r.lease.take(ctx, c, now, patience)
 	case c.target.terms.holdsSlots():
 		wait, ok = r.takeSlot(ctx, c)
@@ -120,7 +124,7 @@ func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait
 }
 
 func (r *Resource) takeRate(ctx context.Context, c *Call, now, patience int64) (int64, bool) {
-	op := c.op(Take)
+	op := c.op(driver.Take)
 	op.Cost, op.Patience = c.Cost, duration(patience)
 	result, _ := r.decide(ctx, c, &op, now)
 	if c.source == fromStore && result.OK {
@@ -133,7 +137,7 @@ func (r *Resource) takeRate(ctx context.Context, c *Call, now, patience int64) (
 
 // decide puts a Take to the store, or else to the share or the policy. It
 // reports whether the store may have seen it.
-func (r *Resource) decide(ctx context.Context, c *Call, op *Op, now int64) (result Result, sent bool) {
+func (r *Resource) decide(ctx context.Context, c *Call, op *driver.Op, now int64) (result driver.Result, sent bool) {
 	if !c.target.terms.split() {
 		answer, p := r.node.ask(ctx, op, c.Budget)
 		if sent = p.batch != nil; sent {
@@ -145,7 +149,7 @@ func (r *Resource) decide(ctx context.Context, c *Call, op *Op, now int64) (resu
 			return *answer, true
 		case ctx.Err() != nil:
 			go r.undo(p, *op)
-			return Result{}, false
+			return driver.Result{}, false
 		case sent:
 			if !c.target.terms.holdsSlots() {
 				go r.undo(p, *op) // the share decides, and owes what it admits
@@ -157,9 +161,9 @@ func (r *Resource) decide(ctx context.Context, c *Call, op *Op, now int64) (resu
 }
 
 // undo gives back what the store does with a Take whose caller has gone.
-func (r *Resource) undo(p pending, op Op) {
+func (r *Resource) undo(p pending, op driver.Op) {
 	result := p.wait()
-	if op.Verb = Refund; op.Limit.Algorithm == flow.Concurrency {
+	if op.Verb = driver.Refund; op.Limit.Algorithm == flow.Concurrency {
 		r.node.release(context.Background(), &op, nil)
 	} else if result != nil && result.OK {
 		op.Ticket = result.Ticket
@@ -167,26 +171,26 @@ func (r *Resource) undo(p pending, op Op) {
 	}
 }
 
-func (r *Resource) decideAlone(c *Call, op Op, now int64) Result {
-	policy := Share
+func (r *Resource) decideAlone(c *Call, op driver.Op, now int64) driver.Result {
+	policy := rule.Share
 	if t := c.target.terms; !t.split() || r.node.session.Load() == nil {
 		r.node.fallbacks.Add(1)
 		policy = t.rule.OnStoreFailure
 	}
-	var result Result
+	var result driver.Result
 	switch limit := op.Limit; {
-	case !limit.fits(op.Cost):
+	case !fits(&limit, op.Cost):
 		c.source = fromNothing
 		result.Wait = meter.Never
-	case policy == Admit:
+	case policy == rule.Admit:
 		c.source = fromPolicy
-		result = Result{OK: true, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Remaining: limit.Capacity}}
-	case policy == Refuse:
+		result = driver.Result{OK: true, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Remaining: limit.Capacity}}
+	case policy == rule.Refuse:
 		c.source = fromPolicy
-		result = Result{Wait: refusedFor, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Reset: refusedFor}}
+		result = driver.Result{Wait: refusedFor, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Reset: refusedFor}}
 	default:
 		if c.source = fromShare; limit.Algorithm == flow.Concurrency {
-			op.Patience, op.TTL = 0, MaxTTL
+			op.Patience, op.TTL = 0, driver.MaxTTL
 		}
 		if result = r.alone(op, now); result.OK {
 			r.owe(c, op.Cost)
@@ -198,22 +202,22 @@ func (r *Resource) decideAlone(c *Call, op Op, now int64) Result {
 
 func (r *Resource) owe(c *Call, cost int64) {
 	if t := c.target; !t.terms.split() && !t.terms.holdsSlots() {
-		r.limiter.ledger.owe(t.key, t.limit, cost)
+		r.limiter.ledger.Owe(t.key, t.limit, cost)
 	}
 }
 
 // alone runs an op on the instance's share.
-func (r *Resource) alone(op Op, now int64) Result {
+func (r *Resource) alone(op driver.Op, now int64) driver.Result {
 	op.Limit = r.node.share.Load().of(op.Limit)
 	return r.limiter.ledger.Do(now, &op)
 }
 
 // follow is told the fleet's usage after the store has charged some cost.
 func (r *Resource) follow(now int64, t *target, cost int64, fleet flow.Usage) {
-	if t.terms.shares() && !r.node.inProcess && !t.terms.holdsSlots() {
+	if t.terms.shares() && !r.node.InProcess && !t.terms.holdsSlots() {
 		share := r.node.share.Load()
 		part := share.of(t.limit)
-		r.limiter.ledger.follow(now, t.key, part, cost, share.usedOf(part, t.limit, fleet))
+		r.limiter.ledger.Follow(now, t.key, part, cost, share.usedOf(part, t.limit, fleet))
 	}
 }
 
@@ -226,11 +230,11 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 	switch {
 	case limit.Limit == 0:
 		return meter.Never
-	case t.holdsSlots() || up && !t.split() || !up && !t.shares() || !limit.fits(c.Cost):
+	case t.holdsSlots() || up && !t.split() || !up && !t.shares() || !fits(&limit, c.Cost):
 		return 0
 	}
 	r.aim(c)
-	return r.limiter.ledger.delay(now, c.target.key, r.node.share.Load().of(limit), c.Cost)
+	return r.limiter.ledger.Delay(now, c.target.key, r.node.share.Load().of(limit), c.Cost)
 }
 
 // Refused counts a call that [Resource.Delay] alone refused.

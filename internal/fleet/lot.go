@@ -1,15 +1,17 @@
-package cluster
+package fleet
 
 import (
 	"math"
 	"slices"
+
+	"github.com/weir-go/weir/cluster/driver"
 )
 
 // lot is the tokens of one lease. They are spent in order, and none before the
 // store has minted it.
 type lot struct {
 	target   *target
-	ticket   Ticket
+	ticket   driver.Ticket
 	size     int64
 	left     int64
 	ready    int64   // when the last token is minted
@@ -32,8 +34,8 @@ func (l *lot) minted(now int64) int64 {
 }
 
 // part returns the ticket for some of the tokens.
-func (l *lot) part(tokens int64) Ticket {
-	return Ticket{Mark: l.ticket.Mark, Span: l.ticket.Span * (float64(tokens) / float64(l.size))}
+func (l *lot) part(tokens int64) driver.Ticket {
+	return driver.Ticket{Mark: l.ticket.Mark, Span: l.ticket.Span * (float64(tokens) / float64(l.size))}
 }
 
 // stock is an instance's lots, oldest first.

@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
 )
@@ -26,13 +27,13 @@ type line struct {
 }
 
 // slotOp names a new holder. Names sort by arrival, which orders the store's line.
-func (r *Resource) slotOp(c *Call) Op {
+func (r *Resource) slotOp(c *Call) driver.Op {
 	var name [24]byte
 	for i, part := range []uint64{uint64(r.node.Now()), r.node.tag, r.node.holders.Add(1)} {
 		binary.BigEndian.PutUint64(name[8*i:], part)
 	}
-	op := c.op(Take)
-	op.Ticket.Holder, op.TTL = hex.EncodeToString(name[:]), slotBeats*r.node.heartbeat
+	op := c.op(driver.Take)
+	op.Ticket.Holder, op.TTL = hex.EncodeToString(name[:]), slotBeats*r.node.Heartbeat
 	return op
 }
 
@@ -45,20 +46,20 @@ func (r *Resource) takeSlot(ctx context.Context, c *Call) (int64, bool) {
 	op := r.slotOp(c)
 	wait, ok, stray := r.trySlot(ctx, c, &op)
 	if stray {
-		op.Verb = Refund
+		op.Verb = driver.Refund
 		r.node.release(ctx, &op, c.Budget)
 	}
 	return wait, ok
 }
 
 // trySlot reports as stray a refusal after which the store may know the holder.
-func (r *Resource) trySlot(ctx context.Context, c *Call, op *Op) (wait int64, ok, stray bool) {
+func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait int64, ok, stray bool) {
 	n := r.node
 	// Until the others have put their slots back, the share holds as well.
 	reserved := n.Now() < n.returningUntil.Load() && !c.target.terms.split() && c.target.terms.shares()
 	if reserved {
 		own := *op
-		own.Patience, own.TTL = 0, MaxTTL
+		own.Patience, own.TTL = 0, driver.MaxTTL
 		if result := r.alone(own, n.Now()); !result.OK {
 			c.source, c.usage = fromShare, result.Usage
 			return int64(result.Wait), false, false
@@ -67,18 +68,18 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *Op) (wait int64, ok
 	result, sent := r.decide(ctx, c, op, n.Now())
 	if !result.OK {
 		if reserved {
-			r.alone(Op{Verb: Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
+			r.alone(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
 		}
 		return int64(result.Wait), false, sent && (c.source != fromStore || op.Patience > 0)
 	}
 	held := *op
-	held.Verb, held.Patience, c.ticket = Charge, 0, op.Ticket
+	held.Verb, held.Patience, c.ticket = driver.Charge, 0, op.Ticket
 	if !c.target.terms.split() {
 		n.mu.Lock()
 		n.held[op.Ticket.Holder] = held
 		n.mu.Unlock()
 	}
-	if held.TTL = MaxTTL; c.source != fromShare { // an outage starts with it held
+	if held.TTL = driver.MaxTTL; c.source != fromShare { // an outage starts with it held
 		r.alone(held, n.Now())
 	}
 	return 0, true, false
@@ -89,7 +90,7 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *Op) (wait int64, ok
 // served in order within an instance, and about so across the fleet.
 func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int64, ok bool) {
 	op := r.slotOp(c)
-	op.Patience = 2 * (lastPoll + r.node.timeout)
+	op.Patience = 2 * (lastPoll + r.node.Timeout)
 	q := r.limiter.join(op.Key)
 	defer r.limiter.leave(op.Key, q)
 	ctx, cancel := context.WithTimeout(ctx, duration(patience))
@@ -121,7 +122,7 @@ func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int
 		op.Limit = c.target.limit
 	}
 	if known {
-		op.Verb = Refund
+		op.Verb = driver.Refund
 		r.node.post(&op)
 	}
 	return max(1, wait), false
@@ -154,7 +155,7 @@ func (l *Limiter) leave(key string, q *line) {
 }
 
 func (r *Resource) releaseSlot(c *Call) {
-	op := c.op(Refund)
+	op := c.op(driver.Refund)
 	op.Ticket = c.ticket
 	if r.alone(op, r.node.Now()); !c.target.terms.split() {
 		r.node.release(context.Background(), &op, c.Budget)
@@ -166,7 +167,7 @@ func (r *Resource) releaseSlot(c *Call) {
 
 // release frees a holder in the store, or else once the store is back: after a
 // short outage its slot would stand empty until it expired.
-func (n *Node) release(ctx context.Context, op *Op, budget *Budget) {
+func (n *Node) release(ctx context.Context, op *driver.Op, budget *Budget) {
 	n.mu.Lock()
 	delete(n.held, op.Ticket.Holder)
 	n.mu.Unlock()

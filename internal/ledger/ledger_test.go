@@ -1,6 +1,6 @@
 //go:build !race
 
-package cluster_test
+package ledger_test
 
 import (
 	"fmt"
@@ -10,8 +10,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 )
 
 func heap() int {
@@ -24,16 +25,16 @@ func heap() int {
 func TestLedgerMemory(t *testing.T) {
 	const keys = 50_000
 	now, before := time.Now().UnixNano(), heap()
-	ledger := cluster.NewLedger(keys)
-	op := cluster.Op{Verb: cluster.Take, Cost: 1, Limit: cluster.LimitOf(flow.Spec{Limit: 5, Per: time.Hour})}
+	l := ledger.New(keys)
+	op := driver.Op{Verb: driver.Take, Cost: 1, Limit: driver.LimitOf(flow.Spec{Limit: 5, Per: time.Hour})}
 	for i := range 3 * keys {
 		op.Key = fmt.Sprintf("%035d", i)
-		ledger.Do(now, &op)
+		l.Do(now, &op)
 	}
-	assert.InEpsilon(t, keys, ledger.Len(), 0.1)
-	assert.Less(t, (heap()-before)/ledger.Len(), 250)
+	assert.InEpsilon(t, keys, l.Len(), 0.1)
+	assert.Less(t, (heap()-before)/l.Len(), 250)
 
-	ledger.Sweep(now + int64(time.Hour))
+	l.Sweep(now + int64(time.Hour))
 	assert.Less(t, heap()-before, 100_000, "a flood's memory goes back")
-	assert.Zero(t, ledger.Len())
+	assert.Zero(t, l.Len())
 }

@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/clock"
 )
@@ -81,8 +82,8 @@ func (n *Node) fail(s *session, cause error) {
 
 func (n *Node) setOutage(cause error) {
 	n.outage, n.since = cause, time.Now()
-	if n.onOutage != nil {
-		n.onOutage(cause)
+	if n.OnOutage != nil {
+		n.OnOutage(cause)
 	}
 }
 
@@ -140,7 +141,7 @@ func (n *Node) resume(before *session) {
 		nudge(n.checkNow)
 		return
 	}
-	n.returningUntil.Store(n.Now() + int64(n.heartbeat))
+	n.returningUntil.Store(n.Now() + int64(n.Heartbeat))
 	n.session.Store(s)
 	n.suspects = nil
 	n.setOutage(nil)
@@ -151,14 +152,14 @@ func (n *Node) resume(before *session) {
 // It also reads the keys that were in flight, which may be on a shard of their
 // own. Their errors do not count, or one spoiled key would keep the store down.
 func (n *Node) probe() error {
-	ops := make([]Op, probeKeys)
+	ops := make([]driver.Op, probeKeys)
 	for i := range ops {
-		ops[i] = Op{Verb: Charge, Key: "probe:" + strconv.Itoa(i), Cost: 1, Limit: LimitOf(flow.Spec{Limit: 1e6, Per: time.Second})}
+		ops[i] = driver.Op{Verb: driver.Charge, Key: "probe:" + strconv.Itoa(i), Cost: 1, Limit: driver.LimitOf(flow.Spec{Limit: 1e6, Per: time.Second})}
 	}
 	n.health.Lock()
 	ops = append(ops, n.suspects...)
 	n.health.Unlock()
-	return n.attempt(n.timeout, func(ctx context.Context) error {
+	return n.attempt(n.Timeout, func(ctx context.Context) error {
 		results, err := n.send(ctx, ops)
 		for i := 0; err == nil && i < probeKeys; i++ {
 			if results[i].Err != "" {
@@ -169,7 +170,7 @@ func (n *Node) probe() error {
 	})
 }
 
-func (n *Node) send(ctx context.Context, ops []Op) ([]Result, error) {
+func (n *Node) send(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
 	results, err := n.store.Do(ctx, ops)
 	if err == nil && len(results) != len(ops) {
 		err = errReply

@@ -1,9 +1,10 @@
-package cluster
+package ledger
 
 import (
 	"maps"
 	"math"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
 )
@@ -34,26 +35,26 @@ func (s *slots) expire(now int64) {
 	maps.DeleteFunc(s.line, expired)
 }
 
-func (s *slots) do(now int64, op *Op) Result {
+func (s *slots) do(now int64, op *driver.Op) driver.Result {
 	s.expire(now)
 	holder, limit := op.Ticket.Holder, op.Limit.Limit
 	_, holds := s.held[holder]
-	r := Result{OK: true}
+	r := driver.Result{OK: true}
 	switch {
-	case op.Verb == Refund:
+	case op.Verb == driver.Refund:
 		delete(s.held, holder)
 		delete(s.line, holder)
-	case op.Verb == Reset:
-	case op.Verb == Charge || holds || len(s.held)+s.ahead(holder) < limit:
+	case op.Verb == driver.Reset:
+	case op.Verb == driver.Charge || holds || len(s.held)+s.ahead(holder) < limit:
 		delete(s.line, holder)
 		s.put(s.held, holder, now+int64(op.TTL))
-		if op.Verb == Take {
+		if op.Verb == driver.Take {
 			r.Ticket.Holder = holder
 		}
 	case limit == 0:
-		r = Result{Wait: meter.Never}
+		r = driver.Result{Wait: meter.Never}
 	default:
-		if r = (Result{Wait: 1}); op.Patience > 0 {
+		if r = (driver.Result{Wait: 1}); op.Patience > 0 {
 			s.put(s.line, holder, now+int64(op.Patience))
 		}
 	}

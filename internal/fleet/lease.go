@@ -1,4 +1,4 @@
-package cluster
+package fleet
 
 import (
 	"context"
@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 	mostLeaseWaits = 4
 )
 
-// lease is a resource's tokens under [Leased].
+// lease is a resource's tokens under Leased.
 type lease struct {
 	*Resource
 	hand atomic.Pointer[hand]
@@ -108,7 +110,7 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 		if !answered || request.failed {
 			l.handOver(now)
 			l.mu.Unlock()
-			op := c.op(Take)
+			op := c.op(driver.Take)
 			op.Cost, op.Patience = c.Cost, duration(patience)
 			result := l.decideAlone(c, op, now)
 			return int64(result.Wait), result.OK
@@ -129,7 +131,7 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 }
 
 func (l *lease) noteDebt(usage flow.Usage, now int64) {
-	if l.current.limit.isBucket() && usage.Used > l.current.limit.Capacity {
+	if l.current.limit.IsBucket() && usage.Used > l.current.limit.Capacity {
 		l.contendedUntil = now + contendedHorizons*leaseHorizon
 	}
 }
@@ -141,7 +143,7 @@ func (l *lease) coarse(now int64) bool {
 		return false
 	}
 	calls, tokens := l.demand.recent(now, l.horizon)
-	each := l.current.limit.rate() * float64(leaseHorizon) / float64(l.node.share.Load().Size)
+	each := ledger.Rate(l.current.limit) * float64(leaseHorizon) / float64(l.node.share.Load().Size)
 	return tokens > calls*max(1.5, each/4)
 }
 
@@ -161,7 +163,7 @@ func (l *lease) adopt(c *Call) {
 		l.drop(math.MaxInt64, l.refundLot)
 		l.quietUntil, l.request, l.horizon = 0, nil, leaseHorizon
 	}
-	if l.current = c.target; !l.current.limit.isBucket() {
+	if l.current = c.target; !l.current.limit.IsBucket() {
 		// What is left at a window's end is lost.
 		l.horizon = min(leaseHorizon, max(int64(l.current.limit.Per)/4, int64(time.Millisecond)))
 	}
@@ -172,7 +174,7 @@ func (l *lease) adopt(c *Call) {
 func (l *lease) handOver(now int64) {
 	l.drop(math.MaxInt64, l.refundLot)
 	if l.spent > 0 {
-		l.alone(Op{Verb: Charge, Key: l.current.key, Limit: l.current.limit, Cost: min(l.spent, flow.MaxLimit)}, now)
+		l.alone(driver.Op{Verb: driver.Charge, Key: l.current.key, Limit: l.current.limit, Cost: min(l.spent, flow.MaxLimit)}, now)
 	}
 	l.spent, l.quietUntil = 0, 0
 }
@@ -184,10 +186,10 @@ func (l *lease) shortFor(cost, now int64) int64 {
 }
 
 func (t *target) interval() float64 {
-	if !t.limit.isBucket() {
+	if !t.limit.IsBucket() {
 		return 0
 	}
-	return 1 / t.limit.rate()
+	return 1 / ledger.Rate(t.limit)
 }
 
 // restock asks for a lease when the stock is down to half a horizon's demand.
@@ -199,14 +201,14 @@ func (l *lease) restock(now int64, covered bool) {
 	if covered && float64(l.left) >= tokens/2 || tokens < 1 || !l.busy(calls, now) || l.coarse(now) {
 		return
 	}
-	if toEnd := l.usageAt + int64(l.usage.Reset) - now; covered && !l.current.limit.isBucket() && toEnd > 0 && toEnd < 2*l.horizon {
+	if toEnd := l.usageAt + int64(l.usage.Reset) - now; covered && !l.current.limit.IsBucket() && toEnd > 0 && toEnd < 2*l.horizon {
 		// Ask only for what this window still needs, and a margin.
 		if tokens = min(tokens, 1.25*tokens*float64(toEnd)/float64(l.horizon)-float64(l.left)); tokens < max(1, float64(l.left)) {
 			return
 		}
 	}
-	op := Op{
-		Verb: Lease, Key: l.current.key, Limit: l.current.limit,
+	op := driver.Op{
+		Verb: driver.Lease, Key: l.current.key, Limit: l.current.limit,
 		Cost: 1, Most: int64(min(tokens, flow.MaxLimit)), Patience: time.Duration(l.horizon),
 	}
 	sentAt := l.node.Now()
@@ -283,7 +285,7 @@ func (l *lease) expire() {
 
 func (l *lease) refundLot(unspent *lot) {
 	if t := unspent.target; unspent.left > 0 {
-		l.node.post(&Op{Verb: Refund, Key: t.key, Limit: t.limit, Ticket: unspent.part(unspent.left)})
+		l.node.post(&driver.Op{Verb: driver.Refund, Key: t.key, Limit: t.limit, Ticket: unspent.part(unspent.left)})
 	}
 }
 

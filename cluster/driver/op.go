@@ -1,17 +1,23 @@
-package cluster
+package driver
 
 import (
+	"math"
 	"time"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/invalid"
 )
 
 const (
-	// MaxBatch bounds the ops in one call of [Store.Do].
+	// MaxBatch bounds the ops in one call of a store's Do.
 	MaxBatch = 256
 	// MaxKey bounds an op's key and a ticket's holder, in bytes.
 	MaxKey = 128
 )
+
+// Never is the wait of a call that can never fit: the limit is 0, or the cost is
+// more than the limit holds.
+const Never time.Duration = math.MaxInt64
 
 // Verb says what an [Op] does.
 type Verb string
@@ -58,13 +64,14 @@ func LimitOf(s flow.Spec) Limit {
 	return Limit{Algorithm: s.Method(), Limit: s.Limit, Per: s.Per, Capacity: s.Capacity(), WarmUp: s.WarmUp}
 }
 
-func (l Limit) isBucket() bool {
+// IsBucket reports whether the algorithm is a token or a leaky bucket.
+func (l Limit) IsBucket() bool {
 	return l.Algorithm == flow.TokenBucket || l.Algorithm == flow.LeakyBucket
 }
 
 func (l Limit) spec() flow.Spec {
 	s := flow.Spec{Algorithm: l.Algorithm, Limit: l.Limit, Per: l.Per, WarmUp: l.WarmUp}
-	if l.isBucket() && l.Limit > 0 {
+	if l.IsBucket() && l.Limit > 0 {
 		s.Burst = &l.Capacity
 	}
 	return s
@@ -74,9 +81,9 @@ func (l Limit) validate() error {
 	spec := l.spec()
 	f := spec.Validate()
 	if len(f) == 0 && LimitOf(spec) != l {
-		return invalid("limit %+v lacks its algorithm, or has the wrong capacity", l)
+		return invalid.Errorf("limit %+v lacks its algorithm, or has the wrong capacity", l)
 	}
-	return invalidFields("limit", f)
+	return invalid.Fields("limit", f)
 }
 
 // Op is one step on one key. It is plain data.
@@ -99,7 +106,7 @@ type Ticket struct {
 	// Span is the tokens that were charged. Lower it for a partial refund.
 	Span float64 `json:"span,omitempty"`
 	// Settled marks the refund of a call that went ahead and needed less. No
-	// later reservation holds it back: see [meter.Grant.Unused].
+	// later reservation holds it back.
 	Settled bool `json:"settled,omitempty"`
 	// Holder names a slot. The caller picks it, from ASCII digits and lower-case
 	// letters.
@@ -110,7 +117,9 @@ type Ticket struct {
 type Result struct {
 	// OK is false for a refusal.
 	OK bool `json:"ok,omitempty"`
-	// Wait is that of a [meter.Grant].
+	// Wait is how long the call must wait before it goes ahead. On a refusal it
+	// is how long it would have had to wait, or [Never]. A full concurrency limit
+	// cannot know, and says 1.
 	Wait time.Duration `json:"wait,omitempty"`
 	// Granted is the size of a lease.
 	Granted int64 `json:"granted,omitempty"`
@@ -123,11 +132,11 @@ type Result struct {
 	Err string `json:"err,omitempty"`
 }
 
-// Validate returns an error that matches [ErrInvalid] unless a store can run
+// Validate returns an error that matches cluster.ErrInvalid unless a store can run
 // the batch.
 func Validate(ops []Op) error {
 	if len(ops) > MaxBatch {
-		return invalid("batch has %d ops, want at most %d", len(ops), MaxBatch)
+		return invalid.Errorf("batch has %d ops, want at most %d", len(ops), MaxBatch)
 	}
 	for i := range ops {
 		if i == 0 || ops[i].Limit != ops[i-1].Limit {
@@ -148,29 +157,29 @@ const maxSpan = 3 * float64(flow.MaxLimit)
 func (op *Op) validate() error {
 	switch {
 	case op.Key == "" || len(op.Key) > MaxKey:
-		return invalid("key has %d bytes, want 1 to %d", len(op.Key), MaxKey)
+		return invalid.Errorf("key has %d bytes, want 1 to %d", len(op.Key), MaxKey)
 	case op.Cost < 0 || op.Cost > flow.MaxLimit:
-		return invalid("cost is %d, want 0 to %d", op.Cost, int64(flow.MaxLimit))
+		return invalid.Errorf("cost is %d, want 0 to %d", op.Cost, int64(flow.MaxLimit))
 	case op.Patience < 0 || op.Patience > flow.MaxWait:
-		return invalid("patience is %s, want 0 to %s", op.Patience, flow.MaxWait)
+		return invalid.Errorf("patience is %s, want 0 to %s", op.Patience, flow.MaxWait)
 	case op.Ticket.Mark < 0 || !(op.Ticket.Span >= 0 && op.Ticket.Span <= maxSpan) || len(op.Ticket.Holder) > MaxKey:
-		return invalid("ticket is not one that a store issued")
+		return invalid.Errorf("ticket is not one that a store issued")
 	}
 	switch op.Verb {
 	case Take, Charge:
 		if op.Limit.Algorithm == flow.Concurrency && (op.Ticket.Holder == "" || op.TTL < time.Millisecond || op.TTL > MaxTTL) {
-			return invalid("a slot needs a holder, and a ttl of 1ms to %s", MaxTTL)
+			return invalid.Errorf("a slot needs a holder, and a ttl of 1ms to %s", MaxTTL)
 		}
 	case Lease:
 		if op.Limit.Algorithm != flow.TokenBucket && op.Limit.Algorithm != flow.FixedWindow {
-			return invalid("%s cannot be leased", op.Limit.Algorithm)
+			return invalid.Errorf("%s cannot be leased", op.Limit.Algorithm)
 		}
 		if op.Most < op.Cost || op.Most > flow.MaxLimit {
-			return invalid("most is %d, want %d to %d", op.Most, op.Cost, int64(flow.MaxLimit))
+			return invalid.Errorf("most is %d, want %d to %d", op.Most, op.Cost, int64(flow.MaxLimit))
 		}
 	case Refund, Read, Peek, Reset:
 	default:
-		return invalid("verb %.40q is unknown", op.Verb)
+		return invalid.Errorf("verb %.40q is unknown", op.Verb)
 	}
 	return nil
 }

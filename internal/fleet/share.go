@@ -1,17 +1,18 @@
-package cluster
+package fleet
 
 import (
 	"math"
 	"math/bits"
 	"time"
 
+	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/rule"
 )
 
 // share is an instance's place in its fleet. It is immutable.
 type share struct {
-	Fleet
+	driver.Fleet
 	weight int64
 }
 
@@ -42,12 +43,12 @@ func (s *share) roundedUp(n int) int {
 
 // of returns the instance's share of a limit. A bucket's rate, and a window's
 // of less than one call, keeps its fraction as a longer period.
-func (s *share) of(l Limit) Limit {
+func (s *share) of(l driver.Limit) driver.Limit {
 	if l.Limit == 0 || s.weight == s.Weight {
 		return l
 	}
 	l.Capacity = s.portion(l.Capacity)
-	if whole, _ := s.upTo(l.Limit, s.weight); l.Algorithm == flow.Concurrency || !l.isBucket() && whole > 0 {
+	if whole, _ := s.upTo(l.Limit, s.weight); l.Algorithm == flow.Concurrency || !l.IsBucket() && whole > 0 {
 		l.Limit = l.Capacity
 		return l
 	}
@@ -59,51 +60,9 @@ func (s *share) of(l Limit) Limit {
 
 // usedOf returns how much of a share counts as used, when the fleet has used so
 // much of the whole.
-func (s *share) usedOf(part, whole Limit, fleet flow.Usage) float64 {
-	if owed := fleet.Used - whole.Capacity; owed > 0 && whole.isBucket() {
+func (s *share) usedOf(part, whole driver.Limit, fleet flow.Usage) float64 {
+	if owed := fleet.Used - whole.Capacity; owed > 0 && whole.IsBucket() {
 		return float64(part.Capacity) + float64(owed)*s.fraction()
 	}
 	return float64(max(0, part.Capacity-s.roundedUp(fleet.Remaining)))
-}
-
-func newShareLedger(maxKeys int) *Ledger {
-	l := NewLedger(maxKeys)
-	for i := range l.shards {
-		l.shards[i].stretch = true
-	}
-	return l
-}
-
-// follow keeps a rate's share ready for an outage. It sets what is used, after a
-// call that the store charged some cost.
-func (l *Ledger) follow(now int64, key string, part Limit, cost int64, used float64) {
-	s, a := l.open(now, key, part, true)
-	defer s.mu.Unlock()
-	if a.bucket != nil {
-		if part.WarmUp > 0 && cost > 0 {
-			a.state.Take(a.meter, now, cost, int64(flow.MaxWait)) // for its warmth
-		}
-		a.bucket.SetLevel(a.meter, now, used)
-		a.surplus = nil
-		return
-	}
-	// The instance's own calls date the charges, so that they expire about when
-	// the fleet's do. It starts again only when it is well over.
-	a.state.Take(a.meter, now, cost, 0)
-	has, want := int64(a.state.Usage(a.meter, now).Used), int64(used)
-	if has > want+want/8 || has > want && part.Algorithm == flow.FixedWindow {
-		a.state.Reset()
-		has = 0
-	}
-	a.state.Charge(a.meter, now, max(0, want-has))
-}
-
-// delay is meter.State.Delay for a key of a rate.
-func (l *Ledger) delay(now int64, key string, part Limit, cost int64) int64 {
-	s, a := l.open(now, key, part, false)
-	defer s.mu.Unlock()
-	if a.Limit != part {
-		return 0 // the take that follows converts it
-	}
-	return a.state.Delay(a.meter, now, cost)
 }

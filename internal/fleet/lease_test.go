@@ -1,4 +1,4 @@
-package cluster_test
+package fleet_test
 
 import (
 	"fmt"
@@ -31,7 +31,7 @@ func TestLeasedAdmitsTheLimit(t *testing.T) {
 	for name, r := range leased(limit) {
 		for _, first := range []float64{0.125, 0.9} {
 			bubble(t, fmt.Sprint(name, first), func(t *testing.T, store *fleettest.Store) {
-				guards := fleet(t, 8, store, r)
+				guards := joined(t, 8, store, r)
 				store.Slow(time.Millisecond)
 				tally := fleettest.OfferEach(guards, "r", fleettest.Skewed(8, 2*limit, first), 10*time.Second)
 				between(t, 0.97, 1.02, float64(tally.Total())/float64(10*limit))
@@ -46,7 +46,7 @@ func TestLeasedRefusesNothingAtHalfTheLimit(t *testing.T) {
 	for name, r := range leased(limit) {
 		for _, first := range []float64{0.125, 0.9} {
 			bubble(t, fmt.Sprint(name, first), func(t *testing.T, store *fleettest.Store) {
-				guards := fleet(t, 8, store, r)
+				guards := joined(t, 8, store, r)
 				store.Slow(time.Millisecond)
 				tally := fleettest.OfferEach(guards, "r", fleettest.Skewed(8, limit/2, first), 10*time.Second)
 				if name == "small burst" { // one instance's lease is a debt that the others meet
@@ -61,7 +61,7 @@ func TestLeasedRefusesNothingAtHalfTheLimit(t *testing.T) {
 
 func TestLeasedNeverExceedsAWindow(t *testing.T) {
 	bubble(t, "", func(t *testing.T, store *fleettest.Store) {
-		guards := fleet(t, 4, store, leased(1000)["window"])
+		guards := joined(t, 4, store, leased(1000)["window"])
 		store.Slow(20 * time.Millisecond)
 		for _, rate := range []float64{900, 3000, 500, 1100, 3000} {
 			time.Sleep(time.Until(time.Now().Add(time.Second - 1).Truncate(time.Second)))
@@ -75,7 +75,7 @@ func TestUnspentLeasesGoBack(t *testing.T) {
 	for name, r := range map[string]weir.Rule{"bucket": f.TokenBucket(1000, 24*time.Hour), "window": f.FixedWindow(1000, 24*time.Hour)} {
 		for _, how := range []string{"idle", "closed"} {
 			bubble(t, name+"/"+how, func(t *testing.T, store *fleettest.Store) {
-				guards := fleet(t, 2, store, r)
+				guards := joined(t, 2, store, r)
 				require.Equal(t, 300, enter(guards[0], 300))
 				if synctest.Wait(); how == "idle" {
 					time.Sleep(time.Second)
@@ -92,7 +92,7 @@ func TestUnspentLeasesGoBack(t *testing.T) {
 func TestLeasedServesLargeCosts(t *testing.T) {
 	for _, cost := range []int{5, 20, 100, 400} {
 		bubble(t, fmt.Sprint(cost), func(t *testing.T, store *fleettest.Store) {
-			guards := fleet(t, 8, store, weir.Flow("r").TokenBucket(1000, time.Second).Cluster(cluster.Leased))
+			guards := joined(t, 8, store, weir.Flow("r").TokenBucket(1000, time.Second).Cluster(cluster.Leased))
 			fleettest.Offer(guards, "r", 800, 2*time.Second, weir.Cost(cost))
 			between(t, 0.95, 1.05, float64(cost*fleettest.Offer(guards, "r", 800, 10*time.Second, weir.Cost(cost)).Total())/10_000)
 		})
@@ -102,7 +102,7 @@ func TestLeasedServesLargeCosts(t *testing.T) {
 func TestLeasedCallsTheStoreRarely(t *testing.T) {
 	for _, name := range []string{"bucket", "window"} {
 		bubble(t, name, func(t *testing.T, store *fleettest.Store) {
-			guards := fleet(t, 8, store, leased(5000)[name])
+			guards := joined(t, 8, store, leased(5000)[name])
 			fleettest.Offer(guards, "r", 10_000, time.Second)
 			before := store.Batches.Load() + store.Beats.Load()
 			fleettest.Offer(guards, "r", 10_000, 2*time.Second)

@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weir-go/weir/cluster/driver"
+	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/ledger"
+	"github.com/weir-go/weir/rule"
+)
+
+// Limiter enforces one cluster rule, over all its resources. Beside what the
+// store has, it keeps the instance's share of up to MaxKeys keys in a [ledger.Ledger].
+// It is safe for concurrent use. Make one with [Node.NewLimiter].
+type Limiter struct {
+	node    *Node
+	terms   atomic.Pointer[terms]
+	ledger  *ledger.Ledger
+	hottest *hotspot.Table // holds no keys; nil for a flow rule
+	backlog backlog
+
+	mu    sync.Mutex
+	lines map[string]*line // of calls that wait for a slot, by key
+}
+
+// terms is a rule, compiled. It is immutable.
+type terms struct {
+	rule             hotspot.Rule
+	tag              string // starts the rule's keys
+	base             driver.Limit
+	overrides, plans map[string]driver.Limit
+}
+
+// NewLimiter returns a limiter for a valid rule with a Cluster mode. A flow
+// rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
+// SkipMissing to its caller.
+func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
+	l := &Limiter{node: n, ledger: ledger.NewShare(rule.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), lines: map[string]*line{}}
+	if r.Param != "" {
+		l.hottest = hotspot.NewTable(hotspot.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
+	}
+	l.Update(r)
+	track(&n.mu, n.limiters, l, true)
+	return l
+}
+
+// Update changes the rule, but not its Param or mode. It keeps what was used,
+// unless the algorithm or the period changes: while a fleet runs both versions,
+// one key could not serve them.
+func (l *Limiter) Update(r hotspot.Rule) {
+	id := r.ID()
+	if r.Param == "" {
+		id = r.Scope.ID(rule.KindFlow, r.Shape())
+	}
+	t := &terms{
+		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
+		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, r.Shape()))) + ":",
+	}
+	for value, limit := range r.Overrides {
+		t.overrides[r.Group(value)] = driver.LimitOf(r.WithLimit(limit))
+	}
+	for plan, limit := range r.Limits {
+		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
+	}
+	l.terms.Store(t)
+}
+
+// Close stops the upkeep of a limiter that is no longer needed. Calls in flight
+// can still finish.
+func (l *Limiter) Close() { track(&l.node.mu, l.node.limiters, l, false) }
+
+// Stats describes what this instance has seen of a hotspot rule. It returns nil
+// for a flow rule.
+func (l *Limiter) Stats(now int64) *hotspot.Stats {
+	if l.hottest == nil {
+		return nil
+	}
+	return &hotspot.Stats{Keys: l.ledger.Len(), Hottest: l.hottest.Stats(now).Hottest}
+}
+
+// Resource returns the limiter's state for one resource. Give a Shared rule "".
+func (l *Limiter) Resource(name string) *Resource {
+	r := &Resource{limiter: l, node: l.node, digest: sha256.Sum256([]byte(name))}
+	if l.terms.Load().rule.Cluster == rule.Leased && !l.node.InProcess {
+		r.lease = &lease{Resource: r}
+	}
+	return r
+}
+
+func appendDigest(b []byte, size int, text []byte) []byte {
+	sum := sha256.Sum256(text)
+	return base64.RawURLEncoding.AppendEncode(b, sum[:size])
+}
+
+// key is part of the stored format: a change would make every fleet forget what
+// it has used.
+func (t *terms) key(resource *[sha256.Size]byte, value string) string {
+	var key, text [128]byte
+	return string(appendDigest(append(key[:0], t.tag...), 16, append(append(text[:0], resource[:]...), value...)))
+}
+
+// limit returns the limit for a grouped value, and whether anything but the lack
+// of a plan picked it.
+func (t *terms) limit(value, plan string) (driver.Limit, bool) {
+	if limit, ok := t.overrides[value]; ok {
+		return limit, true
+	}
+	if limit, ok := t.plans[plan]; ok {
+		return limit, plan != ""
+	}
+	return t.base, plan != "" || len(t.plans) == 0
+}

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"github.com/weir-go/weir/cluster/driver"
+	"github.com/weir-go/weir/flow"
+)
+
+// NewShare returns a ledger for an instance's shares of limits, in which any cost fits.
+func NewShare(maxKeys int) *Ledger {
+	l := New(maxKeys)
+	for i := range l.shards {
+		l.shards[i].stretch = true
+	}
+	return l
+}
+
+// Follow keeps a rate's share ready for an outage. It sets what is used, after a
+// call that the store charged some cost.
+func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, used float64) {
+	s, a := l.open(now, key, part, true)
+	defer s.mu.Unlock()
+	if a.bucket != nil {
+		if part.WarmUp > 0 && cost > 0 {
+			a.state.Take(a.meter, now, cost, int64(flow.MaxWait)) // for its warmth
+		}
+		a.bucket.SetLevel(a.meter, now, used)
+		a.surplus = nil
+		return
+	}
+	// The instance's own calls date the charges, so that they expire about when
+	// the fleet's do. It starts again only when it is well over.
+	a.state.Take(a.meter, now, cost, 0)
+	has, want := int64(a.state.Usage(a.meter, now).Used), int64(used)
+	if has > want+want/8 || has > want && part.Algorithm == flow.FixedWindow {
+		a.state.Reset()
+		has = 0
+	}
+	a.state.Charge(a.meter, now, max(0, want-has))
+}
+
+// Delay is meter.State.Delay for a key of a rate.
+func (l *Ledger) Delay(now int64, key string, part driver.Limit, cost int64) int64 {
+	s, a := l.open(now, key, part, false)
+	defer s.mu.Unlock()
+	if a.Limit != part {
+		return 0 // the take that follows converts it
+	}
+	return a.state.Delay(a.meter, now, cost)
+}
+
+// OwedBatch bounds the charges that are sent at once, and so how long they hold
+// back the end of an outage.
+const OwedBatch = 16 * driver.MaxBatch
+
+// Owe notes a cost that a key's share admitted in the store's place, or with a
+// negative one gave back. Otherwise each outage would spend a long quota twice.
+func (l *Ledger) Owe(key string, whole driver.Limit, cost int64) {
+	s := l.lock(key)
+	defer s.mu.Unlock()
+	if cost = min(s.owed[key].Cost+cost, flow.MaxLimit); cost <= 0 || s.accounts[key] == nil {
+		delete(s.owed, key)
+		return
+	}
+	if s.owed == nil {
+		s.owed = make(map[string]owing)
+	}
+	s.owed[key] = owing{whole, cost}
+}
+
+type owing struct {
+	Limit driver.Limit
+	Cost  int64
+}
+
+// Collect appends charges for what is owed and has not recovered since, until
+// there are OwedBatch, and forgets them.
+func (l *Ledger) Collect(ops []driver.Op, now int64) []driver.Op {
+	for i := range l.shards {
+		s := &l.shards[i]
+		s.mu.Lock()
+		for key, o := range s.owed {
+			if len(ops) == OwedBatch {
+				break
+			}
+			a := s.accounts[key]
+			if cost := min(o.Cost, int64(a.state.Usage(a.meter, now).Used)); cost > 0 {
+				ops = append(ops, driver.Op{Verb: driver.Charge, Key: key, Limit: o.Limit, Cost: cost})
+			}
+			delete(s.owed, key)
+		}
+		if len(s.owed) == 0 {
+			s.owed = nil
+		}
+		s.mu.Unlock()
+	}
+	return ops
+}
