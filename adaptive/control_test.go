@@ -76,6 +76,14 @@ func TestTripleLoadKeepsGoodputAndLatency(t *testing.T) {
 	})
 }
 
+func TestAGrowingLineIsCutBeforeCallsAreLate(t *testing.T) {
+	simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+		r, capacity := cpuServer(s)
+		r.offer(3*capacity, 0, sec, rule.Normal)
+		assert.Less(t, r.score(0, 200*ms, deadline).p99, 75*ms)
+	})
+}
+
 func TestTenfoldLoadKeepsGoodput(t *testing.T) {
 	bothKinds(t, func(t *testing.T, r *route, capacity float64) {
 		r.offer(10*capacity, 0, 5*sec, rule.Normal)

@@ -8,6 +8,8 @@ const (
 	deepTargets  = 3
 	// urgentTargets is enough to stand when priorities differ.
 	urgentTargets = 5
+	// A queue this long need not stand, if it is still growing.
+	growingTargets = 6
 	// A queue this long is overload whatever its trend.
 	hopelessTargets = 15
 )
@@ -25,6 +27,8 @@ type onset struct {
 	begun             bool
 	elapsed, finished float64
 	admitted          byLevel
+	// arrived is the length of the line once a burst would have come whole.
+	arrived float64
 }
 
 // overloaded tells a standing queue from a burst.
@@ -46,9 +50,7 @@ func (c *queueControl) overloaded(t tick) bool {
 	for l, n := range t.admitted {
 		o.admitted[l] += n
 	}
-	if o.elapsed >= 2*t.target && o.finished >= 2*crowdPerProc &&
-		float64(t.queue.Runnable)*o.elapsed/o.finished >= c.background+hopelessTargets*t.target {
-		// At the rate that calls finish, the line is hopeless already.
+	if c.foreseen(t) {
 		return true
 	}
 	if o.admitted.mixed() {
@@ -58,6 +60,21 @@ func (c *queueControl) overloaded(t tick) bool {
 	shrinking := t.queue.Waiting < t.queue.Delay*3/4
 	return o.elapsed >= standTargets*t.target && excess >= deepTargets*t.target &&
 		(!shrinking || excess >= hopelessTargets*t.target)
+}
+
+// foreseen judges the line by how long it will take at the rate that calls
+// finish. The probe would learn that only by waiting it out.
+func (c *queueControl) foreseen(t tick) bool {
+	o, line := &c.onset, float64(t.queue.Runnable)
+	if o.elapsed < t.target || o.arrived == 0 {
+		o.arrived = line
+	}
+	if o.elapsed < 2*t.target || o.finished < 2*crowdPerProc {
+		return false
+	}
+	excess := line*o.elapsed/o.finished - c.background
+	growing := line-o.arrived > o.finished/2
+	return excess >= hopelessTargets*t.target || growing && excess >= growingTargets*t.target
 }
 
 func (c *queueControl) begin() {

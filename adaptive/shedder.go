@@ -17,6 +17,9 @@ const DefaultTargetDelay = 20 * time.Millisecond
 // refusal, so that a lull does not cost a second onset.
 const linger = 1.0
 
+// briefestRefusal is far less than a server spends on a request that it refuses.
+const briefestRefusal = 2 * time.Microsecond
+
 // Cause says why calls are shed. The zero value means that they are not.
 type Cause string
 
@@ -223,7 +226,7 @@ func (s *Shedder) control(now int64) {
 	period := min(target, int64(DefaultTargetDelay)) / 4
 	if s.pace.stale > 0 {
 		// The CPU would idle if refusals went on after the line had cleared.
-		period /= 256
+		period = min(period/4, max(period/256, int64(s.reading.Runnable/max(1, s.reading.Procs))*int64(briefestRefusal)))
 	} else if s.pace.cause == CauseQueue {
 		period /= 4
 	}

@@ -46,5 +46,5 @@ func (c *queueControl) piling(t tick, allowed float64) bool {
 		return min(t.running, float64(t.queue.Runnable)) > 3*slackPerProc*c.procs
 	}
 	// Calls are short, but the collector may be interrupting them.
-	return c.lag() < allowed && t.running > 1.25*c.least+c.procs
+	return c.lag() < allowed && t.running > 1.25*c.least+c.procs/2
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -43,8 +44,22 @@ func NewClient(addr string, timeout time.Duration, keepAlive bool) (*Client, err
 	}
 	c := &Client{addr: addr, timeout: timeout, keepAlive: keepAlive, busy: make(chan struct{}, maxConns)}
 	c.Sender = c.get
+	reserveDescriptors()
 	return c, nil
 }
+
+// reserveDescriptors grows the process's table of open files ahead of time. Linux
+// stalls every dial for tens of milliseconds each time that the table doubles,
+// which would show as the server's latency.
+var reserveDescriptors = sync.OnceFunc(func() {
+	for range maxConns {
+		f, err := os.Open(os.DevNull)
+		if err != nil {
+			return
+		}
+		defer f.Close()
+	}
+})
 
 // Close closes the idle connections.
 func (c *Client) Close() {

@@ -84,7 +84,7 @@ func run() error {
 				if guard != "weir" && !s.peers && len(names) > 1 {
 					continue
 				}
-				res, err := r.run(s, guard)
+				res, err := r.score(s, guard)
 				if err != nil {
 					return fmt.Errorf("%s: %w", s.name, err)
 				}

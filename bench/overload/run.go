@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir-go/weir/bench/internal/measure"
 	"github.com/weir-go/weir/bench/loadgen"
 )
 
@@ -31,13 +32,42 @@ type runner struct {
 	capacities         map[string]float64
 }
 
-// capacity is what the unguarded server answers to closed-loop clients.
-func (r *runner) capacity(w workload, reconnect bool) (float64, error) {
-	key := fmt.Sprint(w.path, reconnect)
-	if known := cmp.Or(w.rate, r.capacities[key]); known > 0 || w.path == "" {
-		return known, nil
+// unsteadyRuns is how many runs of an unsteady workload make one result.
+const unsteadyRuns = 3
+
+// score runs a scenario against a capacity that is measured once for each
+// workload, or around each run for an unsteady one.
+func (r *runner) score(s scenario, guard string) (result, error) {
+	key := fmt.Sprint(s.path, s.reconnect)
+	capacity, err := cmp.Or(s.rate, r.capacities[key]), error(nil)
+	if capacity == 0 {
+		if capacity, err = r.capacity(s.workload, s.reconnect); err != nil {
+			return result{}, err
+		}
+		r.capacities[key] = capacity
 	}
-	_, err := withServer(serverSpec{Guard: "none", Procs: r.procs, RoundsPerMs: r.roundsPerMs}, func(addr string) error {
+	if !s.unsteady || guard != "weir" {
+		return r.run(s, guard, capacity)
+	}
+	var results [unsteadyRuns]result
+	for i := range results {
+		if results[i], err = r.run(s, guard, capacity); err != nil {
+			return result{}, err
+		}
+		before := capacity
+		if capacity, err = r.capacity(s.workload, s.reconnect); err != nil {
+			return result{}, err
+		}
+		results[i].Capacity = (before + capacity) / 2
+		results[i].Goodput *= before / results[i].Capacity
+	}
+	slices.SortFunc(results[:], func(a, b result) int { return cmp.Compare(a.Goodput, b.Goodput) })
+	return results[unsteadyRuns/2], nil
+}
+
+// capacity is what the unguarded server answers to closed-loop clients.
+func (r *runner) capacity(w workload, reconnect bool) (capacity float64, err error) {
+	_, err = withServer(serverSpec{Guard: "none", Procs: r.procs, RoundsPerMs: r.roundsPerMs}, func(addr string) error {
 		client, err := loadgen.NewClient(addr, 10*time.Second, !reconnect)
 		if err != nil {
 			return err
@@ -45,24 +75,19 @@ func (r *runner) capacity(w workload, reconnect bool) (float64, error) {
 		defer client.Close()
 		// The kernel can take a while to spread a new process over the cores.
 		client.Capacity(w.path, w.clients*r.procs, time.Second)
-		var rates [3]float64
+		rates := make([]float64, 3)
 		for i := range rates {
 			rates[i] = client.Capacity(w.path, w.clients*r.procs, max(time.Second, r.span/15))
 		}
-		slices.Sort(rates[:])
-		if r.capacities[key] = rates[1]; r.capacities[key] == 0 {
+		if capacity = measure.Median(rates); capacity == 0 {
 			return errors.New("the unguarded server answered nothing")
 		}
 		return nil
 	})
-	return r.capacities[key], err
+	return capacity, err
 }
 
-func (r *runner) run(s scenario, guard string) (result, error) {
-	capacity, err := r.capacity(s.workload, s.reconnect)
-	if err != nil {
-		return result{}, err
-	}
+func (r *runner) run(s scenario, guard string, capacity float64) (result, error) {
 	var lead time.Duration
 	if s.before.load > 0 {
 		lead = r.span / 4

@@ -15,6 +15,9 @@ type workload struct {
 	clients int
 	// rate stands for the capacity of a route that has none.
 	rate float64
+	// unsteady marks work that is bound by memory, whose speed on a shared
+	// machine moves by a third within seconds.
+	unsteady bool
 }
 
 var (
@@ -24,7 +27,7 @@ var (
 	cpuSleep  = workload{path: "/cpu?for=2ms&then=10ms", clients: 16}
 	sleepCPU  = workload{path: "/cpu?for=2ms&first=10ms", clients: 16}
 	pool      = workload{path: "/pool", clients: 20}
-	allocates = workload{path: "/allocate", clients: 4}
+	allocates = workload{path: "/allocate", clients: 4, unsteady: true}
 	mixed     = workload{path: "/mixed", rate: 1000}
 )
 
