@@ -18,6 +18,7 @@ type call struct {
 	guard      *Guard
 	plan       *plan
 	resource   string
+	ctx        context.Context // asked about a failure
 
 	now, start int64
 	cost       int64
@@ -39,6 +40,7 @@ type callFlags struct {
 	priority                             optionalPriority
 	noWait, shadowed, settled, longLived bool
 	rechecking                           bool // its health, after a wait
+	several                              bool // a param has several values
 	contested                            bool // priority mattered for admission
 }
 
@@ -62,7 +64,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	} else if p = handle.node.Load().current(); p == nil {
 		p = handle.plan()
 	}
-	c.plan, c.resource, c.callFlags = p, resource, callFlags{}
+	c.plan, c.resource, c.ctx, c.callFlags = p, resource, ctx, callFlags{}
 	c.now = g.clock.Now()
 
 	var err error
@@ -126,6 +128,9 @@ func (c *call) untracked() error {
 
 // finish records how the call ended, and recycles its record.
 func (c *call) finish(outcome Outcome) {
+	if outcome == Failure && endedByClient(c.ctx) {
+		outcome = Ignored
+	}
 	p := c.plan
 	var now, latency int64
 	if c.weight > 0 || outcome != Success || c.breakersNeedTime() {

@@ -35,7 +35,11 @@ func (d *definition) exceptsRequest(method, path string) bool {
 }
 
 func (c *call) checkList(ctx context.Context, opts []CallOption, s *step) error {
-	switch value := paramOf(ctx, opts, s.param); {
+	value := paramOf(ctx, opts, s.param)
+	if c.several {
+		value = deniedValue(opts, s, value)
+	}
+	switch {
 	case s.def.list.Admits(value):
 	case s.shadow:
 		c.shadow(s, value)

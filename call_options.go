@@ -18,6 +18,8 @@ func (c *call) read(ctx context.Context, opts []CallOption) error {
 			c.priority = optionalPriority{Priority(o.number), true}
 		case optionPath:
 			path = o
+		case optionValues:
+			c.several = true
 		case optionNoWait:
 			c.noWait = true
 		}
@@ -45,6 +47,11 @@ func (c *call) read(ctx context.Context, opts []CallOption) error {
 			ch.key.Plan = paramOf(ctx, opts, s.limitBy)
 		}
 		s.aim(ch)
+	}
+	if c.several {
+		if err := c.spread(opts); err != nil {
+			return err
+		}
 	}
 	if len(c.plan.access) > 0 || path != nil && len(c.guard.rules.Load().onPath) > 0 {
 		return c.checkAccess(ctx, opts, path)

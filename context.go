@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"slices"
+	"time"
 )
 
 type contextKey struct{}
@@ -10,11 +11,13 @@ type contextKey struct{}
 // carrier is a context that holds call options, or an admitted call.
 type carrier struct {
 	context.Context
-	// Servers make one for each request, so it is kept to 48 bytes.
-	opts       *[]CallOption
-	call       *call
-	generation uint64
-	priority   optionalPriority
+	// Servers make one for each request, so it is kept to 56 bytes.
+	opts           *[]CallOption
+	call           *call
+	generation     uint64
+	priority       optionalPriority
+	served         bool // it is a ServerContext
+	clientDeadline func(context.Context) (time.Time, bool)
 }
 
 func (c *carrier) options() []CallOption {
@@ -39,7 +42,8 @@ func carrierOf(ctx context.Context) *carrier {
 
 // ContextWithParams carries [Param] and [AtPriority] options, such as a tenant
 // from auth code, to every call made with the context. They apply when a rule
-// wants one that the call lacks. A [Cost] belongs to one call, and is not carried.
+// wants one that the call lacks. A [Cost] and several [ParamValues] belong to one
+// call, and are not carried.
 func ContextWithParams(ctx context.Context, opts ...CallOption) context.Context {
 	c := &struct {
 		carrier
@@ -59,8 +63,8 @@ func (e Entry) Context(ctx context.Context) context.Context {
 	return &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority}
 }
 
-// EntryFrom returns the innermost call marked by [Entry.Context], as the server
-// adapters do, so that a handler can settle it or read its quota. Without one it
+// EntryFrom returns the innermost call marked by [Entry.Context] or by a server
+// adapter, so that a handler can settle it or read its quota. Without one it
 // returns the zero Entry.
 func EntryFrom(ctx context.Context) Entry {
 	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {

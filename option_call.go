@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/weir-go/weir/rule"
@@ -26,7 +27,7 @@ type CallOption struct {
 	// so a string is held in parts, as in slog.Value.
 	name   string // of a param, or a path's method
 	data   *byte  // a string's, or one of optionTags
-	number int    // the length of a param's value, its complement for a path, or else the number
+	number int    // the length of a param's value, its complement for a path, MinInt plus a count of values, or else the number
 }
 
 type optionKind uint8
@@ -37,6 +38,7 @@ const (
 	optionNoWait
 	optionParam
 	optionPath
+	optionValues
 )
 
 // optionTags has an address for each kind of option that holds no string.
@@ -50,10 +52,13 @@ func (o *CallOption) kind() optionKind {
 	if tag := uintptr(unsafe.Pointer(o.data)) - uintptr(unsafe.Pointer(&optionTags)); tag < uintptr(len(optionTags)) {
 		return optionKind(tag)
 	}
-	if o.number < 0 {
-		return optionPath
+	switch {
+	case o.number >= 0:
+		return optionParam
+	case o.number < math.MinInt/2:
+		return optionValues
 	}
-	return optionParam
+	return optionPath
 }
 
 func (o *CallOption) text() string { return unsafe.String(o.data, o.number) }

@@ -62,7 +62,7 @@ type plan struct {
 	params []string
 	steps  []step        // all the above, then the disabled
 	defs   []*definition // in the order of the rule set
-	wanted atomic.Pointer[wantedParams]
+	wanted *atomic.Pointer[wantedParams]
 }
 
 // wantedParams is a plan's params, and those of a rule set's access rules on paths.
@@ -134,7 +134,7 @@ func (d *definition) breadth() (n int) {
 
 // newPlan binds the rules to a resource. It needs g.mu.
 func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
-	p := &plan{node: n, defs: defs, steps: make([]step, len(defs))}
+	p := &plan{node: n, defs: defs, steps: make([]step, len(defs)), wanted: new(atomic.Pointer[wantedParams])}
 	for i, d := range defs {
 		s := step{binding: g.bind(d, n, now), def: d, shadow: d.Shadow, param: d.param}
 		switch local := s.limiter.(type) {

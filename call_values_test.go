@@ -1,0 +1,47 @@
+package weir_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/weir-go/weir"
+)
+
+func users(names ...string) weir.CallOption { return weir.ParamValues("user", names) }
+
+func TestEachValueIsCharged(t *testing.T) {
+	for algorithm, rule := range algorithmsOf(weir.Hotspot("r", "user")) {
+		t.Run(algorithm, func(t *testing.T) {
+			guarded(t, func(t *testing.T, s subject) {
+				defer s.hold("r", users("b", "a", "b")).Exit(nil)
+				for _, name := range []string{"a", "b"} {
+					assert.Equal(t, weir.ReasonHotspot, s.refusal("r", user(name)).Reason)
+					assert.Equal(t, weir.ReasonHotspot, s.refusal("r", users("0", name, "z")).Reason)
+				}
+				assert.Equal(t, 1, s.passes(1, "r", users("0", "z")), "a refusal costs nothing")
+				assert.Zero(t, s.passes(1, "r", user("c")), "the flow rule was charged once a call")
+			}, rule(1, time.Hour, 0), weir.Flow("r").TokenBucket(2, time.Hour), weir.Hotspot("r", "user").Concurrency(0).Shadow().Named("trial"))
+		})
+	}
+}
+
+func TestEachValueMustBeAdmitted(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		assert.Equal(t, 1, s.passes(1, "r", users("a", "b")))
+		assert.Zero(t, s.passes(1, "r", users("a", "c"))+s.passes(1, "r", users("a", ""))+s.passes(1, "r", users()))
+	}, weir.Access("r", "user").Allow("a", "b"))
+}
+
+func TestTooManyValuesAreRefused(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		var names []string
+		for i := range 101 {
+			names = append(names, strconv.Itoa(i))
+		}
+		assert.True(t, s.refusal("r", users(names...)).Never)
+		assert.Equal(t, 3, s.passes(4, "r", users(names[1:]...), weir.ParamValues("plan", []string{"pro", "free"})))
+	}, weir.Hotspot("r", "user").TokenBucket(1, time.Hour).LimitBy("plan", map[string]int{"pro": 3}))
+}

@@ -1,0 +1,50 @@
+package weir_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/weir-go/weir"
+)
+
+func TestAFailureThatAClientCausedIsIgnored(t *testing.T) {
+	theirs := context.Context.Deadline
+	for name, c := range map[string]struct {
+		clientDeadline func(context.Context) (time.Time, bool)
+		hangUp, detach bool
+		ownTimeout     time.Duration
+		failed         int
+	}{
+		"the client's deadline":       {clientDeadline: theirs, ownTimeout: time.Minute},
+		"the client hangs up":         {hangUp: true, ownTimeout: time.Minute},
+		"the server's deadline":       {ownTimeout: time.Minute, failed: 1},
+		"the call's own, sooner":      {clientDeadline: theirs, ownTimeout: time.Millisecond, failed: 1},
+		"a call that outlives theirs": {clientDeadline: theirs, hangUp: true, detach: true, ownTimeout: time.Minute, failed: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			guarded(t, func(t *testing.T, s subject) {
+				inbound, hangUp := context.WithTimeout(t.Context(), time.Second)
+				defer hangUp()
+				if c.hangUp {
+					time.AfterFunc(time.Millisecond, hangUp)
+				}
+				ctx := context.Context(new(weir.Entry{}.ServerContext(inbound, c.clientDeadline)))
+				if c.detach {
+					ctx = context.WithoutCancel(ctx)
+				}
+				ctx, cancel := context.WithTimeout(ctx, c.ownTimeout)
+				defer cancel()
+				_, _ = weir.Do(ctx, s.Guard, "db", func(ctx context.Context) (int, error) {
+					<-ctx.Done()
+					return 0, errDown // as a driver words it
+				})
+				db := s.Snapshot().Resource("db")
+				assert.EqualValues(t, c.failed, db.Failed)
+				assert.EqualValues(t, 1-c.failed, db.Ignored)
+			})
+		})
+	}
+}
