@@ -18,7 +18,7 @@ type call struct {
 	guard      *Guard
 	plan       *plan
 	resource   string
-	ctx        context.Context // asked about a failure
+	ctx        context.Context // kept while there is a breaker to tell of a failure
 
 	now, start int64
 	cost       int64
@@ -64,7 +64,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	} else if p = handle.node.Load().current(); p == nil {
 		p = handle.plan()
 	}
-	c.plan, c.resource, c.ctx, c.callFlags = p, resource, ctx, callFlags{}
+	c.plan, c.resource, c.callFlags = p, resource, callFlags{}
 	c.now = g.clock.Now()
 
 	var err error
@@ -95,6 +95,9 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	}
 	c.weight = n.weigh(nth, c.now, c.now-c.start)
 	c.start = c.now
+	if len(p.breakers) > 0 {
+		c.ctx = ctx
+	}
 	return Entry{call: c, generation: c.generation.Load(), priority: c.priority}, nil
 }
 
@@ -128,8 +131,11 @@ func (c *call) untracked() error {
 
 // finish records how the call ended, and recycles its record.
 func (c *call) finish(outcome Outcome) {
-	if outcome == Failure && endedByClient(c.ctx) {
-		outcome = Ignored
+	if c.ctx != nil {
+		if outcome == Failure && endedByClient(c.ctx) {
+			outcome = Ignored
+		}
+		c.ctx = nil
 	}
 	p := c.plan
 	var now, latency int64

@@ -13,9 +13,9 @@ import (
 type ServerContext struct{ carrier }
 
 // ServerContext is [Entry.Context] for a call that a remote client made. A call
-// below it that fails because that client hung up, or because the client's own
-// deadline passed, counts as [Ignored]. Otherwise any client could open a breaker
-// for all.
+// below it that has a breaker, and fails because that client hung up or the
+// client's own deadline passed, counts as [Ignored]. Otherwise any client could
+// open the breaker for all.
 //
 // If the protocol lets a client set a deadline, clientDeadline finds it in ctx.
 // It may be nil, and runs only after a failure. The Entry may be the zero one.

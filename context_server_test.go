@@ -44,7 +44,7 @@ func TestAFailureThatAClientCausedIsIgnored(t *testing.T) {
 				db := s.Snapshot().Resource("db")
 				assert.EqualValues(t, c.failed, db.Failed)
 				assert.EqualValues(t, 1-c.failed, db.Ignored)
-			})
+			}, weir.Breaker("db").ErrorCount(1))
 		})
 	}
 }

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
 )
@@ -28,7 +32,7 @@ func UnaryClientInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryClientI
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
 		err = invoke(ctx, method, request, reply, conn, callOpts...)
-		outcome = i.classify(resource, err)
+		outcome = i.made(ctx, resource, err)
 		return err
 	}
 }
@@ -49,10 +53,10 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 		entry.LongLived()
 		// The first to notice ends the entry. OnFinish alone sees a closed connection,
 		// but not a stream that a later interceptor made up.
-		unwatch := context.AfterFunc(ctx, func() { entry.End(i.classify(resource, ctx.Err())) })
+		unwatch := context.AfterFunc(ctx, func() { entry.End(i.made(ctx, resource, ctx.Err())) })
 		end := func(err error) {
 			unwatch()
-			entry.End(i.classify(resource, err))
+			entry.End(i.made(ctx, resource, err))
 		}
 		err = errPanicked
 		defer func() {
@@ -66,6 +70,32 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 		}
 		return &clientStream{stream, end, !desc.ServerStreams}, nil
 	}
+}
+
+// made returns what an outbound call's error means.
+func (i *interceptor) made(ctx context.Context, resource *weir.Resource, err error) weir.Outcome {
+	outcome := i.classify(resource, err)
+	if outcome == weir.Failure && (isUnsendable(err) || outOfInheritedTime(ctx)) {
+		return weir.Ignored
+	}
+	return outcome
+}
+
+// isUnsendable reports whether the message or the metadata is invalid, which says
+// nothing of the server. grpc-go tells that from other Internal errors only by text.
+func isUnsendable(err error) bool {
+	s := status.Convert(err)
+	return s.Code() == codes.Internal && (strings.HasPrefix(s.Message(), "grpc: error while marshaling") || strings.HasPrefix(s.Message(), "header key "))
+}
+
+// outOfInheritedTime serves a handler whose server has no interceptor of ours.
+func outOfInheritedTime(ctx context.Context) bool {
+	if grpc.ServerTransportStreamFromContext(ctx) == nil {
+		return false
+	}
+	ours, _ := ctx.Deadline()
+	theirs, ok := clientDeadline(ctx)
+	return ok && theirs.Equal(ours) && time.Until(theirs) <= 0
 }
 
 var errPanicked = errors.New("weirgrpc: panic while opening a stream")

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
@@ -52,7 +53,7 @@ func TestAStreamEndsOnceHoweverItEnds(t *testing.T) {
 		"cancelled and never read": {func(o open) { o.cancel() }, weir.Ignored},
 		"connection closed":        {func(o open) { o.conn.Close() }, weir.Ignored},
 		"timed out and never read": {func(open) { time.Sleep(time.Hour) }, weir.Failure},
-		"send failed":              {func(o open) { _ = o.stream.SendMsg("not a message") }, weir.Failure},
+		"send failed":              {func(o open) { _ = o.stream.SendMsg("not a message") }, weir.Ignored},
 		"every way at once": {func(o open) {
 			go o.cancel()
 			go func() { _ = o.stream.RecvMsg(new(pb.Empty)) }()
@@ -106,4 +107,17 @@ func TestAStreamThatALaterInterceptorAnswers(t *testing.T) {
 			assertEndedOnce(t, guard, duplex, want)
 		})
 	}
+}
+
+// A service often passes on what its own clients send.
+func TestACallThatCannotBeSentIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := newGuard(t)
+		conn := connect(t, succeed, nil, guardClient(guard)...)
+		_, err := pb.NewTestServiceClient(conn).UnaryCall(t.Context(), &pb.SimpleRequest{ResponseStatus: &pb.EchoStatus{Message: "\xff"}})
+		require.Error(t, err)
+		assertEndedOnce(t, guard, unary, weir.Ignored)
+		require.Error(t, call(metadata.AppendToOutgoingContext(t.Context(), "name", "é"), conn, duplex))
+		assertEndedOnce(t, guard, duplex, weir.Ignored)
+	})
 }

@@ -10,18 +10,22 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/handles"
 )
 
 // interceptor is what servers and clients have in common.
 type interceptor struct {
-	guard    *weir.Guard
-	metadata func(ctx context.Context, key string) []string
-	prefix   string
-	exempt   func(method string) bool
-	resource func(context.Context, Call) string
-	params   []param // few enough that a scan beats a map; the last wins
-	priority func(context.Context, Call) weir.Priority
-	cost     func(context.Context, Call) int
+	guard     *weir.Guard
+	resources *handles.Cache
+	metadata  func(ctx context.Context, key string) []string
+	prefix    string
+	exempt    func(method string) bool
+	resource  func(context.Context, Call) string
+	params    []param // few enough that a scan beats a map; the last wins
+	priority  func(context.Context, Call) weir.Priority
+	cost      func(context.Context, Call) int
+
+	overloaded answer // made once, since an overloaded server sends little else
 }
 
 type param struct {
@@ -34,25 +38,22 @@ func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []
 	for _, opt := range opts {
 		opt(i)
 	}
+	i.resources = handles.New(guard, i.prefix)
 	return i
 }
 
 func (i *interceptor) exempts(method string) bool { return i.exempt != nil && i.exempt(method) }
 
-// enter also returns the name of the call's resource.
-func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, string, error) {
+func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, *weir.Resource, error) {
 	name := call.Method
 	if i.resource != nil {
 		name = cmp.Or(i.resource(ctx, call), name)
 	}
-	if i.prefix != "" {
-		name = i.prefix + name
-	}
-	resource := i.guard.Resource(name)
+	resource := i.resources.Get(name)
 	var buf [4]weir.CallOption
 	opts := buf[:0]
 	for _, wanted := range resource.Params() {
-		opts = append(opts, weir.Param(wanted, i.param(ctx, call, wanted)))
+		opts = append(opts, i.param(ctx, call, wanted))
 	}
 	if i.priority != nil {
 		opts = append(opts, weir.AtPriority(i.priority(ctx, call)))
@@ -61,33 +62,30 @@ func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, string,
 		opts = append(opts, weir.Cost(i.cost(ctx, call)))
 	}
 	entry, err := resource.Entry(ctx, opts...)
-	return entry, name, err
+	return entry, resource, err
 }
 
-// param returns "" for one that the call lacks, which the guard then seeks in
-// the context.
-func (i *interceptor) param(ctx context.Context, call Call, name string) string {
+// param has no value if the call lacks it. The guard then seeks it in the context.
+func (i *interceptor) param(ctx context.Context, call Call, name string) weir.CallOption {
 	for _, p := range slices.Backward(i.params) {
 		if p.name == name {
-			return p.read(ctx, call)
+			return weir.Param(name, p.read(ctx, call))
 		}
 	}
 	if from, key, _ := strings.Cut(name, ":"); strings.EqualFold(from, "header") {
-		if values := i.metadata(ctx, key); len(values) > 0 {
-			return values[0]
-		}
+		return weir.ParamValues(name, i.metadata(ctx, key))
 	}
-	return ""
+	return weir.CallOption{}
 }
 
 // classify asks the guard's classifier only about the server's faults.
-func (i *interceptor) classify(resource string, err error) weir.Outcome {
+func (i *interceptor) classify(resource *weir.Resource, err error) weir.Outcome {
 	if outcome := weir.Classify(err); outcome != weir.Failure {
 		return outcome
 	}
 	switch status.Code(err) {
 	case codes.Unknown, codes.Internal, codes.Unavailable, codes.DataLoss, codes.DeadlineExceeded:
-		return i.guard.Classify(resource, err)
+		return i.guard.Classify(resource.Name(), err)
 	case codes.Canceled:
 		return weir.Ignored
 	}

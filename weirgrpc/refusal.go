@@ -2,12 +2,14 @@ package weirgrpc
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"strconv"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -53,17 +55,62 @@ func pushback(refusal *weir.BlockError) metadata.MD {
 	return metadata.MD{"grpc-retry-pushback-ms": {strconv.FormatInt(ms, 10)}}
 }
 
-// refusedError is both a status and a [weir.BlockError].
-type refusedError struct{ refusal *weir.BlockError }
+// answer is what a server sends for a refusal. It is immutable.
+type answer struct {
+	status  *status.Status
+	trailer metadata.MD
+}
 
-func (e refusedError) Error() string              { return e.refusal.Error() }
-func (e refusedError) Unwrap() error              { return e.refusal }
-func (e refusedError) GRPCStatus() *status.Status { return Status(e.refusal) }
+func answerTo(refusal *weir.BlockError) answer { return answer{Status(refusal), pushback(refusal)} }
+
+// refuse answers a server's call with an error from [weir.Guard.Entry].
+func (i *interceptor) refuse(ctx context.Context, err error) error {
+	refusal, ok := errors.AsType[*weir.BlockError](err)
+	if !ok {
+		return statusError(err)
+	}
+	a := i.overloaded
+	if refusal.Reason != weir.ReasonOverload || refusal.RetryAfter != 0 {
+		a = answerTo(refusal)
+	}
+	_ = grpc.SetTrailer(ctx, a.trailer) // it fails when no one is left to tell
+	return &refusedError{refusal, a.status}
+}
+
+// needsAnswer reports whether a handler's error is a refusal that has neither been
+// answered, as a second pushback forbids the retry, nor given a status by the handler.
+func needsAnswer(err error) bool {
+	if _, ok := errors.AsType[*weir.BlockError](err); !ok {
+		return false
+	}
+	outermost, hasStatus := errors.AsType[interface {
+		error
+		GRPCStatus() *status.Status
+	}](err)
+	ours, isOurs := outermost.(*refusedError) //nolint:errorlint // only the outermost status is sent
+	return !hasStatus || isOurs && ours.answered == nil
+}
+
+// refusedError is both a status and a [weir.BlockError].
+type refusedError struct {
+	refusal  *weir.BlockError
+	answered *status.Status // nil on a client
+}
+
+func (e *refusedError) Error() string { return e.refusal.Error() }
+func (e *refusedError) Unwrap() error { return e.refusal }
+
+func (e *refusedError) GRPCStatus() *status.Status {
+	if e.answered != nil {
+		return e.answered
+	}
+	return Status(e.refusal)
+}
 
 // statusError gives a status to an error from [weir.Guard.Entry].
 func statusError(err error) error {
 	if refusal, ok := errors.AsType[*weir.BlockError](err); ok {
-		return refusedError{refusal}
+		return &refusedError{refusal: refusal}
 	}
 	if errors.Is(err, weir.ErrNegativeCost) {
 		return status.Error(codes.InvalidArgument, err.Error())

@@ -2,13 +2,11 @@ package weirgrpc
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
 )
@@ -24,15 +22,15 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 	i := newServerInterceptor(guard, opts)
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		if i.exempts(info.FullMethod) {
-			return handler(ctx, request)
+			return handler(handlerContext(ctx, weir.Entry{}), request)
 		}
 		entry, resource, err := i.enter(ctx, Call{info.FullMethod, request})
 		if err != nil {
-			return nil, refuse(ctx, err)
+			return nil, i.refuse(ctx, err)
 		}
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		response, err := handler(entry.Context(ctx), request)
+		response, err := handler(handlerContext(ctx, entry), request)
 		outcome, err = i.served(ctx, resource, err)
 		return response, err
 	}
@@ -43,18 +41,18 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 func StreamServerInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamServerInterceptor {
 	i := newServerInterceptor(guard, opts)
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-		if i.exempts(info.FullMethod) {
-			return handler(server, stream)
-		}
 		ctx := stream.Context()
+		if i.exempts(info.FullMethod) {
+			return handler(server, &serverStream{stream, handlerContext(ctx, weir.Entry{})})
+		}
 		entry, resource, err := i.enter(ctx, Call{Method: info.FullMethod})
 		if err != nil {
-			return refuse(ctx, err)
+			return i.refuse(ctx, err)
 		}
 		entry.LongLived()
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, entry.Context(ctx)}))
+		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, handlerContext(ctx, entry)}))
 		return err
 	}
 }
@@ -67,11 +65,17 @@ type serverStream struct {
 func (s *serverStream) Context() context.Context { return s.ctx }
 
 func newServerInterceptor(guard *weir.Guard, opts []Option) *interceptor {
-	return newInterceptor(guard, metadata.ValueFromIncomingContext, slices.Concat([]Option{WithParam("ip", new(peerIPs).read)}, opts))
+	i := newInterceptor(guard, metadata.ValueFromIncomingContext, slices.Concat([]Option{WithParam("ip", new(peerIPs).read)}, opts))
+	i.overloaded = answerTo(&weir.BlockError{Reason: weir.ReasonOverload})
+	return i
+}
+
+func handlerContext(ctx context.Context, entry weir.Entry) context.Context {
+	return new(entry.ServerContext(ctx, clientDeadline))
 }
 
 // served returns what a handler's error means, and the error to send for it.
-func (i *interceptor) served(ctx context.Context, resource string, err error) (weir.Outcome, error) {
+func (i *interceptor) served(ctx context.Context, resource *weir.Resource, err error) (weir.Outcome, error) {
 	if err == nil {
 		return weir.Success, nil
 	}
@@ -79,29 +83,27 @@ func (i *interceptor) served(ctx context.Context, resource string, err error) (w
 	if outcome == weir.Failure && clientLeft(ctx) {
 		outcome = weir.Ignored // or any client could open a breaker for all
 	}
-	// A refusal with a status may have its pushback, and a second forbids the retry.
-	if errors.Is(err, weir.ErrBlocked) {
-		if _, hasStatus := status.FromError(err); !hasStatus {
-			err = refuse(ctx, err)
-		}
+	if needsAnswer(err) {
+		err = i.refuse(ctx, err)
 	}
 	return outcome, err
 }
 
+// clientContext returns the transport's context, which lacks any deadline that the
+// server added.
+func clientContext(ctx context.Context) context.Context {
+	if stream, ok := grpc.ServerTransportStreamFromContext(ctx).(interface{ Context() context.Context }); ok {
+		return stream.Context()
+	}
+	return ctx
+}
+
+func clientDeadline(ctx context.Context) (time.Time, bool) { return clientContext(ctx).Deadline() }
+
 // clientLeft reports whether the client hung up or ran out of its own time.
 func clientLeft(ctx context.Context) bool {
-	// The transport's context lacks any deadline that the server added.
-	if stream, ok := grpc.ServerTransportStreamFromContext(ctx).(interface{ Context() context.Context }); ok {
-		ctx = stream.Context()
-	}
+	ctx = clientContext(ctx)
 	// A call below may time out on the deadline before the context's timer has run.
 	deadline, ok := ctx.Deadline()
 	return ctx.Err() != nil || ok && time.Until(deadline) <= 0
-}
-
-func refuse(ctx context.Context, err error) error {
-	if refusal, ok := errors.AsType[*weir.BlockError](err); ok {
-		_ = grpc.SetTrailer(ctx, pushback(refusal)) // it fails when no one is left to tell
-	}
-	return statusError(err)
 }

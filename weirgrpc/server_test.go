@@ -119,6 +119,39 @@ func TestTheClientsDeadlineIsAFailureOnlyToTheClient(t *testing.T) {
 	})
 }
 
+func TestAnInheritedDeadlineCannotOpenAnOutboundBreaker(t *testing.T) {
+	bothKinds(t, func(t *testing.T, method string) {
+		exempt := weirgrpc.WithExempt(func(string) bool { return true })
+		for _, server := range [][]grpc.ServerOption{guardServer(newGuard(t)), guardServer(newGuard(t), exempt), nil} {
+			guard := newGuard(t, weir.Breaker("*").ErrorCount(1))
+			backend := connect(t, hang, nil, guardClient(guard)...)
+			conn := connect(t, func(ctx context.Context) error {
+				go func() {
+					_, _ = weir.Do(ctx, guard, "db", func(ctx context.Context) (int, error) { return 0, errors.New(hang(ctx).Error()) })
+				}()
+				return call(ctx, backend, method)
+			}, server)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			require.Error(t, call(ctx, conn, method))
+			cancel()
+			assertEndedOnce(t, guard, method, weir.Ignored)
+			if server != nil {
+				assertEndedOnce(t, guard, "db", weir.Ignored)
+			}
+		}
+	})
+}
+
+func TestARefusedOutboundCallIsAnsweredAsARefusal(t *testing.T) {
+	bothKinds(t, func(t *testing.T, method string) {
+		backend := connect(t, succeed, nil, guardClient(newGuard(t, weir.Flow("*").Concurrency(0).Named("secret")))...)
+		conn := connect(t, func(ctx context.Context) error { return fmt.Errorf("load: %w", call(ctx, backend, unary)) }, guardServer(newGuard(t)))
+		var trailer metadata.MD
+		assert.Equal(t, "limit exceeded", status.Convert(call(t.Context(), conn, method, grpc.Trailer(&trailer))).Message())
+		assert.Equal(t, []string{"-1"}, trailer.Get("grpc-retry-pushback-ms"))
+	})
+}
+
 func TestTheServersOwnDeadlineIsAFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		timeout := grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
@@ -211,10 +244,11 @@ func TestMetadataGivesParams(t *testing.T) {
 			connect(t, succeed, guardServer(newGuard(t, perKey))),
 			connect(t, succeed, nil, guardClient(newGuard(t, perKey))...),
 		} {
-			as := func(key string) codes.Code {
-				return status.Code(call(metadata.AppendToOutgoingContext(t.Context(), "x-api-key", key), conn, method))
+			as := func(keys ...string) codes.Code {
+				return status.Code(call(metadata.NewOutgoingContext(t.Context(), metadata.MD{"x-api-key": keys}), conn, method))
 			}
 			assert.Equal(t, []codes.Code{codes.OK, codes.OK, codes.ResourceExhausted}, []codes.Code{as("a"), as("b"), as("a")})
+			assert.Equal(t, codes.ResourceExhausted, as("c", "a"))
 		}
 	})
 }

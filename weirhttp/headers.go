@@ -11,7 +11,7 @@ import (
 // maxInteger is the largest that a structured field may hold.
 const maxInteger = 999_999_999_999_999
 
-// SetRateLimitHeaders writes quotas as the RateLimit-Policy and RateLimit
+// SetQuotaHeaders writes quotas as the RateLimit-Policy and RateLimit
 // headers of the IETF draft "RateLimit header fields for HTTP":
 //
 //	RateLimit-Policy: "daily";q=1000;w=86400
@@ -20,7 +20,7 @@ const maxInteger = 999_999_999_999_999
 // A policy has its rule's name, so give rules that clients see a plain one with
 // Named. The draft counts in whole seconds: t is rounded up, and q is scaled to
 // a w that is rounded up. With no quotas it does nothing.
-func SetRateLimitHeaders(h http.Header, quotas ...weir.Quota) {
+func SetQuotaHeaders(h http.Header, quotas ...weir.Quota) {
 	if len(quotas) == 0 {
 		return
 	}

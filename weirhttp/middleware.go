@@ -7,6 +7,8 @@
 //	ip            the peer's address, or the client's behind trusted proxies
 //	host          in lower case, without a port
 //	header:NAME   query:NAME   cookie:NAME   path:NAME
+//
+// A request that repeats a name is held to the rules under each of its values.
 package weirhttp
 
 import (
@@ -24,28 +26,29 @@ import (
 // 5xx or a panic is a failure, unless the client had already gone. The handler
 // finds its call with [weir.EntryFrom].
 func Middleware(guard *weir.Guard, opts ...Option) func(http.Handler) http.Handler {
-	cfg := config{refuse: writeRefusal, forwardedHeader: "X-Forwarded-For"}
-	for _, opt := range opts {
-		opt(&cfg)
-	}
+	cfg := newConfig(config{guard: guard, refuse: writeRefusal, forwardedHeader: "X-Forwarded-For"}, opts)
 	return func(next http.Handler) http.Handler {
-		m := &middleware{config: cfg, guard: guard, next: next}
+		m := &middleware{config: cfg, next: next, mux: cfg.mux}
 		if mux, ok := next.(*http.ServeMux); ok && (m.mux == nil || m.mux == mux) {
 			m.mux, m.wrapsMux = mux, true
+		}
+		if m.mux == nil && m.resource == nil {
+			m.routes = new(routeGuess)
 		}
 		return m
 	}
 }
 
 type middleware struct {
-	config
-	guard    *weir.Guard
+	*config
 	next     http.Handler
+	mux      *http.ServeMux
 	wrapsMux bool // next is the mux
-	routes   routeGuess
+	routes   *routeGuess
 }
 
-// exchange holds what a guarded request needs on the heap, in one allocation.
+// exchange holds all that a guarded request needs on the heap, in one
+// allocation that just fits a size class.
 type exchange struct {
 	writer
 	request http.Request
@@ -57,14 +60,20 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.prefix == "" {
 		path = weir.AtPath(r.Method, r.URL.Path)
 	}
-	entry, err := m.enter(m.guard, r, rt, path)
+	entry, err := m.enter(r, rt.name, path)
 	if err != nil {
 		refuse(w, r, err, m.refuse)
 		return
 	}
+	m.serve(w, r, &rt, entry)
+}
+
+// serve is apart so that a refusal needs none of its stack.
+func (m *middleware) serve(w http.ResponseWriter, r *http.Request, rt *route, entry weir.Entry) {
 	ctx := r.Context()
-	x := &exchange{writer: writer{ResponseWriter: w, entry: entry}}
-	x.request = *r.WithContext(entry.Context(ctx))
+	x := new(exchange)
+	x.ResponseWriter, x.ctx = w, entry.ServerContext(ctx, nil)
+	x.request = *r.WithContext(&x.ctx)
 
 	outcome := weir.Failure
 	defer func() {
@@ -73,6 +82,12 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if (outcome == weir.Failure || x.status == 0) && errors.Is(ctx.Err(), context.Canceled) {
 			outcome = weir.Ignored
 		}
+		if pattern := x.request.Pattern; pattern != r.Pattern {
+			if rt.guessed && pattern != rt.name && pattern != "" {
+				m.reroute(r, *rt, pattern, entry, outcome)
+			}
+			r.Pattern = pattern // as the mux would, for logging and tracing further out
+		}
 		entry.End(outcome)
 		// The server removes the temporary files of its own request only.
 		if form := x.request.MultipartForm; form != r.MultipartForm {
@@ -80,8 +95,7 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}()
 	if m.quotaHeaders {
-		var buf [4]weir.Quota
-		SetRateLimitHeaders(w.Header(), entry.AppendQuotas(buf[:0])...)
+		setQuotasOf(w.Header(), entry)
 	}
 	next := m.next
 	if rt.handler != nil {
@@ -91,24 +105,20 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if x.status < http.StatusInternalServerError {
 		outcome = weir.Success
 	}
-	if pattern := x.request.Pattern; pattern != r.Pattern {
-		r.Pattern = pattern // as the mux would, for logging and tracing further out
-		if rt.guessed && pattern != rt.name {
-			m.routes.learn(m.guard, pattern)
-		}
-	}
 }
 
-func (c *config) enter(guard *weir.Guard, r *http.Request, rt route, path weir.CallOption) (weir.Entry, error) {
-	name := rt.name
-	if c.prefix != "" {
-		name = c.prefix + name
-	}
-	resource := guard.Resource(name)
+func setQuotasOf(h http.Header, entry weir.Entry) {
+	var buf [4]weir.Quota
+	SetQuotaHeaders(h, entry.AppendQuotas(buf[:0])...)
+}
+
+// enter takes the route's name without its prefix.
+func (c *config) enter(r *http.Request, route string, path weir.CallOption) (weir.Entry, error) {
+	resource := c.resources.Get(route)
 	var buf [4]weir.CallOption
 	opts := append(buf[:0], path)
 	for _, name := range resource.Params() {
-		opts = append(opts, weir.Param(name, c.param(r, rt, name)))
+		opts = append(opts, c.param(r, route, name))
 	}
 	if c.priority != nil {
 		opts = append(opts, weir.AtPriority(c.priority(r)))

@@ -93,13 +93,46 @@ func TestRouteIsTheResourceWhereverTheMiddlewareStands(t *testing.T) {
 	}
 }
 
-func TestHiddenMuxIsGuessedAndLearned(t *testing.T) {
-	guard := serverGuard(t)
-	h := weirhttp.Middleware(guard)(http.HandlerFunc(muxOf(hello, "GET /a/{x}", "/api/{y}", "/").ServeHTTP))
-	statuses(h, "/a/1", "/a/2", "/a/3")
-	assert.EqualValues(t, 2, guard.Snapshot().Resource("GET /a/{x}").Passed)
-	require.NoError(t, guard.SetRules(weir.Flow("/api/*").TokenBucket(2, time.Hour)))
-	assert.Equal(t, []int{200, 200, 200, 429, 200}, statuses(h, "/", "/api/1", "/api/1", "/api/1", "/a/4"))
+func TestAHiddenMuxIsLearned(t *testing.T) {
+	for name, mount := range map[string]func(http.Handler) http.Handler{
+		"outermost": func(h http.Handler) http.Handler { return h },
+		"mounted":   func(h http.Handler) http.Handler { return muxOf(h, "/") },
+	} {
+		guard := serverGuard(t, weir.Flow("/api/*").TokenBucket(2, time.Hour))
+		h := mount(weirhttp.Middleware(guard)(http.HandlerFunc(muxOf(hello, "GET /a/{x}", "GET /api/x/{y}", "/api/z", "/").ServeHTTP)))
+		statuses(h, "/", "/a/1", "/a/2", "/a/3")
+		assert.EqualValues(t, 3, guard.Snapshot().Resource("GET /a/{x}").Succeeded, name)
+		for _, target := range []string{"/api/x/1", "/api/z", "/api/only-the-catch-all"} {
+			assert.Equal(t, []int{200, 200, 429}, statuses(h, target, target, target), "%s %s", name, target)
+		}
+	}
+}
+
+func TestRulesHoldOnAMountedMuxThatCannotBeLearned(t *testing.T) {
+	guard := serverGuard(t, weir.Flow("GET /users/{id}").TokenBucket(1, time.Hour), weir.Flow("/files/").TokenBucket(1, time.Hour), weir.Flow("/files/a").Concurrency(9))
+	guarded := weirhttp.Middleware(guard)
+	h := muxOf(guarded(opaque(muxOf(hello, "GET /users/{id}"))), "/")
+	h.Handle("/files/", guarded(hello))
+	assert.Equal(t, []int{200, 429, 200, 429}, statuses(h, "/users/1", "/users/2", "/files/a", "/files/a"))
+}
+
+func TestEachValueOfARepeatedNameCounts(t *testing.T) {
+	for param, request := range map[string]func(a, b string) *http.Request{
+		"query:k":  func(a, b string) *http.Request { return httptest.NewRequest(http.MethodGet, "/?k="+a+"&k="+b, nil) },
+		"header:k": func(a, b string) *http.Request { return withHeader(http.Header{"K": {a, b}}) },
+		"cookie:k": func(a, b string) *http.Request { return withHeader(http.Header{"Cookie": {"k=" + a + "; k=" + b}}) },
+	} {
+		h := weirhttp.Middleware(serverGuard(t, weir.Access("*", param).Deny("banned"), weir.Hotspot("*", param).TokenBucket(1, time.Hour)))(hello)
+		assert.Equal(t, 403, serve(h, request("a", "banned")).Code, param)
+		assert.Equal(t, 200, serve(h, request("a", "b")).Code, param)
+		assert.Equal(t, 429, serve(h, request("c", "b")).Code, param)
+	}
+}
+
+func withHeader(h http.Header) *http.Request {
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header = h
+	return r
 }
 
 func TestUnmatchedRequestsShareOneName(t *testing.T) {

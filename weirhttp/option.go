@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/handles"
 )
 
 // Option configures [Middleware] or [Transport]. The functions given to options
@@ -12,6 +13,8 @@ import (
 type Option func(*config)
 
 type config struct {
+	guard           *weir.Guard
+	resources       *handles.Cache
 	mux             *http.ServeMux
 	resource        func(*http.Request) string
 	prefix          string
@@ -24,9 +27,18 @@ type config struct {
 	forwardedHeader string
 }
 
+func newConfig(c config, opts []Option) *config {
+	for _, opt := range opts {
+		opt(&c)
+	}
+	c.resources = handles.New(c.guard, c.prefix)
+	return &c
+}
+
 // WithMux names the ServeMux that will serve the request, for a middleware that
 // has other middleware between it and the mux. Without it, such a middleware
-// knows only the routes that rules name, and those that it has seen served.
+// learns each route from the first request that it serves. If the middleware
+// between copies the request, it knows only the routes that rules name.
 func WithMux(mux *http.ServeMux) Option { return func(c *config) { c.mux = mux } }
 
 // WithResource names each request's resource, for other routers. Return a route

@@ -1,41 +1,47 @@
 package weirhttp
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/pattern"
 )
 
-// param returns "" for a param that the request lacks, or that is not an HTTP one.
-func (c *config) param(r *http.Request, rt route, name string) string {
+// param has no value if the request lacks it, or it is not an HTTP one.
+func (c *config) param(r *http.Request, route, name string) weir.CallOption {
 	if read := c.params[name]; read != nil {
-		return read(r)
+		return weir.Param(name, read(r))
 	}
 	switch name {
 	case "ip":
-		return c.clientIP(r)
+		return weir.Param(name, c.clientIP(r))
 	case "host":
-		return hostOf(r)
+		return weir.Param(name, hostOf(r))
 	}
+	var values []string
 	switch from, key, _ := strings.Cut(name, ":"); strings.ToLower(from) {
 	case "header":
 		if strings.EqualFold(key, "host") {
-			return hostOf(r) // the server moves it out of the header
+			return weir.Param(name, hostOf(r)) // the server moves it out of the header
 		}
-		return r.Header.Get(key)
+		values = r.Header.Values(key)
 	case "query":
-		return r.URL.Query().Get(key)
+		values = r.URL.Query()[key]
 	case "cookie":
-		if cookie, err := r.Cookie(key); err == nil {
-			return cookie.Value
+		for _, cookie := range r.CookiesNamed(key) {
+			values = append(values, cookie.Value)
 		}
 	case "path":
-		if value := r.PathValue(key); value != "" {
-			return value
+		value := r.PathValue(key)
+		for template := range pattern.Templates(route) {
+			value = cmp.Or(value, pathValue(template, r.URL.EscapedPath(), key))
 		}
-		return pathValue(rt.name, r.URL.EscapedPath(), key)
+		return weir.Param(name, value)
 	}
-	return ""
+	return weir.ParamValues(name, values)
 }
 
 func hostOf(r *http.Request) string { return hostname(&url.URL{Host: r.Host}) }
@@ -44,12 +50,12 @@ func hostname(u *url.URL) string { return strings.ToLower(strings.TrimSuffix(u.H
 
 // pathValue finds a wildcard's value as ServeMux does, which fills in PathValue
 // only once it is serving the request.
-func pathValue(pattern, path, key string) string {
-	_, pattern, more := strings.Cut(pattern, "/")
+func pathValue(template, path, key string) string {
+	_, template, more := strings.Cut(template, "/")
 	path = strings.TrimPrefix(path, "/")
 	for more {
 		var wildcard string
-		wildcard, pattern, more = strings.Cut(pattern, "/")
+		wildcard, template, more = strings.Cut(template, "/")
 		segment, rest, _ := strings.Cut(path, "/")
 		if name, ok := strings.CutPrefix(wildcard, "{"); ok {
 			switch tail, _ := strings.CutPrefix(name, key); {

@@ -54,7 +54,7 @@ func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {
 			// admits a call long before it is full again.
 			quota.Reset = max(time.Second, refusal.RetryAfter)
 		}
-		SetRateLimitHeaders(h, quota)
+		SetQuotaHeaders(h, quota)
 	}
 }
 

@@ -1,10 +1,10 @@
 package weirhttp
 
 import (
+	"context"
 	"net/http"
 	"strings"
-	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/weir-go/weir"
 )
@@ -12,11 +12,10 @@ import (
 // Unmatched is the resource of every request that matches no route.
 const Unmatched = "(unmatched)"
 
-const maxLearnedRoutes = 10_000
-
 type route struct {
 	name    string
 	guessed bool
+	known   int32 // the routes that had been learned by then
 	// handler is set when the mux need not route the request a second time.
 	handler http.Handler
 }
@@ -33,10 +32,12 @@ func (m *middleware) route(r *http.Request) route {
 		if m.wrapsMux && rt.name != "" && !strings.Contains(rt.name, "{") && r.Pattern == "" && r.RequestURI != "*" {
 			rt.handler = handler
 		}
-	case r.Pattern != "":
-		rt.name = r.Pattern
+	case isRest(r.Pattern[strings.LastIndexByte(r.Pattern, '/')+1:]):
+		// No mux has routed the request, or one sent a whole tree here.
+		rt.guessed, rt.known = true, m.routes.known.Load()
+		rt.name = m.routes.guess(m.guard, r, r.Pattern)
 	default:
-		rt = route{name: m.routes.guess(m.guard, r), guessed: true}
+		rt.name = r.Pattern
 	}
 	if rt.name == "" {
 		rt.name = Unmatched
@@ -53,80 +54,18 @@ func find(mux *http.ServeMux, r *http.Request) (http.Handler, string) {
 	return handler, pattern
 }
 
-// routeGuess names requests when the mux is hidden behind other middleware, so
-// that rules on routes still hold from the first request. It routes over the
-// patterns that rules name, and those that the mux was seen to choose.
-type routeGuess struct {
-	current atomic.Pointer[routeTable]
-	mu      sync.Mutex
-	learned map[string]bool
-}
-
-type routeTable struct {
-	version uint64
-	// ruled has the routes that rules name, and "/api/" for a rule on "/api/*".
-	// It goes first: a name that the mux chose could hide a rule, and a change of
-	// name would hand a route a fresh limit.
-	ruled, others http.ServeMux
-}
-
-func (g *routeGuess) guess(guard *weir.Guard, r *http.Request) string {
-	t := g.current.Load()
-	if t == nil || t.version != guard.Version() {
-		g.mu.Lock()
-		t = g.table(guard)
-		g.mu.Unlock()
-	}
-	if _, pattern := find(&t.ruled, r); pattern != "" {
-		return pattern
-	}
-	_, pattern := find(&t.others, r)
-	return pattern
-}
-
-// table needs g.mu.
-func (g *routeGuess) table(guard *weir.Guard) *routeTable {
-	version := guard.Version()
-	if t := g.current.Load(); t != nil && t.version == version {
-		return t
-	}
-	t := &routeTable{version: version}
-	for _, pattern := range guard.Patterns() {
-		prefix, rest, wild := strings.Cut(pattern, "*")
-		if rest != "" || !strings.Contains(prefix, "/") {
-			continue
-		}
-		if !register(&t.ruled, prefix) {
-			register(&t.others, prefix)
-		}
-		if wild && !strings.HasSuffix(prefix, "/") {
-			register(&t.ruled, prefix+"/")
-		}
-	}
-	for pattern := range g.learned {
-		register(&t.others, pattern)
-	}
-	g.current.Store(t)
-	return t
-}
-
-func (g *routeGuess) learn(guard *weir.Guard, pattern string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.learned[pattern] || len(g.learned) >= maxLearnedRoutes {
+// reroute moves a request's charge to the route that the mux chose, if that has
+// only now become known. A route's limit then counts its first requests too.
+func (m *middleware) reroute(r *http.Request, rt route, pattern string, guessed weir.Entry, outcome weir.Outcome) {
+	if !m.routes.learn(pattern, rt.known) || m.routes.guess(m.guard, r, r.Pattern) != pattern {
 		return
 	}
-	if g.learned == nil {
-		g.learned = map[string]bool{}
-	}
-	g.learned[pattern] = true
-	register(&g.table(guard).others, pattern)
-}
-
-// register reports false for a name that is not a route, or that conflicts with
-// another. ServeMux says so only by panicking.
-func register(mux *http.ServeMux, pattern string) (ok bool) {
-	defer func() { ok = recover() == nil }()
-	mux.Handle(pattern, http.NotFoundHandler())
-	return true
+	guessed.Settle(0)
+	guessed.End(weir.Ignored)
+	// The answer is written, so a rule must not make the call wait for long.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 50*time.Millisecond)
+	defer cancel()
+	entry, _ := m.enter(r.WithContext(ctx), pattern, weir.CallOption{}) // it is too late to refuse
+	entry.LongLived()                                                   // it has no latency to count
+	entry.End(outcome)
 }

@@ -1,10 +1,12 @@
 package weirhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/weir-go/weir"
@@ -16,8 +18,9 @@ import (
 // The resource is the URL's host in lower case, with its port unless that is the
 // scheme's own: "api.example.com" or "localhost:8080". A refused request is not
 // sent, and its error matches [weir.ErrBlocked]. A 5xx, a 429, a timeout and a
-// broken body are failures. A call lasts until its response's body is closed or
-// read to the end, or its context ends.
+// broken response are failures, and a request that is itself invalid or broken
+// is not. A call lasts until its response's body is closed or read to the end, or
+// its context ends.
 //
 // The options that apply are [WithResource], [WithPrefix], [WithParam],
 // [WithPriority] and [WithCost].
@@ -25,43 +28,41 @@ func Transport(guard *weir.Guard, base http.RoundTripper, opts ...Option) http.R
 	if base == nil {
 		base = http.DefaultTransport
 	}
-	t := &transport{guard: guard, base: base, config: config{
+	return &transport{base: base, config: newConfig(config{
+		guard:    guard,
 		resource: func(r *http.Request) string { return authority(r.URL) },
 		// Request.Host is empty on a client, or a proxy's own name.
 		params: map[string]func(*http.Request) string{"host": func(r *http.Request) string { return hostname(r.URL) }},
-	}}
-	for _, opt := range opts {
-		opt(&t.config)
-	}
-	return t
+	}, opts)}
 }
 
 type transport struct {
-	config
-	guard *weir.Guard
-	base  http.RoundTripper
+	*config
+	base http.RoundTripper
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
-	rt := route{name: t.resource(r)}
-	if rt.name == "" {
-		rt.name = Unmatched
-	}
-	entry, err := t.enter(t.guard, r, rt, weir.CallOption{})
+	name := cmp.Or(t.resource(r), Unmatched)
+	entry, err := t.enter(r, name, weir.CallOption{})
 	if err != nil {
 		if r.Body != nil {
 			r.Body.Close() // a RoundTripper must, even when it sends nothing
 		}
 		return nil, err
 	}
-	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + rt.name, ctx: r.Context()}
+	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
 	outcome := weir.Failure // if base panics
 	defer func() { entry.End(outcome) }()
+	if mayBreak(r) {
+		call.upload = &upload{ReadCloser: r.Body}
+		r = r.WithContext(call.ctx)
+		r.Body = call.upload
+	}
 	resp, err := t.base.RoundTrip(r)
 	if err != nil {
 		outcome = call.classify(err)
 	} else if resp != nil {
-		call.follow(resp)
+		call.follow(r.Method, resp)
 		entry = weir.Entry{}
 	}
 	return resp, err
@@ -78,6 +79,7 @@ type outbound struct {
 	guard    *weir.Guard
 	resource string
 	ctx      context.Context
+	upload   *upload
 }
 
 func (c outbound) classify(err error) weir.Outcome {
@@ -85,7 +87,24 @@ func (c outbound) classify(err error) weir.Outcome {
 	if errors.Is(c.ctx.Err(), context.Canceled) {
 		return weir.Ignored
 	}
+	// A bad request says nothing of the host, and is often made of what a client sent.
+	if c.upload != nil && c.upload.broken.Load() || isInvalidRequest(err) {
+		return weir.Ignored
+	}
 	return c.guard.Classify(c.resource, err)
+}
+
+// mayBreak reports whether a request's body is a stream. One in memory or in a
+// file is left unwrapped, as net/http has faster ways to send those.
+func mayBreak(r *http.Request) bool {
+	_, isFile := r.Body.(*os.File)
+	return r.Body != nil && r.Body != http.NoBody && r.GetBody == nil && !isFile
+}
+
+// isInvalidRequest goes by the text, as net/http has no types for these errors.
+func isInvalidRequest(err error) bool {
+	text := err.Error()
+	return strings.HasPrefix(text, "net/http: invalid ") || strings.HasPrefix(text, "unsupported protocol scheme")
 }
 
 // authority gives every spelling of a server one name.

@@ -221,6 +221,46 @@ func TestTransportOverARealConnection(t *testing.T) {
 	assert.Equal(t, endedOnce(weir.Success), endings(guard, "/upgrade"))
 }
 
+func TestTransportEndsAnHTTP2CallThatHasNoBody(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead {
+			fmt.Fprint(w, "text")
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	for _, method := range []string{http.MethodGet, http.MethodHead} {
+		guard := clientGuard(t)
+		r, err := http.NewRequestWithContext(t.Context(), method, server.URL, nil)
+		require.NoError(t, err)
+		resp, err := weirhttp.Transport(guard, server.Client().Transport).RoundTrip(r)
+		require.NoError(t, err)
+		assert.Equal(t, endedOnce(weir.Success), endings(guard, r.URL.Host), method)
+		resp.Body.Close()
+	}
+}
+
+// A service often passes on what its own clients send.
+func TestTransportDoesNotBlameTheHostForABadRequest(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	defer server.Close()
+	for name, spoil := range map[string]func(*http.Request){
+		"header": func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
+		"method": func(r *http.Request) { r.Method = "a b" },
+		"scheme": func(r *http.Request) { r.URL.Scheme = "ftp" },
+		"upload": func(r *http.Request) { r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)) },
+	} {
+		guard := clientGuard(t)
+		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
+		require.NoError(t, err)
+		spoil(r)
+		_, err = weirhttp.Transport(guard, server.Client().Transport).RoundTrip(r) //nolint:bodyclose // there is no response
+		require.Error(t, err)
+		assert.Equal(t, endedOnce(weir.Ignored), endings(guard, r.URL.Host), name)
+	}
+}
+
 func TestPrefixLetsARequestPassOneGuardTwice(t *testing.T) {
 	guard := clientGuard(t,
 		weir.Flow("edge:*").TokenBucket(3, time.Hour),

@@ -15,7 +15,7 @@ import (
 // beneath lacks them.
 type writer struct {
 	http.ResponseWriter
-	entry  weir.Entry
+	ctx    weir.ServerContext
 	status int
 }
 
@@ -56,7 +56,7 @@ func (w *writer) Flush() { _ = w.FlushError() } // Flusher has no way to report 
 func (w *writer) FlushError() error {
 	w.sent(http.StatusOK)
 	if isEventStream(w.Header()) {
-		w.entry.LongLived()
+		weir.EntryFrom(&w.ctx).LongLived()
 	}
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
@@ -69,7 +69,7 @@ func (w *writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.sent(http.StatusSwitchingProtocols)
-		w.entry.LongLived()
+		weir.EntryFrom(&w.ctx).LongLived()
 	}
 	return conn, buffered, err
 }

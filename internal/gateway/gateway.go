@@ -56,7 +56,10 @@ func New(cfg Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := []weirhttp.Option{weirhttp.WithTrustedProxies(cfg.TrustedProxies...)}
+	opts := []weirhttp.Option{
+		weirhttp.WithResource(func(r *http.Request) string { return r.Pattern }),
+		weirhttp.WithTrustedProxies(cfg.TrustedProxies...),
+	}
 	if cfg.QuotaHeaders {
 		opts = append(opts, weirhttp.WithQuotaHeaders())
 	}

@@ -200,6 +200,27 @@ func TestOverlappingRoutesAllHold(t *testing.T) {
 	}
 }
 
+func TestAnExactRouteIsHeldToTemplatesToo(t *testing.T) {
+	for name, c := range map[string]struct {
+		rule weir.Rule
+		want int
+	}{
+		"limit":     {daily("/users/{id}", 2), 2},
+		"access":    {weir.Access("GET /users/{id}", "path:id").Deny("me"), 0},
+		"excepted":  {daily("/users/{id}", 2).Except("/users/me"), 6},
+		"exception": {daily("*", 2).Except("/{kind}/{id}"), 6},
+		"shared":    {daily("*", 4).Shared(), 4},
+	} {
+		r := start(t, setup{}, c.rule, daily("/users/me", 100), daily("/{kind}/me", 100))
+		assert.Equal(t, c.want, r.passes(6, same("GET /users/me")), name)
+	}
+}
+
+func TestAPathCannotPoseAsAnExceptedTemplate(t *testing.T) {
+	r := start(t, setup{}, daily("*", 0).Except("/public/{file}"))
+	assert.Equal(t, 429, r.status("GET /private%20%5B/public/%7Bfile%7D%5D"))
+}
+
 func TestParams(t *testing.T) {
 	for param, request := range map[string][2]string{
 		"header:X-Api-Key": {"GET /u/x", "x-api-key: KEY"}, "cookie:sid": {"GET /u/x", "Cookie: a=b; sid=KEY"},

@@ -8,10 +8,10 @@ import (
 	"github.com/weir-go/weir/weirhttp"
 )
 
-// name makes up resources for which the guard finds the matched routes. The
-// names depend on those routes alone, so a fleet agrees on them, and a resource
-// keeps its state while other rules change.
-func (t *routes) name(matched []int, method, path string) []string {
+// name makes up a resource for which the guard finds the matched routes. The name
+// depends on those routes alone, so a fleet agrees on it, and a resource keeps its
+// state while other rules change.
+func (t *routes) name(matched []int, method, path string) string {
 	var templates, plain []int
 	lead := "" // the method, if any route cares about it
 	for _, i := range matched {
@@ -24,22 +24,25 @@ func (t *routes) name(matched []int, method, path string) []string {
 			lead = method + " "
 		}
 	}
-	// As in ServeMux, a route that spells the path out wins over a template.
-	if slices.ContainsFunc(plain, func(i int) bool { return t.all[i].exact() }) {
-		return []string{t.firstFor(plain, lead+path, method+" "+path)}
+	var name string
+	covering := slices.IndexFunc(templates, func(i int) bool { return subset(plain, t.found(withLead(lead, t.all[i].text))) })
+	switch {
+	case slices.ContainsFunc(plain, func(i int) bool { return t.all[i].exact() }):
+		name = t.firstFor(plain, lead+path, method+" "+path)
+	case covering >= 0:
+		name = withLead(lead, t.all[templates[covering]].text)
+	default:
+		merged := t.merge(plain, lead)
+		name = t.firstFor(plain, merged, withLead(method+" ", merged), method+" "+path)
 	}
-	var names []string
-	var covered []int
+	var missed []string
+	found := t.found(name)
 	for _, i := range templates {
-		if name := withLead(lead, t.all[i].text); !slices.Contains(covered, i) && !slices.Contains(names, name) {
-			names, covered = append(names, name), append(covered, t.found(name)...)
+		if !slices.Contains(found, i) {
+			missed = append(missed, t.all[i].text)
 		}
 	}
-	if len(names) == 0 || !subset(plain, covered) {
-		merged := t.merge(plain, lead)
-		names = append(names, t.firstFor(plain, merged, withLead(method+" ", merged), method+" "+path))
-	}
-	return names
+	return pattern.WithTemplates(name, missed)
 }
 
 func withLead(lead, text string) string {

@@ -30,7 +30,7 @@ type routes struct {
 	// byRequest finds the routes of a request, and byName those that the guard
 	// finds for a resource. They differ on templates.
 	byRequest, byName pattern.Index
-	names             *xsync.Map[string, []string]
+	names             *xsync.Map[string, string]
 }
 
 // route is one pattern of the rules.
@@ -43,7 +43,7 @@ type route struct {
 func (r route) exact() bool { return r.template == nil && !strings.Contains(r.text, "*") }
 
 func newRoutes(version uint64, patterns []string) *routes {
-	t := &routes{version: version, names: xsync.NewMap[string, []string]()}
+	t := &routes{version: version, names: xsync.NewMap[string, string]()}
 	wildcard := regexp.MustCompile(wildcards)
 	for _, text := range patterns {
 		r, glob := route{text: text}, wildcard.ReplaceAllString(text, "*")
@@ -74,8 +74,8 @@ func compileTemplate(literals, holes []string) *regexp.Regexp {
 	return regexp.MustCompile(expression + regexp.QuoteMeta(literals[len(holes)]) + `$`)
 }
 
-// resources returns the names under which to guard a request: one, unless it
-// matches patterns that no one name can match together.
+// resources returns the names under which to guard a request: one, unless a
+// final slash gives it two readings with different routes.
 func (t *routes) resources(method, asked string) []string {
 	var buf [8]int
 	matched, path := t.matchSlash(buf[:], method, asked)
@@ -87,30 +87,30 @@ func (t *routes) resources(method, asked string) []string {
 			method, path, matched = http.MethodGet, otherPath, other
 		}
 	}
-	names := t.cachedName(matched, method, path)
+	name := t.cachedName(matched, method, path)
 	// Taking "/admin/" for "/admin" must not free it from "/admin/*".
 	if path != asked {
 		if own := t.match(nil, method, asked); !subset(own, matched) {
-			return slices.Concat(names, t.cachedName(own, method, asked))
+			return []string{name, t.cachedName(own, method, asked)}
 		}
 	}
-	return names
+	return []string{name}
 }
 
-func (t *routes) cachedName(matched []int, method, path string) []string {
+func (t *routes) cachedName(matched []int, method, path string) string {
 	var keyBuf [32]byte
 	key := keyBuf[:0]
 	for _, i := range matched {
 		key = binary.AppendUvarint(key, uint64(i))
 	}
-	names, ok := t.names.Load(string(key))
+	name, ok := t.names.Load(string(key))
 	if !ok {
 		if t.names.Size() >= maxCombinations {
 			t.names.Clear()
 		}
-		names, _ = t.names.LoadOrStore(string(key), t.name(slices.Clone(matched), method, path))
+		name, _ = t.names.LoadOrStore(string(key), t.name(slices.Clone(matched), method, path))
 	}
-	return names
+	return name
 }
 
 // matchSlash drops a final slash if that meets more routes, as many servers take
@@ -126,9 +126,8 @@ func (t *routes) matchSlash(buf []int, method, path string) ([]int, string) {
 }
 
 func (t *routes) match(buf []int, method, path string) []int {
-	request := method + " " + path
-	return slices.DeleteFunc(t.byRequest.Match(buf, pattern.ParseName(request)), func(i int) bool {
-		return t.all[i].template != nil && !t.all[i].template.MatchString(request)
+	return slices.DeleteFunc(t.byRequest.Match(buf, pattern.Request(method, path)), func(i int) bool {
+		return t.all[i].template != nil && !t.all[i].template.MatchString(method+" "+path)
 	})
 }
 

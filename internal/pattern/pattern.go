@@ -10,17 +10,28 @@ import (
 type Name struct {
 	full  string
 	route string // "/x" for "GET /x" and for "/x"; otherwise ""
+	also  string // the templates that it lists, without the outer brackets
 }
 
 // ParseName splits off an HTTP method, if the name has one.
 func ParseName(name string) Name {
+	own, also := cutTemplates(name)
+	n := parseRoute(own)
+	n.also = also
+	return n
+}
+
+// Request is [ParseName] for a request, whose path is only ever a path.
+func Request(method, path string) Name { return parseRoute(method + " " + path) }
+
+func parseRoute(name string) Name {
 	if strings.HasPrefix(name, "/") {
-		return Name{name, name}
+		return Name{full: name, route: name}
 	}
 	if method, route, ok := strings.Cut(name, " "); ok && isMethod(method) {
 		// ServeMux allows any run of blanks after the method.
 		if route = strings.TrimLeft(route, " \t"); strings.HasPrefix(route, "/") {
-			return Name{name, route}
+			return Name{full: name, route: route}
 		}
 	}
 	return Name{full: name}
@@ -41,6 +52,9 @@ func Compile(text string) Pattern { return strings.Split(text, "*") }
 
 // Match reports whether the name matches, without backtracking.
 func (p Pattern) Match(n Name) bool {
+	if n.also != "" && slices.Contains(n.templates(), strings.Join(p, "*")) {
+		return true
+	}
 	s := n.full
 	if strings.HasPrefix(p[0], "/") {
 		s = n.route
@@ -103,6 +117,18 @@ func (x *Index) Match(buf []int, n Name) []int {
 	found := x.scan(buf[:0], n, n.full, 0)
 	if n.route != "" && n.route != n.full {
 		found = x.scan(found, n, n.route, 1)
+	}
+	for _, template := range n.templates() {
+		prefix, _, wild := strings.Cut(template, "*")
+		candidates := x.exact[prefix]
+		if wild {
+			candidates = x.byPrefix[prefix]
+		}
+		for _, i := range candidates {
+			if x.patterns[i].Match(n) && !slices.Contains(found, i) {
+				found = append(found, i)
+			}
+		}
 	}
 	slices.Sort(found)
 	return found

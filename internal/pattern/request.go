@@ -27,10 +27,10 @@ func RequestNames(method, requestPath string) iter.Seq[Name] {
 			switch {
 			case route == "":
 			case method == "":
-				if !yield(Name{route, route}) {
+				if !yield(Name{full: route, route: route}) {
 					return
 				}
-			case !yield(Name{method + " " + route, route}), method == "HEAD" && !yield(Name{"GET " + route, route}):
+			case !yield(Name{full: method + " " + route, route: route}), method == "HEAD" && !yield(Name{full: "GET " + route, route: route}):
 				return
 			}
 		}
