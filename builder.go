@@ -10,6 +10,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -61,8 +62,8 @@ func (c *choice) set(s *flow.Spec, a flow.Algorithm, limit int, per time.Duratio
 
 // check gives a spec that lacks an algorithm a valid period, so that the one
 // mistake is reported once.
-func (c choice) check(s *flow.Spec) rule.Faults {
-	var f rule.Faults
+func (c choice) check(s *flow.Spec) field.Faults {
+	var f field.Faults
 	if s.Algorithm == "" {
 		s.Per = time.Second
 		f.Add("algorithm", "is missing, want one of TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog, Concurrency")

@@ -10,6 +10,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/rule"
@@ -110,7 +111,7 @@ func (g *Guard) start(d *definition, now int64) {
 	case d.limit != nil && d.limit.Cluster != "":
 		d.live.limits = g.newClusterSet(d)
 	case d.kind == rule.KindHotspot:
-		d.live.limits = keyedSet{hotspot.NewTable(*d.limit, now)}
+		d.live.limits = keyedSet{keytable.New(keytable.Rule(*d.limit), now)}
 	case d.kind == rule.KindFlow:
 		d.live.limits = newPlainSet(d, now)
 	}

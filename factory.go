@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
@@ -101,7 +102,7 @@ func (l *Limiter) allowWith(opts []CallOption) bool {
 	if l.plain != nil {
 		return l.plain.Take(now, cost, 0).OK()
 	}
-	var key hotspot.Key
+	var key keytable.Key
 	if !l.aim(&key, opts) {
 		return cost >= 0
 	}
@@ -109,7 +110,7 @@ func (l *Limiter) allowWith(opts []CallOption) bool {
 }
 
 // aim reports false for a call that the rule skips.
-func (l *Limiter) aim(key *hotspot.Key, opts []CallOption) bool {
+func (l *Limiter) aim(key *keytable.Key, opts []CallOption) bool {
 	if key.Value = ownParam(opts, l.param); l.rule.LimitBy != "" {
 		key.Plan = ownParam(opts, l.rule.LimitBy)
 	}
@@ -143,13 +144,13 @@ func (l *Limiter) slotKey(ctx context.Context, opts []CallOption) string {
 	if l.param == "" {
 		return ""
 	}
-	return l.rule.Group(paramOf(ctx, opts, l.param))
+	return keytable.Group(l.rule.Param, paramOf(ctx, opts, l.param))
 }
 
 // Release gives back one slot of a Concurrency rule, for the key that the
 // options name. With no slot held, and under any other rule, it does nothing.
 func (l *Limiter) Release(opts ...CallOption) {
-	var key hotspot.Key
+	var key keytable.Key
 	switch {
 	case l.held != nil:
 		l.releaseHeld(opts)

@@ -7,6 +7,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
 )
@@ -52,7 +53,7 @@ type limiter interface {
 // charge is one call's business with one limiter. It lives in a pooled record,
 // so a limiter must not keep a pointer to it, and must set what it later reads.
 type charge struct {
-	key      hotspot.Key // aimed, for a local hotspot rule
+	key      keytable.Key // aimed, for a local hotspot rule
 	cost     int64
 	held     bool  // take admitted it, and correct has not been called
 	deferred bool  // it is to be taken again after a wait for another rule
@@ -126,19 +127,19 @@ func (l plainLimiter) reset(context.Context, *charge, int64) error {
 
 // keyedSet is a local hotspot rule. One table serves all its resources, so
 // MaxKeys is the rule's total, and keys outlive an evicted resource.
-type keyedSet struct{ table *hotspot.Table }
+type keyedSet struct{ table *keytable.Table }
 
 func (s keyedSet) limiter(resource string) limiter {
 	return &keyedLimiter{s.table, s.table.Scope(resource)}
 }
 
-func (s keyedSet) update(d *definition, now int64) { s.table.Update(*d.limit, now) }
-func (s keyedSet) stats(now int64) *hotspot.Stats  { return new(s.table.Stats(now)) }
+func (s keyedSet) update(d *definition, now int64) { s.table.Update(keytable.Rule(*d.limit), now) }
+func (s keyedSet) stats(now int64) *hotspot.Stats  { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) close()                            {}
 
 type keyedLimiter struct {
-	table *hotspot.Table
-	scope hotspot.Scope
+	table *keytable.Table
+	scope keytable.Scope
 }
 
 func (l *keyedLimiter) observe(c *charge, now int64)          { l.table.Observe(&c.key, now, true) }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/keytable"
 )
 
 // Quota is how much of one rule's limit a caller has left. It is plain data.
@@ -62,7 +62,7 @@ func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 // quotaSource is where a refusal reads its quota: a limiter, or else known.
 type quotaSource struct {
 	limiter limiter
-	scope   hotspot.Scope
+	scope   keytable.Scope
 	clock   *clock.Clock
 	known   flow.Usage
 }
@@ -76,7 +76,7 @@ func (e *BlockError) Quota() (Quota, bool) {
 	case from.limiter == nil:
 		return Quota{e.Rule, from.known}, true
 	default:
-		return Quota{e.Rule, from.limiter.quota(&charge{key: hotspot.KeyOf(e.key, from.scope)}, from.clock.Now())}, true
+		return Quota{e.Rule, from.limiter.quota(&charge{key: keytable.KeyOf(e.key, from.scope)}, from.clock.Now())}, true
 	}
 }
 
@@ -106,7 +106,7 @@ func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...Call
 	return err
 }
 
-func chargeFor(l limiter, key hotspot.Key) *charge {
+func chargeFor(l limiter, key keytable.Key) *charge {
 	ch := &charge{key: key}
 	if local, ok := l.(*keyedLimiter); ok {
 		local.table.Aim(&ch.key, local.scope)
@@ -114,7 +114,7 @@ func chargeFor(l limiter, key hotspot.Key) *charge {
 	return ch
 }
 
-func (g *Guard) findKey(ctx context.Context, rule, resource string, params []CallOption) (limiters []limiter, key hotspot.Key, err error) {
+func (g *Guard) findKey(ctx context.Context, rule, resource string, params []CallOption) (limiters []limiter, key keytable.Key, err error) {
 	d := g.rules.Load().byID[rule]
 	if d == nil || d.limit == nil {
 		return nil, key, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)

@@ -11,6 +11,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -80,7 +81,7 @@ type plainRule interface {
 func validate[R plainRule](rules []R, kind rule.Kind, seen map[string]bool) rule.Faults {
 	var all rule.Faults
 	for i, r := range rules {
-		faults, id := r.Validate(), r.ID()
+		faults, id := field.Faults(r.Validate()), r.ID()
 		if seen[id] {
 			faults.Add("name", "is used by two rules, want each rule to have its own: name one of them")
 		}

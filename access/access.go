@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -28,12 +29,12 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "access:/admin/*:ip".
-func (r Rule) ID() string { return r.Scope.ID(rule.KindAccess, r.Param) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAccess, r.Param) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
-	var f rule.Faults
-	r.Check(&f)
+	var f field.Faults
+	f.Scope(r.Scope)
 	f.Text("param", r.Param)
 	if r.Allow == nil && r.Deny == nil {
 		f.Add("allow", "is missing, want allow, deny or both")
@@ -46,7 +47,7 @@ func (r Rule) Validate() rule.Faults {
 	return f.Of(rule.KindAccess, r.ID())
 }
 
-func (r Rule) checkEntries(f *rule.Faults, field string, entries []string) {
+func (r Rule) checkEntries(f *field.Faults, field string, entries []string) {
 	if len(entries) > maxEntries {
 		f.Add(field, fmt.Sprintf("has %d entries, want at most %d", len(entries), maxEntries))
 		return

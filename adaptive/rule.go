@@ -3,6 +3,7 @@ package adaptive
 import (
 	"time"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -17,12 +18,12 @@ type Rule struct {
 }
 
 // ID returns the rule's identity.
-func (r Rule) ID() string { return r.Scope.ID(rule.KindAdaptive) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAdaptive) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
-	var f rule.Faults
-	r.Check(&f)
+	var f field.Faults
+	f.Scope(r.Scope)
 	f.Fraction("max_cpu", r.MaxCPU)
 	f.Duration("target_delay", r.TargetDelay, time.Millisecond, time.Minute)
 	return f.Of(rule.KindAdaptive, r.ID())

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/internal/clock"
-	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir/internal/field"
 )
 
 // DefaultTargetDelay is the TargetDelay of a rule that sets none.
@@ -139,8 +139,8 @@ func (s *Shedder) Update(r Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ceiling.shadow = r.Shadow
-	s.target.Store(int64(rule.Or(r.TargetDelay, DefaultTargetDelay)))
-	if s.maxCPU = rule.Or(r.MaxCPU, 0); s.maxCPU == 0 {
+	s.target.Store(int64(field.Or(r.TargetDelay, DefaultTargetDelay)))
+	if s.maxCPU = field.Or(r.MaxCPU, 0); s.maxCPU == 0 {
 		s.ceiling = ceilingControl{shadow: r.Shadow}
 	}
 	s.due.Store(s.ticked)

@@ -3,6 +3,7 @@ package breaker
 import (
 	"time"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -53,12 +54,12 @@ type Rule struct {
 
 // ID returns the rule's identity, such as "breaker:payments". It holds no
 // setting, so that an open breaker stays open through any edit.
-func (r Rule) ID() string { return r.Scope.ID(rule.KindBreaker) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindBreaker) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
-	var f rule.Faults
-	r.Check(&f)
+	var f field.Faults
+	f.Scope(r.Scope)
 	if r.ErrorRatio == nil && r.ErrorCount == nil && r.ConsecutiveErrors == nil && r.SlowRatio == nil {
 		f.Add("error_ratio", "is missing, want at least one of error_ratio, error_count, consecutive_errors, slow_ratio")
 	}
@@ -73,7 +74,7 @@ func (r Rule) Validate() rule.Faults {
 	f.Int("min_calls", r.MinCalls, 0, maxCalls)
 	f.Duration("window", r.Window, time.Millisecond, rule.MaxDuration)
 	f.Duration("open_for", r.OpenFor, time.Millisecond, rule.MaxDuration)
-	f.Duration("max_open_for", r.MaxOpenFor, rule.Or(r.OpenFor, DefaultOpenFor), rule.MaxDuration)
+	f.Duration("max_open_for", r.MaxOpenFor, field.Or(r.OpenFor, DefaultOpenFor), rule.MaxDuration)
 	f.Int("probes", r.Probes, 1, maxProbes)
 	f.Duration("probe_timeout", r.ProbeTimeout, time.Millisecond, rule.MaxDuration)
 	return f.Of(rule.KindBreaker, r.ID())
@@ -92,20 +93,20 @@ type settings struct {
 }
 
 func (r Rule) settings() settings {
-	openFor := rule.Or(r.OpenFor, DefaultOpenFor)
+	openFor := field.Or(r.OpenFor, DefaultOpenFor)
 	return settings{
-		errorRatio:        rule.Or(r.ErrorRatio, 0),
-		slowRatio:         rule.Or(r.SlowRatio, 0),
-		errorCount:        uint64(rule.Or(r.ErrorCount, 0)),
-		consecutive:       uint64(rule.Or(r.ConsecutiveErrors, 0)),
-		ratioCalls:        uint64(rule.Or(r.MinCalls, DefaultMinCalls)),
-		countCalls:        uint64(rule.Or(r.MinCalls, 0)),
-		slowerThan:        int64(rule.Or(r.SlowerThan, 0)),
-		window:            int64(rule.Or(r.Window, DefaultWindow)),
+		errorRatio:        field.Or(r.ErrorRatio, 0),
+		slowRatio:         field.Or(r.SlowRatio, 0),
+		errorCount:        uint64(field.Or(r.ErrorCount, 0)),
+		consecutive:       uint64(field.Or(r.ConsecutiveErrors, 0)),
+		ratioCalls:        uint64(field.Or(r.MinCalls, DefaultMinCalls)),
+		countCalls:        uint64(field.Or(r.MinCalls, 0)),
+		slowerThan:        int64(field.Or(r.SlowerThan, 0)),
+		window:            int64(field.Or(r.Window, DefaultWindow)),
 		openFor:           int64(openFor),
-		maxOpenFor:        int64(rule.Or(r.MaxOpenFor, openFor)),
-		probeTimeout:      int64(rule.Or(r.ProbeTimeout, defaultProbeTimeout)),
-		probes:            uint32(rule.Or(r.Probes, 1)),
+		maxOpenFor:        int64(field.Or(r.MaxOpenFor, openFor)),
+		probeTimeout:      int64(field.Or(r.ProbeTimeout, defaultProbeTimeout)),
+		probes:            uint32(field.Or(r.Probes, 1)),
 		probeTimeoutGrows: r.ProbeTimeout == nil,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
@@ -46,7 +47,7 @@ func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	}
 	l := &Limiter{
 		node: m.node, resource: m.node.NewLimiter(r).Resource(name),
-		mode: s.Cluster, maxWait: rule.Or(s.MaxWait, flow.MaxWait), perCall: s.PerCall,
+		mode: s.Cluster, maxWait: field.Or(s.MaxWait, flow.MaxWait), perCall: s.PerCall,
 	}
 	if s.Algorithm == flow.Concurrency {
 		l.held = map[string][]*fleet.Call{}

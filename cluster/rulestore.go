@@ -6,8 +6,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/invalid"
-	"github.com/weir-go/weir/rule"
 )
 
 // RuleStore is the part of a [Store] that keeps the fleet's rules, as an opaque
@@ -72,7 +72,7 @@ type Edit struct {
 
 // Validate returns an error that matches [ErrInvalid], or nil.
 func (e Edit) Validate() error {
-	var f rule.Faults
+	var f field.Faults
 	f.Int("size", new(len(e.Data)), 0, MaxRules)
 	f.Int("note size", new(len(e.Note)), 0, MaxNote)
 	if !utf8.ValidString(e.Note) {

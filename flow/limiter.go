@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
@@ -20,15 +20,8 @@ import (
 type Limiter struct {
 	clock  clock.Clock
 	state  *meter.Limiter
-	slots  bool
-	terms  atomic.Pointer[terms]
+	terms  atomic.Pointer[meter.Terms]
 	update sync.Mutex
-}
-
-// terms is the part of a spec that a meter leaves to its caller.
-type terms struct {
-	maxWait time.Duration
-	perCall bool
 }
 
 // NewLimiter returns an unused limiter. The error for an invalid spec is a
@@ -37,14 +30,14 @@ func NewLimiter(s Spec) (*Limiter, error) {
 	if err := s.validateLocal(); err != nil {
 		return nil, err
 	}
-	l := &Limiter{clock: clock.New(), slots: s.Algorithm == Concurrency}
+	l := &Limiter{clock: clock.New()}
 	l.state = s.meter(l.clock.Now()).NewLimiter()
 	l.terms.Store(s.terms())
 	return l, nil
 }
 
 func (s Spec) validateLocal() error {
-	f := s.Validate()
+	f := field.Faults(s.Validate())
 	if s.Cluster != "" {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
@@ -55,20 +48,15 @@ func (s Spec) meter(now int64) *meter.Meter {
 	return meter.New(string(s.Method()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
 }
 
-func (s Spec) terms() *terms { return &terms{rule.Or(s.MaxWait, MaxWait), s.PerCall} }
-
-func (t *terms) charge(cost int) int64 {
-	if t.perCall && cost >= 0 {
-		return 1
-	}
-	return int64(cost)
+func (s Spec) terms() *meter.Terms {
+	return &meter.Terms{MaxWait: field.Or(s.MaxWait, MaxWait), PerCall: s.PerCall, Slots: s.Algorithm == Concurrency}
 }
 
 // Allow reports whether a call of some cost may go ahead now, and charges it if
 // so. It never waits. Under Concurrency, true must be followed by
 // [Limiter.Release].
 func (l *Limiter) Allow(cost int) bool {
-	return l.state.Take(l.clock.Now(), l.terms.Load().charge(cost), 0).OK()
+	return l.state.Take(l.clock.Now(), l.terms.Load().Charge(cost), 0).OK()
 }
 
 // Wait blocks until a call of some cost may go ahead, and charges it. It waits as
@@ -77,42 +65,17 @@ func (l *Limiter) Allow(cost int) bool {
 // error if that ends first. A call that gets an error costs nothing. Under
 // Concurrency, nil must be followed by [Limiter.Release].
 func (l *Limiter) Wait(ctx context.Context, cost int) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	t, now := l.terms.Load(), l.clock.Now()
-	g := l.state.Take(now, t.charge(cost), l.clock.Patience(ctx, now, int64(t.maxWait)))
-	switch {
-	case g.Wait == meter.Never:
-		return &LimitError{Never: true}
-	case g.Wait == 0:
-		return nil
-	case l.slots:
-		return l.queue(ctx, t.maxWait)
-	case !g.OK():
-		return &LimitError{RetryAfter: time.Duration(g.Wait)}
-	}
-	err := clock.Sleep(ctx, time.Duration(g.Wait))
-	if err != nil {
-		l.state.Refund(l.clock.Now(), g)
+	refusal, err := l.terms.Load().Wait(ctx, &l.clock, l.state, cost)
+	if refusal != nil {
+		return (*LimitError)(refusal)
 	}
 	return err
-}
-
-func (l *Limiter) queue(ctx context.Context, maxWait time.Duration) error {
-	if maxWait > 0 && l.state.Queue(ctx, int64(maxWait)).OK() {
-		return nil
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return new(LimitError)
 }
 
 // Release gives back one slot of a Concurrency limit. With no slot held, and
 // under any other algorithm, it does nothing.
 func (l *Limiter) Release() {
-	if l.slots {
+	if l.terms.Load().Slots {
 		l.state.Refund(0, meter.Grant{})
 	}
 }
@@ -129,7 +92,7 @@ func (l *Limiter) Update(s Spec) error {
 	if err := s.validateLocal(); err != nil {
 		return err
 	}
-	if l.slots != (s.Algorithm == Concurrency) {
+	if l.terms.Load().Slots != (s.Algorithm == Concurrency) {
 		return errors.New("flow: a limiter cannot change between concurrency and a rate: make a new one")
 	}
 	l.update.Lock()

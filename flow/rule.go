@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
@@ -74,12 +75,12 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "flow:checkout:token-bucket:1s".
-func (r Rule) ID() string { return r.Scope.ID(rule.KindFlow, r.Shape()) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, r.Shape()) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
-	var f rule.Faults
-	r.Check(&f)
+	var f field.Faults
+	f.Scope(r.Scope)
 	return append(f, r.Spec.Validate()...).Of(rule.KindFlow, r.ID())
 }
 
@@ -103,9 +104,9 @@ func (s Spec) Shape() string {
 // Patience returns MaxWait, with the default filled in.
 func (s Spec) Patience() time.Duration {
 	if s.Algorithm == LeakyBucket {
-		return rule.Or(s.MaxWait, defaultLeakyWait)
+		return field.Or(s.MaxWait, defaultLeakyWait)
 	}
-	return rule.Or(s.MaxWait, 0)
+	return field.Or(s.MaxWait, 0)
 }
 
 // Capacity returns the most that may be used at one instant: a bucket's burst,
@@ -115,9 +116,9 @@ func (s Spec) Capacity() int {
 	case s.Limit == 0:
 		return 0
 	case s.Algorithm == LeakyBucket:
-		return rule.Or(s.Burst, 1)
+		return field.Or(s.Burst, 1)
 	}
-	return rule.Or(s.Burst, s.Limit)
+	return field.Or(s.Burst, s.Limit)
 }
 
 // WithLimit returns the spec with another limit. A Burst that was set scales
@@ -134,7 +135,7 @@ func (s Spec) isBucket() bool { return s.Method() == TokenBucket || s.Algorithm 
 
 // Validate returns every fault of the spec.
 func (s Spec) Validate() rule.Faults {
-	var f rule.Faults
+	var f field.Faults
 	f.OneOf("algorithm", string(s.Method()), string(TokenBucket), string(LeakyBucket),
 		string(FixedWindow), string(SlidingWindow), string(SlidingLog), string(Concurrency))
 	f.Int("limit", &s.Limit, 0, int64(s.HighestLimit()))
@@ -157,7 +158,7 @@ func (s Spec) Validate() rule.Faults {
 		}
 	}
 	s.checkCluster(&f)
-	return f
+	return rule.Faults(f)
 }
 
 // HighestLimit returns the highest valid Limit for the algorithm and the period:
@@ -169,7 +170,7 @@ func (s Spec) HighestLimit() int {
 	return MaxLimit
 }
 
-func (s Spec) checkCluster(f *rule.Faults) {
+func (s Spec) checkCluster(f *field.Faults) {
 	if s.Cluster == "" {
 		if s.OnStoreFailure != "" {
 			f.Add("on_store_failure", "is set, want it only with cluster")

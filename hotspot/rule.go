@@ -5,15 +5,16 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/rule"
 )
 
 const (
 	// DefaultMaxKeys is how many keys a rule tracks unless it says otherwise.
-	DefaultMaxKeys = 1_000_000
+	DefaultMaxKeys = keytable.DefaultMaxKeys
 
 	maxMaxKeys = 1 << 30
 	maxTiers   = 1_000_000
@@ -41,12 +42,12 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "hotspot:checkout:user:token-bucket:1m".
-func (r Rule) ID() string { return r.Scope.ID(rule.KindHotspot, r.Param, r.Shape()) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindHotspot, r.Param, r.Shape()) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
-	var f rule.Faults
-	r.Check(&f)
+	var f field.Faults
+	f.Scope(r.Scope)
 	f.Text("param", r.Param)
 	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {
@@ -66,7 +67,7 @@ func (r Rule) Validate() rule.Faults {
 }
 
 // checkLimits does not quote the values, which can be secrets.
-func (r Rule) checkLimits(f *rule.Faults, field string, limits map[string]int) {
+func (r Rule) checkLimits(f *field.Faults, field string, limits map[string]int) {
 	if len(limits) > maxTiers {
 		f.Add(field, fmt.Sprintf("has %d entries, want at most %d", len(limits), maxTiers))
 		return
@@ -76,14 +77,14 @@ func (r Rule) checkLimits(f *rule.Faults, field string, limits map[string]int) {
 	}
 }
 
-func (r Rule) checkAddresses(f *rule.Faults) {
-	if r.Param != ipParam {
+func (r Rule) checkAddresses(f *field.Faults) {
+	if r.Param != keytable.AddressParam {
 		return
 	}
 	limits := make(map[string]int)
 	for _, value := range slices.Sorted(maps.Keys(r.Overrides)) {
-		key := r.Group(value)
-		if prefix, err := netip.ParsePrefix(value); err == nil && r.Group(prefix.Addr().String()) != value {
+		key := keytable.Group(r.Param, value)
+		if prefix, err := netip.ParsePrefix(value); err == nil && keytable.Group(r.Param, prefix.Addr().String()) != value {
 			f.Add("overrides", fmt.Sprintf("has the range %s, want an address: a key is one IPv4 address or one IPv6 /64", value))
 		}
 		if other, seen := limits[key]; seen && other != r.Overrides[value] {
@@ -91,33 +92,4 @@ func (r Rule) checkAddresses(f *rule.Faults) {
 		}
 		limits[key] = r.Overrides[value]
 	}
-}
-
-const ipParam = "ip"
-
-// Group returns the key that a value counts against: the value itself, unless
-// it is an address.
-func (r Rule) Group(value string) string {
-	if r.Param == ipParam {
-		if group := appendGroup(nil, value); group != nil {
-			return string(group)
-		}
-	}
-	return value
-}
-
-// appendGroup appends the key of an address, or returns nil when the value is
-// its own key. One IPv6 customer holds a whole /64, and a port is no identity.
-func appendGroup(dst []byte, value string) []byte {
-	if strings.IndexByte(value, ':') < 0 {
-		return nil
-	}
-	addr, ok := rule.ParseIP(value)
-	if !ok {
-		return nil
-	}
-	if addr.Is4() {
-		return addr.AppendTo(dst)
-	}
-	return netip.PrefixFrom(addr, 64).Masked().AppendTo(dst)
 }

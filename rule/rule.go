@@ -36,30 +36,6 @@ type Scope struct {
 	Disabled bool `json:"disabled,omitempty"`
 }
 
-// Check adds the faults of the scope to f.
-func (s Scope) Check(f *Faults) {
-	if s.Name != "" {
-		f.Text("name", s.Name)
-	}
-	f.Text("resource", s.Resource)
-	for _, pattern := range s.Except {
-		f.Text("except", pattern)
-	}
-}
-
-// ID returns Name, or else the kind, the resource and the details joined by
-// colons.
-func (s Scope) ID(kind Kind, details ...string) string {
-	if s.Name != "" {
-		return s.Name
-	}
-	id := string(kind) + ":" + s.Resource
-	for _, detail := range details {
-		id += ":" + detail
-	}
-	return id
-}
-
 // Mode says how a fleet shares a limit. The zero value is a local limit.
 type Mode string
 

@@ -7,17 +7,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/rule"
 )
 
 func ExampleFaults() {
-	var faults rule.Faults
-	faults.Int("limit", new(-1), 0, 100)
-	fmt.Println(faults.Of(rule.KindFlow, "checkout"))
-	// Output: rule "checkout": limit is -1, want 0 to 100
+	for _, fault := range (flow.Rule{Scope: rule.Scope{Name: "checkout"}, Spec: flow.Spec{Per: time.Second}}).Validate() {
+		fmt.Println(fault.Rule, "|", fault.Field, "|", fault.Problem)
+	}
+	// Output: checkout | resource | is "", want 1 to 1024 bytes of UTF-8
 }
 
-// Default names key stored state, so these forms must never change.
 func TestFormatDuration(t *testing.T) {
 	for d, want := range map[time.Duration]string{
 		0: "0s", 1500 * time.Microsecond: "1.5ms", 10 * time.Second: "10s", 10 * time.Minute: "10m",

@@ -3,8 +3,8 @@ package driver
 import (
 	"time"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/invalid"
-	"github.com/weir-go/weir/rule"
 )
 
 const (
@@ -30,7 +30,7 @@ type Beat struct {
 
 // Validate returns an error that matches cluster.ErrInvalid, or nil.
 func (b Beat) Validate() error {
-	var f rule.Faults
+	var f field.Faults
 	f.Text("id", b.ID)
 	f.Int("weight", &b.Weight, 1, MaxWeight)
 	f.Duration("ttl", &b.TTL, time.Millisecond, MaxTTL)

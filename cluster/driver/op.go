@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/invalid"
 )
 
@@ -83,7 +84,7 @@ func (l Limit) validate() error {
 	if len(f) == 0 && LimitOf(spec) != l {
 		return invalid.Errorf("limit %+v lacks its algorithm, or has the wrong capacity", l)
 	}
-	return invalid.Fields("limit", f)
+	return invalid.Fields("limit", field.Faults(f))
 }
 
 // Op is one step on one key. It is plain data.

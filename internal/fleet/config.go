@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/invalid"
-	"github.com/weir-go/weir/rule"
 )
 
 // Store is the part of a cluster.Store that a [Node] uses.
@@ -61,7 +61,7 @@ func Configure[Option ~func(*Config)](opts ...Option) Config {
 }
 
 func (c *Config) validate() error {
-	var f rule.Faults
+	var f field.Faults
 	f.Text("WithID", c.ID)
 	f.Int("WithWeight", &c.Weight, 1, driver.MaxWeight)
 	f.Int("WithFleetSize", &c.FleetSize, 1, 1_000_000)

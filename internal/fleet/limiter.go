@@ -9,6 +9,8 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/ledger"
 	"github.com/weir-go/weir/rule"
 )
@@ -20,7 +22,7 @@ type Limiter struct {
 	node    *Node
 	terms   atomic.Pointer[terms]
 	ledger  *ledger.Ledger
-	hottest *hotspot.Table // holds no keys; nil for a flow rule
+	hottest *keytable.Table // holds no keys; nil for a flow rule
 	backlog backlog
 
 	mu    sync.Mutex
@@ -39,9 +41,9 @@ type terms struct {
 // rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
 // SkipMissing to its caller.
 func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
-	l := &Limiter{node: n, ledger: ledger.NewShare(rule.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), lines: map[string]*line{}}
+	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), lines: map[string]*line{}}
 	if r.Param != "" {
-		l.hottest = hotspot.NewTable(hotspot.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
+		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
 	}
 	l.Update(r)
 	track(&n.mu, n.limiters, l, true)
@@ -54,14 +56,14 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
 func (l *Limiter) Update(r hotspot.Rule) {
 	id := r.ID()
 	if r.Param == "" {
-		id = r.Scope.ID(rule.KindFlow, r.Shape())
+		id = field.ID(r.Scope, rule.KindFlow, r.Shape())
 	}
 	t := &terms{
 		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
 		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, r.Shape()))) + ":",
 	}
 	for value, limit := range r.Overrides {
-		t.overrides[r.Group(value)] = driver.LimitOf(r.WithLimit(limit))
+		t.overrides[keytable.Group(r.Param, value)] = driver.LimitOf(r.WithLimit(limit))
 	}
 	for plan, limit := range r.Limits {
 		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
@@ -79,7 +81,7 @@ func (l *Limiter) Stats(now int64) *hotspot.Stats {
 	if l.hottest == nil {
 		return nil
 	}
-	return &hotspot.Stats{Keys: l.ledger.Len(), Hottest: l.hottest.Stats(now).Hottest}
+	return &hotspot.Stats{Keys: l.ledger.Len(), Hottest: hotspot.Stats(l.hottest.Stats(now)).Hottest}
 }
 
 // Resource returns the limiter's state for one resource. Give a Shared rule "".

@@ -7,7 +7,7 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
@@ -64,7 +64,7 @@ func (c *Call) Waited() bool { return c.waited }
 func (r *Resource) aim(c *Call) {
 	t := r.limiter.terms.Load()
 	if t.rule.Param != "" {
-		value := t.rule.Group(c.Value)
+		value := keytable.Group(t.rule.Param, c.Value)
 		limit, _ := t.limit(value, c.Plan)
 		c.keyed = target{t, t.key(&r.digest, value), limit}
 		c.target = &c.keyed
@@ -225,7 +225,7 @@ func (r *Resource) follow(now int64, t *target, cost int64, fleet flow.Usage) {
 // store, and charges nothing.
 func (r *Resource) Delay(c *Call, now int64) int64 {
 	t := r.limiter.terms.Load()
-	limit, _ := t.limit(t.rule.Group(c.Value), c.Plan)
+	limit, _ := t.limit(keytable.Group(t.rule.Param, c.Value), c.Plan)
 	up := r.node.session.Load() != nil
 	switch {
 	case limit.Limit == 0:
@@ -248,7 +248,7 @@ func (r *Resource) Refused(c *Call, now int64) {
 }
 
 func (r *Resource) observe(c *Call, now int64, refused bool) {
-	key := hotspot.Key{Value: c.Value}
+	key := keytable.Key{Value: c.Value}
 	r.limiter.hottest.Aim(&key, 0)
 	r.limiter.hottest.Observe(&key, now, refused)
 }

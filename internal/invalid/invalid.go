@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir/internal/field"
 )
 
 // Err is cluster.ErrInvalid.
@@ -17,7 +17,7 @@ func Errorf(format string, args ...any) error {
 }
 
 // Fields returns the first fault as an error that matches [Err], or nil.
-func Fields(what string, f rule.Faults) error {
+func Fields(what string, f field.Faults) error {
 	if len(f) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package hotspot
+package keytable
 
 import (
 	"math/bits"

@@ -1,4 +1,4 @@
-package hotspot
+package keytable
 
 import (
 	"maps"
@@ -36,7 +36,7 @@ func newTiers(r Rule, hash func(string) uint64, now int64) *tiers {
 		t.plans[plan] = add(r.Limits[plan])
 	}
 	for value, limit := range r.Overrides {
-		t.overrides[hash(r.Group(value))] = add(limit)
+		t.overrides[hash(Group(r.Param, value))] = add(limit)
 	}
 	return t
 }

@@ -1,12 +1,12 @@
-package hotspot
+package keytable
 
 import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/rule"
 )
 
 // generation is a table's keys under one version of its rule.
@@ -40,7 +40,7 @@ type shard struct {
 }
 
 func (t *Table) newGeneration(r Rule, now int64) *generation {
-	maxKeys := rule.Or(r.MaxKeys, DefaultMaxKeys)
+	maxKeys := field.Or(r.MaxKeys, DefaultMaxKeys)
 	// A shard evicts from its own keys, so it needs a few hundred to choose from.
 	shards := max(1, min(maxKeys/256, 512), maxKeys/2048)
 	return &generation{

@@ -1,4 +1,4 @@
-package hotspot
+package keytable
 
 import (
 	"cmp"
@@ -21,14 +21,10 @@ const (
 	sampleWeight = 128
 )
 
-// Hot is one of a table's most frequent values. Its counts halve every ten
-// seconds, and are estimates once a value is called more than 32 times a
-// second. It is plain data.
-type Hot struct {
-	// Value is abridged to 96 bytes.
-	Value   string `json:"value"`
-	Calls   uint64 `json:"calls"`
-	Refused uint64 `json:"refused"`
+// Hot is hotspot.Hot.
+type Hot = struct {
+	Value          string
+	Calls, Refused uint64
 }
 
 // sampleAndUnlock counts a call among the hottest if its turn has come.

@@ -1,4 +1,4 @@
-package hotspot_test
+package keytable_test
 
 import (
 	"fmt"
@@ -14,39 +14,34 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
 
-func hourly(limit int) hotspot.Rule {
-	return hotspot.Rule{Param: "user", Spec: flow.Spec{Limit: limit, Per: time.Hour}}
+func hourly(limit int) keytable.Rule {
+	return keytable.Rule{Param: "user", Spec: flow.Spec{Limit: limit, Per: time.Hour}}
 }
 
-func drain(table *hotspot.Table, value, plan string) (n int) {
-	for table.Allow(0, value, plan, start, 1) {
+func drain(table *keytable.Table, value, plan string) (n int) {
+	for allow(table, value, plan, start) {
 		n++
 	}
 	return n
 }
 
-func key(table *hotspot.Table, value string) *hotspot.Key {
-	k := hotspot.Key{Value: value}
+func key(table *keytable.Table, value string) *keytable.Key {
+	k := keytable.Key{Value: value}
 	table.Aim(&k, 0)
 	return &k
 }
 
-func Example() {
-	table := hotspot.NewTable(hotspot.Rule{Param: "user", Spec: flow.Spec{Limit: 1, Per: time.Minute}}, start)
-	for _, user := range []string{"a", "a", "b"} {
-		fmt.Println(user, table.Allow(0, user, "", start, 1))
-	}
-	// Output:
-	// a true
-	// a false
-	// b true
+func allow(table *keytable.Table, value, plan string, now int64) bool {
+	k := key(table, value)
+	k.Plan = plan
+	return table.Take(k, now, 1, 0).OK()
 }
 
 func TestFloodNeitherFreesAnExhaustedKeyNorLocksOutANewOne(t *testing.T) {
@@ -55,12 +50,12 @@ func TestFloodNeitherFreesAnExhaustedKeyNorLocksOutANewOne(t *testing.T) {
 			t.Run(fmt.Sprint(a, c), func(t *testing.T) {
 				r := hourly(c.limit)
 				r.Algorithm, r.MaxKeys = a, &c.maxKeys
-				table := hotspot.NewTable(r, start)
+				table := keytable.New(r, start)
 				require.Equal(t, c.limit, drain(table, "hot", ""))
 				for i := range 3 * c.maxKeys {
-					require.True(t, table.Allow(0, strconv.Itoa(i), "", start+int64(i), 1))
+					require.True(t, allow(table, strconv.Itoa(i), "", start+int64(i)))
 				}
-				assert.False(t, table.Allow(0, "hot", "", start+1e6, 1))
+				assert.False(t, allow(table, "hot", "", start+1e6))
 				stats := table.Stats(start)
 				assert.LessOrEqual(t, stats.Keys, c.maxKeys)
 				assert.EqualValues(t, 3*c.maxKeys+1-stats.Keys, stats.Evicted)
@@ -72,9 +67,9 @@ func TestFloodNeitherFreesAnExhaustedKeyNorLocksOutANewOne(t *testing.T) {
 func TestRecoveredKeysMakeRoomAtNoLoss(t *testing.T) {
 	r := hourly(1)
 	r.MaxKeys = new(100)
-	table := hotspot.NewTable(r, start)
+	table := keytable.New(r, start)
 	for i := range int64(5000) {
-		table.Allow(0, strconv.FormatInt(i, 10), "", start+i*int64(time.Minute), 1)
+		allow(table, strconv.FormatInt(i, 10), "", start+i*int64(time.Minute))
 	}
 	assert.Zero(t, table.Stats(start).Evicted)
 }
@@ -83,16 +78,16 @@ func TestRecoveredKeysMakeRoomAtNoLoss(t *testing.T) {
 func TestExhaustedKeysGoWhenThereAreNoOthers(t *testing.T) {
 	r := hourly(2)
 	r.MaxKeys = new(1)
-	table := hotspot.NewTable(r, start)
+	table := keytable.New(r, start)
 	assert.Equal(t, []int{2, 2, 2}, []int{drain(table, "a", ""), drain(table, "b", ""), drain(table, "a", "")})
 	assert.EqualValues(t, 2, table.Stats(start).Evicted)
 }
 
 func TestKeysInFlightAreNeverDropped(t *testing.T) {
-	table := hotspot.NewTable(hotspot.Rule{Spec: flow.Spec{Algorithm: flow.Concurrency, Limit: 1}, MaxKeys: new(10)}, start)
+	table := keytable.New(keytable.Rule{Spec: flow.Spec{Algorithm: flow.Concurrency, Limit: 1}, MaxKeys: new(10)}, start)
 	for _, want := range []bool{true, false} {
 		for i := range 100 {
-			require.Equal(t, want, table.Allow(0, strconv.Itoa(i), "", start, 1))
+			require.Equal(t, want, allow(table, strconv.Itoa(i), "", start))
 		}
 	}
 	for i := range 10_000 {
@@ -105,7 +100,7 @@ func TestKeysInFlightAreNeverDropped(t *testing.T) {
 func TestPlansAndOverrides(t *testing.T) {
 	r := hourly(2)
 	r.LimitBy, r.Limits, r.Overrides = "plan", map[string]int{"pro": 10}, map[string]int{"vip": 20, "banned": 0}
-	table := hotspot.NewTable(r, start)
+	table := keytable.New(r, start)
 	assert.Equal(t, 2, drain(table, "a", "unknown"))
 	assert.Equal(t, 8, drain(table, "a", "pro"))
 	assert.Zero(t, drain(table, "a", "")+drain(table, "a", "pro"), "a change of plan minted tokens")
@@ -123,7 +118,7 @@ func TestPlansAndOverrides(t *testing.T) {
 func TestAddressesAreGrouped(t *testing.T) {
 	r := hourly(1)
 	r.Param, r.Overrides = "ip", map[string]int{"2001:db8:0:9::1": 3}
-	table := hotspot.NewTable(r, start)
+	table := keytable.New(r, start)
 	for _, c := range []struct {
 		value string
 		want  int
@@ -133,7 +128,7 @@ func TestAddressesAreGrouped(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, drain(table, c.value, ""), c.value)
 	}
-	assert.Contains(t, table.Stats(start).Hottest, hotspot.Hot{Value: "2001:db8::/64", Calls: 3, Refused: 2})
+	assert.Contains(t, table.Stats(start).Hottest, keytable.Hot{Value: "2001:db8::/64", Calls: 3, Refused: 2})
 }
 
 // Each key must behave as a limiter of its own would, through growth, sweeps
@@ -142,8 +137,8 @@ func TestTableMatchesALimiterForEachKey(t *testing.T) {
 	for _, a := range []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket, flow.FixedWindow, flow.SlidingWindow, flow.SlidingLog} {
 		t.Run(string(a), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 1))
-			r := hotspot.Rule{Spec: flow.Spec{Algorithm: a, Limit: 4, Per: 40 * time.Second}, MaxKeys: new(500)}
-			table, now := hotspot.NewTable(r, start), start
+			r := keytable.Rule{Spec: flow.Spec{Algorithm: a, Limit: 4, Per: 40 * time.Second}, MaxKeys: new(500)}
+			table, now := keytable.New(r, start), start
 			limiters := make([]*meter.Limiter, 400)
 			for i := range limiters {
 				limiters[i] = compile.Meter(r.Spec, now).NewLimiter()
@@ -171,7 +166,7 @@ func TestTableMatchesALimiterForEachKey(t *testing.T) {
 }
 
 func TestUpdateUnderLoadLosesNoCharge(t *testing.T) {
-	table := hotspot.NewTable(hourly(10), start)
+	table := keytable.New(hourly(10), start)
 	var admitted atomic.Int64
 	drainAll := func() {
 		for i := range 2000 {
@@ -193,7 +188,7 @@ func TestUpdateUnderLoadLosesNoCharge(t *testing.T) {
 }
 
 func TestHottestStandOutOfAFlood(t *testing.T) {
-	table, long := hotspot.NewTable(hourly(5), start), strings.Repeat("é", 1000)
+	table, long := keytable.New(hourly(5), start), strings.Repeat("é", 1000)
 	for i := range 100_000 {
 		value := strconv.Itoa(i)
 		if i%5 == 0 {
@@ -201,7 +196,7 @@ func TestHottestStandOutOfAFlood(t *testing.T) {
 		} else if i%20 == 1 {
 			value = long
 		}
-		table.Allow(0, value, "", start, 1)
+		allow(table, value, "", start)
 	}
 	hottest := table.Stats(start).Hottest
 	assert.Equal(t, []string{"hot", long[:60] + "…?" + long[:32]}, []string{hottest[0].Value, hottest[1].Value})

@@ -1,6 +1,5 @@
-// Package hotspot applies a flow algorithm to each value of a param, such as
-// a user or an address, in bounded memory.
-package hotspot
+// Package keytable holds a flow algorithm's state for each key, in bounded memory.
+package keytable
 
 import (
 	"context"
@@ -10,7 +9,23 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/rule"
 )
+
+// DefaultMaxKeys is hotspot.DefaultMaxKeys.
+const DefaultMaxKeys = 1_000_000
+
+// Rule converts from a hotspot.Rule, which describes its fields.
+type Rule struct {
+	rule.Scope
+	Param string
+	flow.Spec
+	Overrides   map[string]int
+	LimitBy     string
+	Limits      map[string]int
+	MaxKeys     *int
+	SkipMissing bool
+}
 
 // Table enforces one [Rule]. It trades exactness past MaxKeys for bounded
 // memory: a key that has fully recovered is dropped at no loss, and when there
@@ -20,7 +35,7 @@ import (
 // It keeps a seeded 64-bit hash in place of each value, so a token-bucket key
 // takes 32 to 48 bytes however long its value is, and two values share a limit
 // with a chance of one in 2^64. It is safe for concurrent use. Make one with
-// [NewTable].
+// [New].
 type Table struct {
 	current atomic.Pointer[generation]
 	seed    maphash.Seed
@@ -50,10 +65,10 @@ func KeyOf(hash uint64, scope Scope) Key { return Key{hash: hash, valueHash: has
 // value is the scope of a shared rule.
 type Scope uint64
 
-// NewTable returns an empty table for a valid rule. It leaves the rule's scope,
+// New returns an empty table for a valid rule. It leaves the rule's scope,
 // MaxWait, PerCall, SkipMissing and Cluster to its caller.
-func NewTable(r Rule, now int64) *Table {
-	t := &Table{seed: maphash.MakeSeed(), isIP: r.Param == ipParam}
+func New(r Rule, now int64) *Table {
+	t := &Table{seed: maphash.MakeSeed(), isIP: r.Param == AddressParam}
 	t.current.Store(t.newGeneration(r, now))
 	return t
 }
@@ -120,13 +135,6 @@ func (t *Table) Take(k *Key, now, cost, patience int64) (g meter.Grant) {
 		t.sampleAndUnlock(s, k, now, !g.OK())
 	}
 	return g
-}
-
-// Allow is Take for a call that cannot wait and needs no refund.
-func (t *Table) Allow(scope Scope, value, plan string, now, cost int64) bool {
-	k := Key{Value: value, Plan: plan}
-	t.Aim(&k, scope)
-	return t.Take(&k, now, cost, 0).OK()
 }
 
 // Delay returns how long a call would have to wait, and charges nothing.
@@ -207,14 +215,11 @@ func (t *Table) Update(r Rule, now int64) {
 	t.current.Store(next)
 }
 
-// Stats describes a [Table]. It is plain data.
+// Stats converts to a hotspot.Stats, which describes its fields.
 type Stats struct {
-	// Keys counts those that are tracked, which may include recovered ones.
-	Keys int `json:"keys"`
-	// Evicted counts the keys that were forgotten before they had recovered.
-	Evicted uint64 `json:"evicted"`
-	// Hottest lists the most frequent recent values, hottest first.
-	Hottest []Hot `json:"hottest,omitempty"`
+	Keys    int
+	Evicted uint64
+	Hottest []Hot
 }
 
 // Stats describes the table.

@@ -1,4 +1,4 @@
-package hotspot
+package keytable
 
 import (
 	"github.com/weir-go/weir/internal/meter"
