@@ -13,7 +13,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
-	"github.com/weir-go/weir/internal/field"
+	rulefield "github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -96,8 +96,8 @@ func adaptiveWords(r adaptive.Rule) string {
 
 func breakerWords(r breaker.Rule) string {
 	window := span(r.Window, breaker.DefaultWindow)
-	calls := fmt.Sprintf("at least %s in %s", count(field.Or(r.MinCalls, breaker.DefaultMinCalls), "call"), window)
-	failures := count(field.Or(r.ErrorCount, 0), "failure")
+	calls := fmt.Sprintf("at least %s in %s", count(rulefield.Or(r.MinCalls, breaker.DefaultMinCalls), "call"), window)
+	failures := count(rulefield.Or(r.ErrorCount, 0), "failure")
 	if r.MinCalls != nil {
 		failures += " among " + calls
 	} else {
@@ -106,12 +106,12 @@ func breakerWords(r breaker.Rule) string {
 	var when clauses
 	when.addIf(r.ErrorRatio != nil, "when %s of %s fail", percent(r.ErrorRatio), calls)
 	when.addIf(r.ErrorCount != nil, "after %s", failures)
-	when.addIf(r.ConsecutiveErrors != nil, "after %s in a row", count(field.Or(r.ConsecutiveErrors, 0), "failure"))
+	when.addIf(r.ConsecutiveErrors != nil, "after %s in a row", count(rulefield.Or(r.ConsecutiveErrors, 0), "failure"))
 	when.addIf(r.SlowRatio != nil, "when %s of %s take over %s", percent(r.SlowRatio), calls, span(r.SlowerThan, 0))
 
 	c := clauses{"stop calls for " + span(r.OpenFor, breaker.DefaultOpenFor) + " " + when.join(", or ")}
 	c.addIf(r.MaxOpenFor != nil, "each failed probe doubles the pause, up to %s", span(r.MaxOpenFor, 0))
-	c.addIf(r.Probes != nil, "resume after %s", count(field.Or(r.Probes, 0), "good probe"))
+	c.addIf(r.Probes != nil, "resume after %s", count(rulefield.Or(r.Probes, 0), "good probe"))
 	c.addIf(r.ProbeTimeout != nil, "a probe has %s to end", span(r.ProbeTimeout, 0))
 	return c.join("; ")
 }
@@ -122,7 +122,7 @@ func hotspotWords(r hotspot.Rule) string {
 	c.addIf(r.LimitBy != "", "%s picks another limit for %s", show(r.LimitBy), count(len(r.Limits), "value"))
 	c.addIf(len(r.Overrides) > 0, "%s", count(len(r.Overrides), "override"))
 	c.addIf(r.SkipMissing, "calls without %s are exempt", param)
-	c.addIf(r.MaxKeys != nil, "track up to %s", count(field.Or(r.MaxKeys, 0), "key"))
+	c.addIf(r.MaxKeys != nil, "track up to %s", count(rulefield.Or(r.MaxKeys, 0), "key"))
 	return c.join("; ")
 }
 
@@ -166,10 +166,10 @@ func count(n int, noun string) string {
 }
 
 func span(d *time.Duration, fallback time.Duration) string {
-	return rule.FormatDuration(field.Or(d, fallback))
+	return rule.FormatDuration(rulefield.Or(d, fallback))
 }
 
-func percent(fraction *float64) string { return fmt.Sprintf("%.6g%%", 100*field.Or(fraction, 0)) }
+func percent(fraction *float64) string { return fmt.Sprintf("%.6g%%", 100*rulefield.Or(fraction, 0)) }
 
 // some lists the first few values.
 func some(values []string) string {
