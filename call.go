@@ -23,6 +23,7 @@ type call struct {
 	now, start int64
 	cost       int64
 	weight     uint64 // of the latency sample; 0 if the call need not be timed
+	streak     uint64 // calls in a row that began without a pause
 	stripe     stats.Stripe
 	callFlags
 
@@ -93,7 +94,8 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 		n.passed.Inc(&c.stripe)
 		nth = uint64(c.now)
 	}
-	c.weight = n.weigh(nth, c.now, c.now-c.start)
+	c.weight = c.weigh(n, nth)
+	n.touch(c.now)
 	c.start = c.now
 	if len(p.breakers) > 0 {
 		c.ctx = ctx

@@ -82,7 +82,7 @@ func (c *call) publishRefusal(d *definition, value string) {
 	}
 	if samples.Load().Take(c.now, 1, 0).OK() {
 		c.guard.events.publish(Event{
-			Kind: EventRefusal, Resource: c.plan.node.name, Rule: d.id,
+			Kind: EventRefusal, Resource: c.plan.node.name(), Rule: d.id,
 			Reason: d.reason, Key: c.guard.Mask(d.param, value), Shadow: d.Shadow,
 		})
 	}

@@ -52,13 +52,13 @@ func New(opts ...Option) (*Guard, error) {
 
 func newGuard(cfg config) (*Guard, error) {
 	g := &Guard{
-		clock:    clock.New(),
-		byName:   xsync.NewMap[string, *node](),
-		overflow: &node{name: OverflowResource},
-		sources:  map[string]sourceState{},
-		config:   cfg,
-		done:     make(chan struct{}),
+		clock:   clock.New(),
+		byName:  xsync.NewMap[string, *node](),
+		sources: map[string]sourceState{},
+		config:  cfg,
+		done:    make(chan struct{}),
 	}
+	g.overflow = g.newNode(OverflowResource)
 	g.calls.New = func() any {
 		c := &call{guard: g}
 		c.grow(1)

@@ -14,30 +14,42 @@ const (
 	sampleBits   = 5
 	sampleWeight = 1 << sampleBits
 	shortCall    = int64(20 * time.Microsecond)
-	// A resource is sampled for the rest of a period, about a second, once it
-	// has timed this many short calls in it.
+	// Sampling needs a core that has made busyCalls in a row without a pause, to
+	// a resource whose last briefCalls timed calls were short.
 	busyCalls  = 256
-	periodBits = 30
+	briefCalls = 8
 )
+
+// seenBits makes node.seen count in steps of 17 ms, since every core reads its line.
+const seenBits = 24
 
 // node is one tracked resource: its counts, and its current plan.
 type node struct {
-	// In the order of use, so that a call touches few cache lines.
-	plan       atomic.Pointer[plan] // nil once evicted
-	name       string
-	busyPeriod atomic.Int64
-	passed     stats.Counter
-	ended      [rule.Ignored + 1]stats.Counter
-	lastSeen   atomic.Int64
-	shortCalls atomic.Int64 // in the period of lastSeen
-	latency    stats.Histogram
+	// A call that succeeds and is not timed touches only the first 64 bytes.
+	plan   atomic.Pointer[plan] // nil once evicted
+	seen   atomic.Uint32        // the time of the last call; it wraps
+	brief  atomic.Int32         // short calls in a row, up to briefCalls
+	passed stats.Counter
+	ended  [rule.Ignored + 1]stats.Counter
+	handle Resource // has the name
 
+	*nodeDetails
+}
+
+// nodeDetails stands apart so that thousands of nodes lie on few pages.
+type nodeDetails struct {
+	latency   stats.Histogram
 	refused   [reasons]stats.Counter
 	shadowed  stats.Counter
 	abandoned stats.Counter
-	handle    Resource
 	named     bool // by a rule, so exempt from the cap; guarded by Guard.mu
 }
+
+func (g *Guard) newNode(name string) *node {
+	return &node{handle: Resource{guard: g, name: name}, nodeDetails: new(nodeDetails)}
+}
+
+func (n *node) name() string { return n.handle.name }
 
 // current returns nil for a node that is nil or evicted.
 func (n *node) current() *plan {
@@ -47,10 +59,13 @@ func (n *node) current() *plan {
 	return n.plan.Load()
 }
 
-// weigh returns how many calls the latency of the nth one stands for, or 0 if
-// it need not be timed. The gap is from the start of the core's previous call.
-func (n *node) weigh(nth uint64, now, gap int64) uint64 {
-	if gap > shortCall || n.busyPeriod.Load() != now>>periodBits {
+// weigh returns how many calls the latency of a resource's nth one stands for,
+// or 0 if it need not be timed.
+func (c *call) weigh(n *node, nth uint64) uint64 {
+	if c.streak++; c.now-c.start > shortCall {
+		c.streak = 0
+	}
+	if c.streak < busyCalls || n.brief.Load() < briefCalls {
 		return 1
 	}
 	// The golden ratio keeps the samples out of step with any pattern of calls.
@@ -63,19 +78,22 @@ func (n *node) weigh(nth uint64, now, gap int64) uint64 {
 func (n *node) timed(now, latency int64, weight uint64) {
 	n.latency.Add(latency, weight)
 	n.touch(now)
-	if weight == 1 && latency < shortCall && n.shortCalls.Add(1) == busyCalls {
-		n.busyPeriod.Store(now >> periodBits)
+	if brief := n.brief.Load(); latency >= shortCall && brief > 0 {
+		n.brief.Store(0)
+	} else if latency < shortCall && brief < briefCalls {
+		n.brief.Store(brief + 1)
 	}
 }
 
-// touch writes about once a millisecond, since every core reads the line.
 func (n *node) touch(now int64) {
-	if last := n.lastSeen.Load(); now>>20 > last>>20 {
-		n.lastSeen.Store(now)
-		if now>>periodBits != last>>periodBits {
-			n.shortCalls.Store(0)
-		}
+	if step := uint32(now >> seenBits); step != n.seen.Load() {
+		n.seen.Store(step)
 	}
+}
+
+// quietFor returns the time since the last call, to within 17 ms.
+func (n *node) quietFor(now int64) int64 {
+	return int64(max(0, int32(uint32(now>>seenBits)-n.seen.Load()))) << seenBits
 }
 
 func (n *node) inFlight() int {

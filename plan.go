@@ -186,14 +186,14 @@ func (g *Guard) bind(d *definition, n *node, now int64) *binding {
 	switch {
 	case d.breaker != nil:
 		b.breaker = breaker.New(*d.breaker, now, func(from, to breaker.State) {
-			g.events.publish(Event{Kind: EventBreaker, Resource: n.name, Rule: d.id, From: from, To: to})
+			g.events.publish(Event{Kind: EventBreaker, Resource: n.name(), Rule: d.id, From: from, To: to})
 		})
 	case live.shedder != nil:
-		b.gate = live.shedder.NewGate(n.name)
+		b.gate = live.shedder.NewGate(n.name())
 	case d.limit != nil && d.limit.Shared:
 		b.limiter = d.sharedLimiter()
 	case d.limit != nil:
-		b.limiter = live.limits.limiter(n.name)
+		b.limiter = live.limits.limiter(n.name())
 	}
 	live.bindings[n] = b
 	return b

@@ -52,7 +52,10 @@ func (g *Guard) plansFor(name string) (plans []*plan) {
 
 // recentNodes is a core's cache of the resources that it has met. A hit costs a
 // fifth of a look-up in the guard's map.
-type recentNodes [32]*node
+type recentNodes [32]struct {
+	name string // the caller's, which tends to compare by its address alone
+	node *node
+}
 
 func (r *recentNodes) planFor(g *Guard, name string) *plan {
 	i := len(name)
@@ -60,14 +63,14 @@ func (r *recentNodes) planFor(g *Guard, name string) *plan {
 		i += int(name[i-1]) + 5*int(name[i/2])
 	}
 	place := &r[uint(i)%uint(len(r))]
-	if n := *place; n != nil && n.name == name {
-		if p := n.plan.Load(); p != nil {
+	if place.name == name {
+		if p := place.node.current(); p != nil {
 			return p
 		}
 	}
 	n, _ := g.byName.Load(name)
 	if p := n.current(); p != nil {
-		*place = n
+		place.name, place.node = name, n
 		return p
 	}
 	return g.resolve(name)
@@ -98,15 +101,15 @@ func (g *Guard) resolve(name string) *plan {
 		return g.overflowPlan(rs, m)
 	}
 	now := g.clock.Now()
-	n := &node{name: strings.Clone(name), named: m.named}
-	n.handle.guard, n.handle.name = g, n.name
-	n.lastSeen.Store(now)
+	n := g.newNode(strings.Clone(name))
+	n.named = m.named
+	n.touch(now)
 	n.plan.Store(g.newPlan(n, rs.pick(m), now))
 	if !n.named {
 		g.unnamed.Add(1)
 	}
 	g.nodes = append(g.nodes, n)
-	g.byName.Store(n.name, n)
+	g.byName.Store(n.name(), n)
 	return n.plan.Load()
 }
 
@@ -158,7 +161,7 @@ func (g *Guard) makeRoom(hasRules bool) bool {
 		if hasRules {
 			quiet = idleForRules * int64(min(1, len(n.plan.Load().steps)))
 		}
-		if now-n.lastSeen.Load() >= quiet && g.evict(n, now) {
+		if n.quietFor(now) >= quiet && g.evict(n, now) {
 			last := len(g.nodes) - 1
 			g.nodes[g.hand], g.nodes[last] = g.nodes[last], nil
 			g.nodes = g.nodes[:last]
@@ -193,7 +196,7 @@ func (g *Guard) evict(n *node, now int64) bool {
 	for i := range p.steps {
 		unbind(&p.steps[i], n, n.passed.Load())
 	}
-	g.byName.Delete(n.name)
+	g.byName.Delete(n.name())
 	g.unnamed.Add(-1)
 	g.evictions++
 	return true
@@ -207,7 +210,7 @@ func unbind(s *step, n *node, passed uint64) {
 // rebind moves a resource to a new rule set. It needs g.mu.
 func (g *Guard) rebind(n *node, rs *ruleSet, now int64) {
 	var buf [16]int
-	old, m := n.plan.Load(), rs.match(buf[:], n.name)
+	old, m := n.plan.Load(), rs.match(buf[:], n.name())
 	if rs.planned(old, m) {
 		return
 	}

@@ -206,7 +206,7 @@ func (s *step) describe(passed uint64, now int64) ResourceRule {
 
 func (n *node) stats() ResourceStats {
 	r := ResourceStats{
-		Name:      n.name,
+		Name:      n.name(),
 		Succeeded: n.ended[Success].Load(), Failed: n.ended[Failure].Load(), Ignored: n.ended[Ignored].Load(),
 		Shadowed: n.shadowed.Load(), Abandoned: n.abandoned.Load(),
 		Refused: Refusals{
