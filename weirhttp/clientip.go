@@ -14,9 +14,9 @@ const maxHops = 32
 
 func (c *config) clientIP(r *http.Request) string {
 	if len(c.proxies) == 0 {
-		// The server writes an IPv4 peer in its canonical form.
-		if host, port, ok := strings.Cut(r.RemoteAddr, ":"); ok && strings.Contains(host, ".") && !strings.Contains(port, ":") {
-			return host
+		// The server writes an IPv4 peer in its canonical form. IPv6 has a colon sooner.
+		if peer, colon := r.RemoteAddr, strings.IndexByte(r.RemoteAddr, ':'); colon >= len("0.0.0.0") && peer[0] <= '9' {
+			return peer[:colon]
 		}
 	}
 	addr, isIP := rule.ParseIP(r.RemoteAddr)

@@ -50,17 +50,18 @@ func compare(name, note string, bare, guarded func(client int)) {
 		ns, allocs := round(guarded)
 		base, added, addedAllocs = append(base, bareNs), append(added, ns-bareNs), append(addedAllocs, allocs-bareAllocs)
 	}
-	fmt.Printf("  %-28s bare %4.0f ns, adds %4.0f ns and %.1f allocations (%s)\n", name, measure.Median(base), measure.Median(added), measure.Median(addedAllocs), note)
+	fmt.Printf("  %-28s bare %4.0f ns, adds %4.0f ns and %.1f allocations  %s\n", name, measure.Median(base), measure.Median(added), measure.Median(addedAllocs), note)
 }
 
-// compareGuarded also checks that every rule saw every call.
-func compareGuarded(name, target string, bare func(int), guarded func(*weir.Guard) func(int)) {
-	guard := fourRules()
+// compareGuarded also checks that every rule gave every call the same answer.
+func compareGuarded(name, note string, set ruleSet, bare func(int), guarded func(*weir.Guard) func(int)) {
+	guard := measure.Must(weir.New(weir.WithRules(set.rules...)))
 	defer guard.Close()
-	compare(name, "target "+target, bare, guarded(guard))
+	compare(name, note, bare, guarded(guard))
 	for _, r := range guard.Snapshot().Rules {
-		if r.Passed != rounds*calls {
-			log.Fatalf("%s: rule %s passed %d of %d calls", name, r.Name, r.Passed, rounds*calls)
+		// A rule that refuses has first admitted one call for each key.
+		if set.refuses && r.Refused < rounds*calls-clients || !set.refuses && r.Passed != rounds*calls {
+			log.Fatalf("%s: rule %s passed %d and refused %d of %d calls", name, r.Name, r.Passed, r.Refused, rounds*calls)
 		}
 	}
 }
@@ -68,9 +69,10 @@ func compareGuarded(name, target string, bare func(int), guarded func(*weir.Guar
 // discard is a ResponseWriter that costs nothing, to leave the middleware's cost.
 type discard http.Header
 
-func (d discard) Header() http.Header       { return http.Header(d) }
-func (discard) Write(p []byte) (int, error) { return len(p), nil }
-func (discard) WriteHeader(int)             {}
+func (d discard) Header() http.Header             { return http.Header(d) }
+func (discard) WriteString(s string) (int, error) { return len(s), nil }
+func (discard) Write(p []byte) (int, error)       { return len(p), nil }
+func (discard) WriteHeader(int)                   {}
 
 func httpCost() {
 	ctx, cancel := context.WithCancel(context.Background()) // as a server's are
@@ -95,13 +97,18 @@ func httpCost() {
 			h.ServeHTTP(w, requests[i])
 		}
 	}
-	const target = "600 ns, 4"
+	const target = "target 600 ns, 4"
 	for _, path := range []string{"/users", "/users/42"} {
-		compareGuarded("around a mux, "+path, target, serve(routes(ok), path), func(guard *weir.Guard) func(int) {
+		compareGuarded("around a mux, "+path, target, fourRules(), serve(routes(ok), path), func(guard *weir.Guard) func(int) {
 			return serve(weirhttp.Middleware(guard)(routes(ok)), path)
 		})
-		compareGuarded("on a route, "+path, target, serve(routes(ok), path), func(guard *weir.Guard) func(int) {
+		compareGuarded("on a route, "+path, target, fourRules(), serve(routes(ok), path), func(guard *weir.Guard) func(int) {
 			return serve(routes(weirhttp.Middleware(guard)(ok)), path)
+		})
+	}
+	for _, set := range singleRules() {
+		compareGuarded(set.name, "around a mux, /users", set, serve(routes(ok), "/users"), func(guard *weir.Guard) func(int) {
+			return serve(weirhttp.Middleware(guard)(routes(ok)), "/users")
 		})
 	}
 	type key struct{}
@@ -111,17 +118,29 @@ func httpCost() {
 	}), "/users"))
 }
 
+// noStream takes a refusal's trailer at no cost.
+type noStream struct{ grpc.ServerTransportStream }
+
+func (noStream) SetTrailer(metadata.MD) error { return nil }
+
 func grpcCost() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	contexts := make([]context.Context, clients)
 	for i := range contexts {
-		contexts[i] = metadata.NewIncomingContext(peer.NewContext(ctx, &peer.Peer{Addr: clientAddr(i)}), metadata.Pairs("user-agent", "bench"))
+		inbound := metadata.NewIncomingContext(peer.NewContext(ctx, &peer.Peer{Addr: clientAddr(i)}), metadata.Pairs("user-agent", "bench"))
+		contexts[i] = grpc.NewContextWithServerTransportStream(inbound, noStream{})
 	}
 	info := &grpc.UnaryServerInfo{FullMethod: "/shop.Orders/Create"}
 	handler := func(_ context.Context, request any) (any, error) { return request, nil }
-	compareGuarded("unary server interceptor", "400 ns", func(i int) { measure.Must(handler(contexts[i], info)) }, func(guard *weir.Guard) func(int) {
-		intercept := weirgrpc.UnaryServerInterceptor(guard)
-		return func(i int) { measure.Must(intercept(contexts[i], info, info, handler)) }
-	})
+	for _, set := range append([]ruleSet{fourRules()}, singleRules()...) {
+		note := ""
+		if len(set.rules) > 1 {
+			note = "target 400 ns"
+		}
+		compareGuarded(set.name, note, set, func(i int) { measure.Must(handler(contexts[i], info)) }, func(guard *weir.Guard) func(int) {
+			intercept := weirgrpc.UnaryServerInterceptor(guard)
+			return func(i int) { _, _ = intercept(contexts[i], info, info, handler) } // the rules count the answers
+		})
+	}
 }

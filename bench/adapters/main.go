@@ -40,12 +40,27 @@ func main() {
 	}
 }
 
-// fourRules returns a guard whose rules all do their work and refuse nothing.
-func fourRules() *weir.Guard {
-	return measure.Must(weir.New(weir.WithRules(
+type ruleSet struct {
+	name    string
+	rules   []weir.Rule
+	refuses bool
+}
+
+// fourRules returns rules that all do their work and refuse nothing.
+func fourRules() ruleSet {
+	return ruleSet{name: "four rules", rules: []weir.Rule{
 		weir.Flow("*").TokenBucket(1e9, time.Second),
 		weir.Breaker("*").ErrorRatio(0.5),
 		weir.Hotspot("*", "ip").TokenBucket(1e6, time.Second),
 		weir.Adaptive("*"),
-	)))
+	}}
+}
+
+func singleRules() []ruleSet {
+	return []ruleSet{
+		{"flow, admitted", []weir.Rule{weir.Flow("*").TokenBucket(1e9, time.Second)}, false},
+		{"flow, refused", []weir.Rule{weir.Flow("*").TokenBucket(1, time.Hour)}, true},
+		{"hotspot, admitted", []weir.Rule{weir.Hotspot("*", "ip").TokenBucket(1e6, time.Second)}, false},
+		{"hotspot, refused", []weir.Rule{weir.Hotspot("*", "ip").TokenBucket(1, time.Hour)}, true},
+	}
 }

@@ -21,7 +21,7 @@ import (
 
 func scrapeCost() {
 	const resources = 1000
-	guard := fourRules()
+	guard := measure.Must(weir.New(weir.WithRules(fourRules().rules...)))
 	defer guard.Close()
 	call := func(resource string) {
 		measure.Must(guard.Entry(context.Background(), resource, weir.Param("ip", "10.0.0.1"))).End(weir.Success)
