@@ -35,7 +35,7 @@ func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAccess, r.Param) }
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
-	f.Text("param", r.Param)
+	f.Param("param", r.Param)
 	if r.Allow == nil && r.Deny == nil {
 		f.Add("allow", "is missing, want allow, deny or both")
 	} else if r.Allow != nil && len(r.Allow) == 0 {
@@ -47,12 +47,18 @@ func (r Rule) Validate() rule.Faults {
 	return f.Of(rule.KindAccess, r.ID())
 }
 
+// maxFaults keeps a long list of the wrong thing quick to refuse.
+const maxFaults = 1000
+
 func (r Rule) checkEntries(f *field.Faults, field string, entries []string) {
 	if len(entries) > maxEntries {
 		f.Add(field, fmt.Sprintf("has %d entries, want at most %d", len(entries), maxEntries))
 		return
 	}
 	for _, entry := range entries {
+		if len(*f) > maxFaults {
+			return
+		}
 		if _, ok := parseRange(entry); !ok && (r.Param == "ip" || looksLikeRange(entry)) {
 			f.Add(field, fmt.Sprintf("has %.60q, want an address or a CIDR range such as 10.0.0.0/8", entry))
 		} else if entry == "" {

@@ -48,7 +48,7 @@ func (r Rule) ID() string { return field.ID(r.Scope, rule.KindHotspot, r.Param, 
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
-	f.Text("param", r.Param)
+	f.Param("param", r.Param)
 	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {
 		f.Add("cluster", fmt.Sprintf("is %s, want exact: it is the only mode for a hotspot rule", r.Cluster))
@@ -57,7 +57,7 @@ func (r Rule) Validate() rule.Faults {
 	r.checkLimits(&f, "overrides", r.Overrides)
 	r.checkAddresses(&f)
 	if r.LimitBy != "" || len(r.Limits) > 0 {
-		f.Text("limit_by", r.LimitBy)
+		f.Param("limit_by", r.LimitBy)
 		if len(r.Limits) == 0 {
 			f.Add("limits", "is empty, want a limit for at least one value of "+r.LimitBy)
 		}

@@ -11,13 +11,16 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxBisected bounds the files that are parsed again to find a fault's line.
-const maxBisected = 256 << 10
+// These bound the files that are parsed again and again to find a fault's line.
+const (
+	maxBisected       = 256 << 10
+	maxBisectedValues = 50_000
+)
 
 // syntaxFault words an error of the YAML library, and finds its line.
 func syntaxFault(data []byte, err error) *Fault {
 	line, problem := splitError(err)
-	if len(data) > maxBisected {
+	if len(data) > maxBisected || countValues(data) > maxBisectedValues {
 		return &Fault{Line: line, Problem: "bad syntax here or below: " + advise(problem)}
 	}
 	// The library gives the line where the enclosing list or mapping began, or

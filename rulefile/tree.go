@@ -34,32 +34,14 @@ func parseTree(data []byte) (*yaml.Node, *Fault) {
 		at := bytes.IndexAny(data, "\x00\uFFFD") // the latter finds any invalid byte
 		return nil, &Fault{Line: lineAt(data, at), Problem: "the text is not UTF-8, want the file saved as UTF-8"}
 	}
+	if problem := tooBulky(data); problem != "" {
+		return nil, &Fault{Line: 1, Problem: problem}
+	}
 	// JSON is not quite YAML: its surrogate pairs and long keys are not allowed there.
 	if json.Valid(data) {
 		return jsonTree(data)
 	}
-	if outerItems(data) > MaxRules {
-		return nil, &Fault{Line: 1, Problem: tooManyRules()}
-	}
 	return yamlTree(data)
-}
-
-func tooManyRules() string { return fmt.Sprintf("the file has more than %d rules", MaxRules) }
-
-// outerItems counts the least indented list items, which are rules. The library
-// would take seconds over a file with far too many.
-func outerItems(data []byte) (count int) {
-	least := len(data)
-	for line := range bytes.Lines(data) {
-		item := bytes.TrimLeft(line, " ")
-		if indent := len(line) - len(item); bytes.HasPrefix(item, []byte("- ")) && indent <= least {
-			if indent < least {
-				least, count = indent, 0
-			}
-			count++
-		}
-	}
-	return count
 }
 
 func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/weir-go/weir"
@@ -32,8 +33,9 @@ func SourceName(path string) string { return "file:" + path }
 // the guard's snapshot and events say why.
 //
 // A change applies once the file has been left alone for 300 ms and, on Linux,
-// its writer has closed it. What a writer leaves when it dies halfway cannot be
-// told from a shorter file, unless it is JSON.
+// its writer has closed it. YAML that looks cut short is held back: it shrank and
+// ends in the middle of a line, or its writer stalled and gave up. A cut between
+// two lines can go unnoticed, unless the file is JSON or ends with a line "...".
 func Watch(guard *weir.Guard, path string) (*Watcher, error) {
 	f := &follower{source: guard.Source(SourceName(path)), file: settledFile{path: path, writers: watchWriters()}}
 	for f.file.start(); ; time.Sleep(pollEvery) {
@@ -68,6 +70,9 @@ type follower struct {
 	data    []byte // the last that was read
 	invalid error  // its faults
 	applied bool   // it is in force, and nothing has failed since
+
+	good     []byte // the last that was applied
+	goodFile os.FileInfo
 }
 
 func (f *follower) run(ctx context.Context, closed <-chan struct{}) {
@@ -101,8 +106,19 @@ func (f *follower) step() error {
 	}
 	rules, err := ParseNamed(f.file.path, data)
 	if f.data, f.invalid = data, err; err == nil {
-		err = f.source.Set(fmt.Sprintf("%.4x", sha256.Sum256(data)), rules)
+		err = f.apply(data, rules)
 	}
 	f.applied = err == nil
+	return err
+}
+
+func (f *follower) apply(data []byte, rules weir.Rules) error {
+	if why := cutShort(data, f.good, os.SameFile(f.goodFile, f.file.info), f.file.writers.abandoned()); why != "" {
+		return fmt.Errorf("%s looks cut short, as %s", f.file.path, why)
+	}
+	err := f.source.Set(fmt.Sprintf("%.4x", sha256.Sum256(data)), rules)
+	if err == nil {
+		f.good, f.goodFile = data, f.file.info
+	}
 	return err
 }

@@ -178,3 +178,49 @@ func TestStalledWriterIsWaitedFor(t *testing.T) {
 		})
 	}
 }
+
+func TestAFileThatLooksCutShortIsHeldBack(t *testing.T) {
+	const second = "  - {resource: b, limit: 1, per: 1s}\n"
+	watching(t, func(w *watched) {
+		w.write(w.path, append(limited(1), second...))
+		w.start()
+		text := limited(25)
+		w.write(w.path, text[:len(text)-2])
+		w.expect(1, "middle of a line")
+		w.write(w.path, fmt.Appendf(nil, "#%200s", "\n"+string(text[:len(text)-1])))
+		w.expect(25, "")
+		w.write(w.path, text) // a rule deleted in an editor
+		w.expect(25, "")
+		w.write(w.path, fmt.Appendf(nil, "#%4095s", "\n"+string(text[:len(text)-2])))
+		w.expect(25, "middle of a line")
+
+		w.write(w.path, append(limited(3), second+"... # end\r\n"...))
+		w.expect(3, "")
+		w.write(w.path, limited(4))
+		w.expect(3, `its last line, "..."`)
+		w.write(w.path, append(limited(4), "..."...))
+		w.expect(4, "")
+	})
+}
+
+func TestWhatAStalledWriterLeavesIsHeldBack(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells when a writer closes a file")
+	}
+	watching(t, func(w *watched) {
+		w.write(w.path, append(limited(1), "  - {resource: b, limit: 1, per: 1s}\n"...))
+		w.start()
+		file, err := os.Create(w.path)
+		require.NoError(w, err)
+		_, err = file.Write(limited(2))
+		require.NoError(w, err)
+		time.Sleep(2 * time.Second)
+		require.NoError(w, file.Close())
+		w.expect(1, "its writer stalled")
+
+		file, err = os.OpenFile(w.path, os.O_WRONLY, 0) // as touch does
+		require.NoError(w, err)
+		require.NoError(w, file.Close())
+		w.expect(2, "")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +21,10 @@ type writers struct {
 	file, folder int
 	name         string
 	writing      bool
+	wroteAt      time.Time
+	// gaveUp says that the last writer closed the file long after its last write,
+	// as one does that hangs and is killed.
+	gaveUp bool
 }
 
 func watchWriters() *writers {
@@ -27,8 +32,9 @@ func watchWriters() *writers {
 	return &writers{fd: fd, file: -1, folder: -1}
 }
 
-func (w *writers) active() bool { return w.writing }
-func (w *writers) close()       { _ = unix.Close(w.fd) }
+func (w *writers) active() bool    { return w.writing }
+func (w *writers) abandoned() bool { return w.gaveUp }
+func (w *writers) close()          { _ = unix.Close(w.fd) }
 
 // poll reports whether the file was written to since the last poll.
 func (w *writers) poll(path string) (touched bool) {
@@ -57,11 +63,23 @@ func (w *writers) poll(path string) (touched bool) {
 			events = events[size+int(e.Len):]
 			// After an overflow the close may be lost, so the wait must do alone.
 			if int(e.Wd) == w.file || int(e.Wd) == w.folder && string(name) == w.name || e.Mask&unix.IN_Q_OVERFLOW != 0 {
-				touched, w.writing = true, e.Mask&unix.IN_MODIFY != 0
+				touched = true
+				w.saw(e.Mask, int(e.Wd) == w.file)
 			}
 		}
 	}
 	return touched
+}
+
+// saw takes one event. Both watches report a close, so only one may judge it.
+func (w *writers) saw(mask uint32, onFile bool) {
+	const stall = time.Second
+	if mask&unix.IN_MODIFY != 0 {
+		w.wroteAt = time.Now()
+	} else if onFile && mask&unix.IN_CLOSE_WRITE != 0 {
+		w.gaveUp, w.wroteAt = !w.wroteAt.IsZero() && time.Since(w.wroteAt) > stall, time.Time{}
+	}
+	w.writing = mask&unix.IN_MODIFY != 0
 }
 
 // watch moves a watch to what the path now names, and reports whether it had to.

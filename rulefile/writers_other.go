@@ -8,4 +8,5 @@ type writers struct{}
 func watchWriters() *writers      { return nil }
 func (*writers) poll(string) bool { return false }
 func (*writers) active() bool     { return false }
+func (*writers) abandoned() bool  { return false }
 func (*writers) close()           {}
