@@ -69,8 +69,8 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	c.now = g.clock.Now()
 
 	var err error
-	if p.lone != nil && p.takesAsIs(opts) && (len(p.breakers) == 0 || c.passBreaker(p.breakers[0].breaker)) {
-		err = c.takeLone(p, opts)
+	if p.short.serves {
+		err = c.admitShort(ctx, &p.short, opts)
 	} else {
 		err = c.admit(ctx, opts)
 	}
@@ -97,7 +97,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	c.weight = c.weigh(n, nth)
 	n.touch(c.now)
 	c.start = c.now
-	if len(p.breakers) > 0 {
+	if len(c.tickets) > 0 {
 		c.ctx = ctx
 	}
 	return Entry{call: c, generation: c.generation.Load(), priority: c.priority}, nil

@@ -1,6 +1,10 @@
 package weir
 
-import "context"
+import (
+	"context"
+
+	"github.com/weir-go/weir/breaker"
+)
 
 // checkHealth asks the adaptive rules and the breakers.
 func (c *call) checkHealth(ctx context.Context) error {
@@ -25,6 +29,15 @@ func (c *call) checkHealth(ctx context.Context) error {
 		c.tickets = append(c.tickets, ticket)
 	}
 	return nil
+}
+
+// passBreaker takes a ticket from a closed breaker.
+func (c *call) passBreaker(b *breaker.Breaker) bool {
+	ticket := b.TryAllow(c.now)
+	if ticket.OK() {
+		c.tickets = append(c.tickets, ticket)
+	}
+	return ticket.OK()
 }
 
 // longestOpen also counts the breakers after the one that refused.

@@ -33,11 +33,10 @@ func (c *call) read(ctx context.Context, opts []CallOption) error {
 	}
 	for i := range limits {
 		s, ch := &limits[i], &c.charges[i]
-		ch.cost, ch.held, ch.queue, ch.fromStore = cost, false, false, false
-		if s.perCall {
+		if ch.begin(cost, ""); s.perCall {
 			ch.cost = 1
 		}
-		if ch.key.Value, ch.key.Plan = "", ""; s.param == "" {
+		if s.param == "" {
 			continue
 		}
 		if ch.key.Value, _ = findParam(opts, s.param); ch.key.Value == "" {

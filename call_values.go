@@ -76,7 +76,7 @@ func (c *call) spread(opts []CallOption) error {
 		}
 	}
 	if charges != nil {
-		c.plan, c.charges = &p, charges
+		c.plan, c.charges = &p, append(charges, charge{budget: &c.budget}) // the short way counts on two
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ func newGuard(cfg config) (*Guard, error) {
 	g.overflow = g.newNode(OverflowResource)
 	g.calls.New = func() any {
 		c := &call{guard: g}
-		c.grow(1)
+		c.grow(2) // for the short way
 		return c
 	}
 	g.rules.Store(new(ruleSet))

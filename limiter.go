@@ -70,6 +70,11 @@ type charge struct {
 	budget    *fleet.Budget // the call's
 }
 
+func (c *charge) begin(cost int64, value string) {
+	c.key.Value, c.key.Plan = value, ""
+	c.cost, c.held, c.queue, c.fromStore = cost, false, false, false
+}
+
 // refundable returns the grant that gives back n of the cost.
 func (c *charge) refundable(n int64) meter.Grant {
 	if c.settling {

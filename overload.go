@@ -42,15 +42,25 @@ type heldGate struct {
 	ticket adaptive.Ticket
 }
 
+// passGate takes a ticket from a calm gate.
+func (c *call) passGate(g *adaptive.Gate) bool {
+	ticket, calm := g.AdmitCalm(c.now)
+	if calm {
+		c.gateHold = append(c.gateHold, heldGate{g, ticket})
+	}
+	return calm
+}
+
 func (c *call) enterGates(ctx context.Context) error {
-	priority, nested := Normal, false
 	for i := range c.plan.gates {
 		s := &c.plan.gates[i]
-		if !s.gate.Calm() {
-			c.contested = true
-			if priority, nested = c.priority.value, EntryFrom(ctx).inFlight(); !c.priority.set {
-				priority = carriedPriority(ctx)
-			}
+		if c.passGate(s.gate) {
+			continue
+		}
+		c.contested = true
+		priority, nested := c.priority.value, EntryFrom(ctx).inFlight()
+		if !c.priority.set {
+			priority = carriedPriority(ctx)
 		}
 		switch ticket, refused := s.gate.Admit(c.now, priority, nested); {
 		case refused == "":

@@ -44,20 +44,18 @@ type step struct {
 // plan is the way of a call through the rules of one resource. It is immutable,
 // but for its cache.
 type plan struct {
-	// The short way reads only these, which share a cache line.
+	// What the short way reads comes first.
 	node              *node
-	lone              *step
-	lonePlain         *meter.Limiter // of lone, if it is a flow rule
-	breakers          []step
 	mayWait, hasSlots bool
+	short             shortWay
 
 	// limits holds the enforced rates, then the enforced concurrency limits
 	// from slotsAt, then the shadow ones from shadowsAt. Slots are taken last
 	// and in one order, so that no call holds one while it sleeps, and two
 	// calls cannot each wait for the other's.
-	limits             []step
-	slotsAt, shadowsAt int
-	access, gates      []step
+	limits                  []step
+	slotsAt, shadowsAt      int
+	access, gates, breakers []step
 
 	params []string
 	steps  []step        // all the above, then the disabled
@@ -170,9 +168,7 @@ func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
 	p.breakers = p.steps[at(stageBreaker):at(stageClusterHotspot)]
 	p.limits = p.steps[at(stageClusterHotspot):at(stageDisabled)]
 	p.slotsAt, p.shadowsAt = at(stageSlot)-at(stageClusterHotspot), at(stageShadow)-at(stageClusterHotspot)
-	if p.lone = p.findLone(); p.lone != nil {
-		p.lonePlain = p.lone.plain
-	}
+	p.short = p.findShortWay()
 	return p
 }
 

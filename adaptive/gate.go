@@ -75,22 +75,21 @@ type GateStatus struct {
 // NewGate returns a gate for one resource. The Shedder does not retain it.
 func (s *Shedder) NewGate(resource string) *Gate { return &Gate{shedder: s, resource: resource} }
 
-// Calm reports that priority cannot matter now, so a caller that would have
-// to look it up may pass Normal.
-func (g *Gate) Calm() bool { return !g.shedder.engaged.Load() && g.limit.Load() == 0 }
+// AdmitCalm admits a call if nothing is overloaded, which spares a caller looking
+// up its priority. When it reports false, ask [Gate.Admit].
+func (g *Gate) AdmitCalm(now int64) (t Ticket, ok bool) {
+	if g.shedder.engaged.Load() || g.limit.Load() != 0 {
+		return Ticket{}, false
+	}
+	g.shedder.poll(now)
+	return Ticket{start: now, inFlight: uint32(g.calls.Add(oneCall))}, true
+}
 
 // Admit returns a ticket, or the cause of a refusal. A nested call is one made
 // under an admitted call. Only the resource's own limit can refuse it, as
 // shedding it for the process's sake would waste the work already done.
 func (g *Gate) Admit(now int64, p rule.Priority, nested bool) (t Ticket, refused Cause) {
-	if nested || !g.Calm() {
-		return g.contest(now, level(p), nested)
-	}
-	g.shedder.poll(now)
-	return Ticket{start: now, inFlight: uint32(g.calls.Add(oneCall))}, ""
-}
-
-func (g *Gate) contest(now int64, level int, nested bool) (t Ticket, refused Cause) {
+	level := level(p)
 	s := g.shedder
 	s.poll(now)
 	t = Ticket{start: now, inFlight: uint32(g.calls.Add(oneCall))}

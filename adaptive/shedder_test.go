@@ -168,8 +168,7 @@ func BenchmarkCalm(b *testing.B) {
 			now = s.Now()
 			end = now
 		}
-		if gate.Calm() {
-			ticket, _ := gate.Admit(now, rule.Normal, false)
+		if ticket, calm := gate.AdmitCalm(now); calm {
 			gate.Done(ticket, end, rule.Success)
 		}
 	}

@@ -12,7 +12,7 @@ const (
 	// A quiet one still sweeps now and then, to give back what a flood took.
 	maxSweepGap = int64(time.Minute)
 	// An eviction frees this fraction of a shard, to spread the cost of the scan.
-	evictShare = 8
+	evictShare = 4
 	minSlots   = 8
 )
 
