@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/stats"
 )
 
@@ -21,6 +22,7 @@ type call struct {
 	ctx        context.Context // kept while there is a breaker to tell of a failure
 
 	now, start int64
+	began      meter.Moment
 	cost       int64
 	weight     uint64 // of the latency sample; 0 if the call need not be timed
 	streak     uint64 // calls in a row that began without a pause
@@ -67,6 +69,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	}
 	c.plan, c.resource, c.callFlags = p, resource, callFlags{}
 	c.now = g.clock.Now()
+	c.began = meter.Moment{Time: c.now, Resets: g.resets.Load()}
 
 	var err error
 	if p.short.serves {

@@ -81,6 +81,9 @@ func (c *call) turnAway(ctx context.Context, i int, wait, patience int64) error 
 	if i > 0 {
 		c.refund()
 	}
+	if c.charges[i].fromStore {
+		wait = c.longestInStore(ctx, i, wait)
+	}
 	return c.refuseLimit(i, wait, patience, true)
 }
 
@@ -154,6 +157,7 @@ func (c *call) releaseSlots(now int64) {
 func (c *call) correct(i int, now, amount int64) {
 	if ch := &c.charges[i]; ch.held && amount != 0 {
 		ch.held, ch.settling = false, c.settled && !c.plan.limits[i].holdsSlot
+		ch.since = c.began
 		c.plan.limits[i].limiter.correct(ch, now, amount)
 	}
 }

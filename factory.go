@@ -155,9 +155,9 @@ func (l *Limiter) Release(opts ...CallOption) {
 	case l.held != nil:
 		l.releaseHeld(opts)
 	case l.slots && l.plain != nil:
-		l.plain.Refund(0, meter.Grant{})
+		l.plain.Refund(0, meter.Claim{})
 	case l.slots && l.aim(&key, opts):
-		l.keyed.table.Refund(&key, 0, meter.Grant{})
+		l.keyed.table.Refund(&key, 0, meter.Claim{})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // StoreStatus describes a guard's store, and its place in the fleet.
@@ -126,6 +127,17 @@ func (l clusterLimiter) take(ctx context.Context, c *charge, now, patience int64
 	return wait, ok
 }
 
+// longestInStore returns the longest wait of the ith limit, which the store has
+// refused, and of the cluster rates after it, which have not been asked.
+func (c *call) longestInStore(ctx context.Context, i int, wait int64) int64 {
+	for i++; i < c.plan.slotsAt && wait != meter.Never; i++ {
+		if l, ok := c.plan.limits[i].limiter.(clusterLimiter); ok && !c.skips(i) {
+			wait = max(wait, l.resource.DelayInStore(ctx, c.charges[i].clusterCall(), c.now))
+		}
+	}
+	return wait
+}
+
 func (l clusterLimiter) correct(c *charge, now, amount int64) {
 	if c.settling {
 		l.resource.Settle(c.cluster, now, c.cost+amount)
@@ -142,6 +154,6 @@ func (l clusterLimiter) usage(ctx context.Context, c *charge, _ int64) (flow.Usa
 	return l.resource.Usage(ctx, c.clusterCall())
 }
 
-func (l clusterLimiter) reset(ctx context.Context, c *charge, _ int64) error {
+func (l clusterLimiter) reset(ctx context.Context, c *charge, _ meter.Moment) error {
 	return l.resource.Reset(ctx, c.clusterCall())
 }

@@ -19,6 +19,7 @@ import (
 // do not apply. A resource that a rule names exactly is always tracked.
 type Guard struct {
 	clock    clock.Clock
+	resets   atomic.Uint64 // the calls of Reset
 	byName   *xsync.Map[string, *node]
 	rules    atomic.Pointer[ruleSet]
 	calls    sync.Pool

@@ -45,7 +45,7 @@ type limiter interface {
 	quota(c *charge, now int64) flow.Usage
 	// usage and reset may go to the store.
 	usage(ctx context.Context, c *charge, now int64) (flow.Usage, error)
-	reset(ctx context.Context, c *charge, now int64) error
+	reset(ctx context.Context, c *charge, at meter.Moment) error
 	// idle reports whether a new limiter for the resource would serve as well.
 	idle(now int64) bool
 }
@@ -62,6 +62,7 @@ type charge struct {
 	queue    bool  // take is to wait in line for a concurrency slot
 
 	grant meter.Grant
+	since meter.Moment // when the call began; set for correct
 
 	// A take that waited for a store sets these.
 	fromStore bool
@@ -75,12 +76,12 @@ func (c *charge) begin(cost int64, value string) {
 	c.cost, c.held, c.queue, c.fromStore = cost, false, false, false
 }
 
-// refundable returns the grant that gives back n of the cost.
-func (c *charge) refundable(n int64) meter.Grant {
+// claim asks for n of the cost back.
+func (c *charge) claim(n int64) meter.Claim {
 	if c.settling {
-		return c.grant.Unused(n, c.cost)
+		return meter.Claim{Grant: c.grant, Since: c.since, Unused: n, Cost: c.cost}
 	}
-	return c.grant
+	return meter.Claim{Grant: c.grant, Since: c.since}
 }
 
 // plainSet is a local flow rule. What was used is in its limiters.
@@ -117,7 +118,7 @@ func (l plainLimiter) correct(c *charge, now, amount int64) {
 	if amount > 0 {
 		l.Charge(now, amount)
 	} else {
-		l.Refund(now, c.refundable(-amount))
+		l.Refund(now, c.claim(-amount))
 	}
 }
 
@@ -125,8 +126,8 @@ func (l plainLimiter) usage(_ context.Context, _ *charge, now int64) (flow.Usage
 	return flow.Usage(l.Usage(now)), nil
 }
 
-func (l plainLimiter) reset(context.Context, *charge, int64) error {
-	l.Reset()
+func (l plainLimiter) reset(_ context.Context, _ *charge, at meter.Moment) error {
+	l.Reset(at)
 	return nil
 }
 
@@ -165,7 +166,7 @@ func (l *keyedLimiter) correct(c *charge, now, amount int64) {
 	if amount > 0 {
 		l.table.Charge(&c.key, now, amount)
 	} else {
-		l.table.Refund(&c.key, now, c.refundable(-amount))
+		l.table.Refund(&c.key, now, c.claim(-amount))
 	}
 }
 
@@ -173,7 +174,7 @@ func (l *keyedLimiter) usage(_ context.Context, c *charge, now int64) (flow.Usag
 	return l.quota(c, now), nil
 }
 
-func (l *keyedLimiter) reset(_ context.Context, c *charge, now int64) error {
-	l.table.Reset(&c.key, now)
+func (l *keyedLimiter) reset(_ context.Context, c *charge, at meter.Moment) error {
+	l.table.Reset(&c.key, at)
 	return nil
 }

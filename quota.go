@@ -8,6 +8,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/internal/meter"
 )
 
 // Quota is how much of one rule's limit a caller has left. It is plain data.
@@ -97,11 +98,12 @@ func (g *Guard) Usage(ctx context.Context, rule, resource string, params ...Call
 
 // Reset forgets what one key of one rule has used, as to unlock an account. Its
 // arguments are those of [Guard.Usage], and a route such as "/login" stands for
-// each method. Calls in flight keep their slots, and can still settle.
+// each method. Calls in flight keep their slots, and can still settle a debt.
+// Their refunds are void, as the charge is gone.
 func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...CallOption) error {
 	limiters, key, err := g.findKey(ctx, rule, resource, params)
 	for _, l := range limiters {
-		err = errors.Join(err, l.reset(ctx, chargeFor(l, key), g.clock.Now()))
+		err = errors.Join(err, l.reset(ctx, chargeFor(l, key), meter.Moment{Time: g.clock.Now(), Resets: g.resets.Add(1)}))
 	}
 	return err
 }

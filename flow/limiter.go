@@ -76,7 +76,7 @@ func (l *Limiter) Wait(ctx context.Context, cost int) error {
 // under any other algorithm, it does nothing.
 func (l *Limiter) Release() {
 	if l.terms.Load().Slots {
-		l.state.Refund(0, meter.Grant{})
+		l.state.Refund(0, meter.Claim{})
 	}
 }
 
@@ -84,7 +84,7 @@ func (l *Limiter) Release() {
 func (l *Limiter) Usage() Usage { return Usage(l.state.Usage(l.clock.Now())) }
 
 // Reset forgets what was used. Calls in flight keep their slots.
-func (l *Limiter) Reset() { l.state.Reset() }
+func (l *Limiter) Reset() { l.state.Reset(meter.After(l.clock.Now())) }
 
 // Update changes the spec and keeps what was used. It refuses what [NewLimiter]
 // does, and a change between Concurrency and a rate.

@@ -116,13 +116,13 @@ func (l line) Queue(ctx context.Context, patience int64) meter.Grant {
 	return l.table.Queue(ctx, l.key, l.clock.Now(), patience)
 }
 
-func (l line) Refund(now int64, g meter.Grant) { l.table.Refund(l.key, now, g) }
+func (l line) Refund(now int64, c meter.Claim) { l.table.Refund(l.key, now, c) }
 
 // Release gives back one of a key's slots under Concurrency. With no slot held,
 // and under any other algorithm, it does nothing.
 func (l *Limiter) Release(k Key) {
 	if l.terms.Load().Slots {
-		l.table.Refund(l.aim(k), 0, meter.Grant{})
+		l.table.Refund(l.aim(k), 0, meter.Claim{})
 	}
 }
 
@@ -131,7 +131,7 @@ func (l *Limiter) Release(k Key) {
 func (l *Limiter) Usage(k Key) flow.Usage { return flow.Usage(l.table.Usage(l.aim(k), l.clock.Now())) }
 
 // Reset forgets what a key has used. Calls in flight keep their slots.
-func (l *Limiter) Reset(k Key) { l.table.Reset(l.aim(k), l.clock.Now()) }
+func (l *Limiter) Reset(k Key) { l.table.Reset(l.aim(k), meter.After(l.clock.Now())) }
 
 // Stats counts the keys, and lists the hottest.
 func (l *Limiter) Stats() Stats { return Stats(l.table.Stats(l.clock.Now())) }

@@ -40,12 +40,14 @@ const (
 	// Charge adds Cost whether it fits or not. Under Concurrency it gives
 	// Ticket.Holder a slot for TTL, which is how a slot is renewed.
 	Charge Verb = "charge"
-	// Read returns the usage under the op's limit.
+	// Read returns the usage under the op's limit, and under a rate the Wait that
+	// a Take of Cost would get.
 	Read Verb = "read"
 	// Peek returns the usage under the limit that the key was last under, or
 	// the op's when it has none. Concurrency keeps no limit, and uses the op's.
 	Peek Verb = "peek"
-	// Reset forgets what was used. Holders keep their slots.
+	// Reset forgets what was used, and makes earlier tickets void. Holders keep
+	// their slots.
 	Reset Verb = "reset"
 )
 
@@ -104,6 +106,11 @@ type Op struct {
 type Ticket struct {
 	// Mark places the charge. Only the store that issued it can read it.
 	Mark int64 `json:"mark,omitempty"`
+	// Epoch tells the key from what it was before a Reset, or before it expired.
+	Epoch int64 `json:"epoch,omitempty"`
+	// Refunds counts a bucket's refunds before this charge. Later ones can make it
+	// refill sooner than Mark says, and what has refilled is not given back.
+	Refunds int64 `json:"refunds,omitempty"`
 	// Span is the tokens that were charged. Lower it for a partial refund.
 	Span float64 `json:"span,omitempty"`
 	// Settled marks the refund of a call that went ahead and needed less. No
@@ -155,6 +162,10 @@ func Validate(ops []Op) error {
 // maxSpan allows for a warm-up, under which a token costs up to three.
 const maxSpan = 3 * float64(flow.MaxLimit)
 
+func (t *Ticket) valid() bool {
+	return t.Mark >= 0 && t.Span >= 0 && t.Span <= maxSpan && len(t.Holder) <= MaxKey
+}
+
 func (op *Op) validate() error {
 	switch {
 	case op.Key == "" || len(op.Key) > MaxKey:
@@ -163,7 +174,7 @@ func (op *Op) validate() error {
 		return invalid.Errorf("cost is %d, want 0 to %d", op.Cost, int64(flow.MaxLimit))
 	case op.Patience < 0 || op.Patience > flow.MaxWait:
 		return invalid.Errorf("patience is %s, want 0 to %s", op.Patience, flow.MaxWait)
-	case op.Ticket.Mark < 0 || !(op.Ticket.Span >= 0 && op.Ticket.Span <= maxSpan) || len(op.Ticket.Holder) > MaxKey:
+	case !op.Ticket.valid():
 		return invalid.Errorf("ticket is not one that a store issued")
 	}
 	switch op.Verb {

@@ -135,7 +135,7 @@ func TestFrozen(t *testing.T) {
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
 		var stacks strings.Builder
 		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		assert.NotContains(t, stacks.String(), "weir/cluster.")
+		assert.NotContains(t, stacks.String(), "weir/internal/fleet.")
 	}, patience, 10*time.Millisecond)
 }
 

@@ -136,7 +136,7 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 			inGo := op
 			switch n := random.IntN(40); {
 			case round%3 == 0: // batches of takes have a script of their own
-			case n < 6 && len(granted) > 0:
+			case (n < 6 || seed%4 == 0 && n >= 24) && len(granted) > 0:
 				i := len(granted) - 1 - random.IntN(min(len(granted), 5))
 				g, part := granted[i], []float64{1, 0.5}[random.IntN(2)]
 				granted = append(granted[:i], granted[i+1:]...)

@@ -47,12 +47,12 @@ func (b *bucket) ceiling(op *driver.Op) float64 {
 	return b.room(op) + math.Floor(micros(op.Patience))*b.limit/b.per
 }
 
-// encodeTakes writes doubles: the caller's clock and the TTL margin, and for each
+// encodeTakes writes doubles: the header, and for each
 // key the number of its ops, the limit, period and capacity, and then each op's
 // cost and ceiling.
 func (s *Store) encodeTakes(c chains, heads []int) *eval {
 	e := newEval(s.scripts[takes], len(heads), 1)
-	arg := s.header(make([]byte, 0, 16+48*len(heads)), s.margin.Seconds())
+	arg := s.opsHeader(48 * len(heads))
 	for _, head := range heads {
 		e.args = append(e.args, s.key(&c.ops[head]))
 		b, start, count := bucketOf(&c.ops[head].Limit), len(arg), 0
@@ -66,8 +66,8 @@ func (s *Store) encodeTakes(c chains, heads []int) *eval {
 	return e
 }
 
-// decodeTakes reads, for each key, its time and what was used before each op. It
-// returns the keys that the script left alone, which have a time of -1.
+// decodeTakes reads, for each key, its time, epoch and refunds, and what was used
+// before each op. It returns the keys that the script left alone, which have a time of -1.
 func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []driver.Result) (left []int, err error) {
 	reply, err := cmd.Text()
 	if err != nil {
@@ -83,22 +83,25 @@ func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []driver.Result
 	}
 	for _, head := range heads {
 		now, b := next(), bucketOf(&c.ops[head].Limit)
+		key := driver.Ticket{Epoch: int64(next()), Refunds: int64(next())}
 		if now < 0 {
 			left = append(left, head)
 			continue
 		}
 		for i := head; i >= 0; i = c.next[i] {
-			b.take(&results[i], &c.ops[i], now, next())
+			b.take(&results[i], &c.ops[i], key, now, next())
 		}
 	}
 	return left, err
 }
 
-func (b *bucket) take(r *driver.Result, op *driver.Op, now, used float64) {
+func (b *bucket) take(r *driver.Result, op *driver.Op, t driver.Ticket, now, used float64) {
 	r.OK, r.Wait = used <= b.ceiling(op), duration(b.refill(used-b.room(op)))
 	if r.OK {
-		used += float64(op.Cost)
-		r.Ticket = driver.Ticket{Mark: int64(min(now+b.refill(used), farOff)), Span: float64(op.Cost)}
+		t.Span = float64(op.Cost)
+		used += t.Span
+		t.Mark = int64(min(now+b.refill(used), farOff))
+		r.Ticket = t
 	}
 	whole := max(0, math.Ceil(used-b.slack))
 	r.Usage = flow.Usage{

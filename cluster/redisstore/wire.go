@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -98,17 +99,23 @@ func (s *Store) header(b []byte, values ...float64) []byte {
 	return appendDoubles(appendDoubles(b, float64(s.now().UnixMicro())), values...)
 }
 
+// opsHeader starts that of a script that runs ops, with room for more bytes: the
+// caller's clock, the TTL margin, and an epoch for new keys.
+func (s *Store) opsHeader(room int) []byte {
+	return s.header(make([]byte, 0, 24+room), s.margin.Seconds(), float64(rand.Int64N(1<<52)))
+}
+
 // encode writes a script's two arguments, of little-endian doubles unless said
 // otherwise. Positions count from 1.
 //
-// The first has the caller's clock and the TTL margin, and then for each key the
+// The first has the header, and then for each key the
 // number of its ops, the position of the next key, and the ops. The second has
 // the limits that the ops point to.
 func (s *Store) encode(c chains, g group) *eval {
 	heads := g.heads
 	e := newEval(s.scripts[g.family], len(heads), 2)
 	var (
-		ops    = s.header(make([]byte, 0, 16+41*len(heads)), s.margin.Seconds())
+		ops    = s.opsHeader(41 * len(heads))
 		limits []byte
 		last   driver.Limit
 	)
@@ -148,7 +155,7 @@ func appendLimit(b []byte, l driver.Limit) []byte {
 const settleVerb = 8
 
 // appendOp writes a byte for the verb, the position of the limit, the cost and
-// the patience. The verb's top bit says that two more numbers follow, and a
+// the patience. The verb's top bit says that four more numbers follow, and a
 // holder after a byte for its length.
 func appendOp(b []byte, op *driver.Op, limitAt int) []byte {
 	verb := byte(1 + slices.Index([]driver.Verb{
@@ -167,11 +174,12 @@ func appendOp(b []byte, op *driver.Op, limitAt int) []byte {
 	default:
 		return appendDoubles(append(b, verb), float64(limitAt), float64(op.Cost), micros(op.Patience))
 	}
-	b = appendDoubles(append(b, verb|0x80), float64(limitAt), float64(op.Cost), micros(op.Patience), first, op.Ticket.Span)
+	b = appendDoubles(append(b, verb|0x80), float64(limitAt), float64(op.Cost), micros(op.Patience), first)
+	b = appendDoubles(b, op.Ticket.Span, float64(op.Ticket.Epoch), float64(op.Ticket.Refunds))
 	return append(append(b, byte(len(op.Ticket.Holder))), op.Ticket.Holder...)
 }
 
-const resultSize = 9 * 8
+const resultSize = 11 * 8
 
 var errReply = errors.New("a script's reply has the wrong form")
 
@@ -210,16 +218,21 @@ func (c chains) fail(head int, message string, results []driver.Result) {
 
 func decodeResult(s string, op *driver.Op) driver.Result {
 	r := driver.Result{
-		OK: double(s, 0) == 1, Wait: duration(double(s, 1)),
-		Ticket:  driver.Ticket{Mark: int64(min(double(s, 2), farOff)), Span: double(s, 3)},
-		Granted: int64(double(s, 4)),
+		OK: double(s, 0) == 1, Granted: int64(double(s, 1)), Wait: duration(double(s, 6)),
 		Usage: flow.Usage{
-			Used: int(min(double(s, 5), flow.MaxLimit)), Remaining: int(double(s, 6)),
-			Reset: duration(double(s, 7)), Limit: int(double(s, 8)), Per: op.Limit.Per,
+			Used: int(min(double(s, 7), flow.MaxLimit)), Remaining: int(double(s, 8)),
+			Reset: duration(double(s, 9)), Limit: int(double(s, 10)), Per: op.Limit.Per,
 		},
 	}
-	if r.OK && op.Verb == driver.Take && op.Limit.Algorithm == flow.Concurrency {
+	switch {
+	case !r.OK || op.Verb != driver.Take && op.Verb != driver.Lease:
+	case op.Limit.Algorithm == flow.Concurrency:
 		r.Ticket.Holder = op.Ticket.Holder
+	default:
+		r.Ticket = driver.Ticket{
+			Mark: int64(min(double(s, 2), farOff)), Span: double(s, 3),
+			Epoch: int64(double(s, 4)), Refunds: int64(double(s, 5)),
+		}
 	}
 	return r
 }

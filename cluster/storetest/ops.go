@@ -144,7 +144,25 @@ func refundChargeReset(s suite) {
 		s.do(op(driver.Reset, a, 10, long, 0))
 		assert.Zero(s, s.do(refund(take, ticket)).Usage.Used, a)
 		assert.Equal(s, 1, admitted(s.batch(take, take)), "%s: a refund mints nothing", a)
+
+		reset := op(driver.Reset, a, 10, long, 0)
+		ticket = s.batch(reset, take, reset, take)[1].Ticket
+		assert.Equal(s, 6, s.do(refund(take, ticket)).Usage.Used, "%s: a reset makes a ticket void", a)
 	}
+}
+
+func secondLateRefund(s suite) {
+	// The first charge takes 100 hours to refill, and the second 100 ms.
+	const perHour, hours = 36_000, 100
+	first := op(driver.Take, flow.TokenBucket, perHour, time.Hour, perHour*hours)
+	first.Limit.Capacity = 2 * perHour * hours
+	second, read := first, first
+	second.Cost, read.Verb = 1, driver.Read
+	results := s.batch(first, second)
+	s.do(refund(first, results[0].Ticket))
+	s.until("the bucket is full", func() bool { return s.do(read).Usage.Used == 0 })
+	results = s.batch(first, refund(second, results[1].Ticket))
+	assert.Equal(s, results[0].Usage.Used, results[1].Usage.Used, "it had refilled")
 }
 
 func refundUnderAReservation(s suite) {
@@ -189,7 +207,22 @@ func mixedLimits(s suite) {
 func warmUp(s suite) {
 	take := op(driver.Take, flow.TokenBucket, 30, long, 1)
 	take.Limit.WarmUp = flow.MaxWait
-	assert.Equal(s, 10, admitted(s.batch(slices.Repeat([]driver.Op{take}, 30)...)))
+	results := s.batch(slices.Repeat([]driver.Op{take}, 30)...)
+	assert.Equal(s, 10, admitted(results))
+	assert.Equal(s, 9, results[0].Usage.Remaining)
+}
+
+func readSaysTheWait(s suite) {
+	for _, a := range append(rates(), flow.LeakyBucket) {
+		take, read := op(driver.Take, a, 2, long, 2), op(driver.Read, a, 2, long, 1)
+		assert.Zero(s, s.do(read).Wait, a)
+		require.True(s, s.do(take).OK, a)
+		take.Cost = 1
+		results := s.batch(read, take, op(driver.Read, a, 2, long, 3))
+		assert.InEpsilon(s, results[1].Wait, results[0].Wait, 1e-3, a)
+		assert.Equal(s, driver.Never, results[2].Wait, a)
+		assert.Equal(s, 2, results[2].Usage.Used, a)
+	}
 }
 
 func leases(s suite) {

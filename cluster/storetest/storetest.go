@@ -22,6 +22,8 @@ func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 		{"AdmitsExactlyTheLimit", admitsExactlyTheLimit},
 		{"BatchRunsInOrder", batchRunsInOrder},
 		{"NeverFits", neverFits},
+		{"SecondLateRefund", secondLateRefund},
+		{"ReadSaysTheWait", readSaysTheWait},
 		{"Waits", waits},
 		{"Recovers", recovers},
 		{"RefundChargeReset", refundChargeReset},

@@ -67,8 +67,11 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait in
 	}
 	result, sent := r.decide(ctx, c, op, n.Now())
 	if !result.OK {
-		if reserved {
-			r.alone(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
+		if reserved || c.source == fromStore {
+			own := r.alone(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
+			if c.source == fromStore {
+				r.limiter.see(c.target, result.Usage, own.Usage.Used)
+			}
 		}
 		return int64(result.Wait), false, sent && (c.source != fromStore || op.Patience > 0)
 	}
@@ -80,9 +83,21 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait in
 		n.mu.Unlock()
 	}
 	if held.TTL = driver.MaxTTL; c.source != fromShare { // an outage starts with it held
-		r.alone(held, n.Now())
+		if own := r.alone(held, n.Now()); c.source == fromStore {
+			r.limiter.see(c.target, result.Usage, own.Usage.Used)
+		}
 	}
 	return 0, true, false
+}
+
+// slotAlone takes a slot of a share, less what other instances hold beyond theirs.
+func (r *Resource) slotAlone(op driver.Op, now int64) driver.Result {
+	if room, crowded := r.limiter.crowd.room(op.Key, now); crowded && room == 0 {
+		return driver.Result{Wait: 1, Usage: flow.Usage{Limit: op.Limit.Limit, Used: op.Limit.Limit}}
+	} else if crowded && room < op.Limit.Limit {
+		op.Limit.Limit, op.Limit.Capacity = room, room
+	}
+	return r.limiter.ledger.Do(now, &op)
 }
 
 // Queue waits in line for a slot of a Concurrency rule, after [Resource.Take]
@@ -157,8 +172,10 @@ func (l *Limiter) leave(key string, q *line) {
 func (r *Resource) releaseSlot(c *Call) {
 	op := c.op(driver.Refund)
 	op.Ticket = c.ticket
-	if r.alone(op, r.node.Now()); !c.target.terms.split() {
-		r.node.release(context.Background(), &op, c.Budget)
+	if own := r.alone(op, r.node.Now()); !c.target.terms.split() {
+		if result := r.node.release(context.Background(), &op, c.Budget); result != nil {
+			r.limiter.see(c.target, result.Usage, own.Usage.Used)
+		}
 	}
 	if q := r.limiter.line(op.Key); q != nil {
 		nudge(q.freed)
@@ -167,11 +184,13 @@ func (r *Resource) releaseSlot(c *Call) {
 
 // release frees a holder in the store, or else once the store is back: after a
 // short outage its slot would stand empty until it expired.
-func (n *Node) release(ctx context.Context, op *driver.Op, budget *Budget) {
+func (n *Node) release(ctx context.Context, op *driver.Op, budget *Budget) *driver.Result {
 	n.mu.Lock()
 	delete(n.held, op.Ticket.Holder)
 	n.mu.Unlock()
-	if result, _ := n.ask(ctx, op, budget); result == nil {
+	result, _ := n.ask(ctx, op, budget)
+	if result == nil {
 		n.keep(*op)
 	}
+	return result
 }

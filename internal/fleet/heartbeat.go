@@ -55,6 +55,7 @@ func (h *heart) run() {
 		}
 		for _, l := range keysOf(&h.mu, h.limiters) {
 			l.ledger.Sweep(h.Now())
+			l.survey()
 		}
 		timer.Reset(h.gap - time.Since(began))
 	}

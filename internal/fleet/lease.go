@@ -122,12 +122,46 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 	l.mu.Unlock()
 	wait, ok = l.takeRate(ctx, c, now, patience)
 	if c.source == fromStore && !ok {
-		l.lock()
-		l.noteDebt(c.usage, now)
-		l.tightUntil = now + contendedHorizons*leaseHorizon
-		l.mu.Unlock()
+		if wait, ok := l.afterRefusal(ctx, c, patience, budget); ok {
+			return wait, true
+		}
 	}
 	return wait, ok
+}
+
+// afterRefusal is for a call that the store has refused. The tokens that it lacked
+// may have gone to a lease of this instance meanwhile.
+func (l *lease) afterRefusal(ctx context.Context, c *Call, patience int64, budget *Budget) (wait int64, ok bool) {
+	l.lock()
+	defer l.mu.Unlock()
+	now := l.node.Now()
+	l.noteDebt(c.usage, now)
+	l.tightUntil = now + contendedHorizons*leaseHorizon
+	if request := l.request; request != nil && l.left < c.Cost {
+		l.mu.Unlock()
+		request.hurry()
+		l.node.await(ctx, &request.reply, now, budget)
+		l.lock()
+		now = l.node.Now()
+	}
+	if c.target != l.current || ctx.Err() != nil {
+		return 0, false
+	}
+	l.drop(now, l.refundLot)
+	first, due, covered := l.cover(c.Cost, now)
+	if !covered || due-now > patience {
+		return 0, false
+	}
+	c.lot, _ = l.spend(first, c.Cost)
+	c.source, l.spent = fromLease, l.spent+c.Cost
+	return due - now, true
+}
+
+func (l *lease) covers(cost, now int64) bool {
+	l.lock()
+	defer l.mu.Unlock()
+	_, _, covered := l.cover(cost, now)
+	return covered
 }
 
 func (l *lease) noteDebt(usage flow.Usage, now int64) {

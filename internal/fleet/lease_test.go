@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -108,5 +109,24 @@ func TestLeasedCallsTheStoreRarely(t *testing.T) {
 			fleettest.Offer(guards, "r", 10_000, 2*time.Second)
 			assert.LessOrEqual(t, store.Batches.Load()+store.Beats.Load()-before, int64(20_000/100))
 		})
+	}
+}
+
+func TestLeasedAdmitsAllOfSimultaneousCalls(t *testing.T) {
+	f := weir.Flow("r").Cluster(cluster.Leased)
+	for name, r := range map[string]weir.Rule{"bucket": f.TokenBucket(1000, 24*time.Hour), "window": f.FixedWindow(1000, 24*time.Hour)} {
+		for round := range 24 {
+			bubble(t, fmt.Sprint(name, round), func(t *testing.T, store *fleettest.Store) {
+				g, callers := joined(t, 1, store, r)[0], []int{8, 50, 200, 1000}[round%4]
+				store.Slow(time.Duration(round%3) * time.Millisecond)
+				var wg sync.WaitGroup
+				for range callers {
+					wg.Go(func() { enter(g, 1000/callers) })
+				}
+				wg.Wait()
+				assert.EqualValues(t, 1000, g.Snapshot().Resource("r").Passed)
+				assert.Zero(t, enter(g, 1))
+			})
+		}
 	}
 }

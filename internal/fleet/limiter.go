@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ type Limiter struct {
 	ledger  *ledger.Ledger
 	hottest *keytable.Table // holds no keys; nil for a flow rule
 	backlog backlog
+	crowd   crowd
 
 	mu    sync.Mutex
 	lines map[string]*line // of calls that wait for a slot, by key
@@ -46,6 +48,11 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
 		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
 	}
 	l.Update(r)
+	if r.Shared {
+		l.watch(sha256.Sum256(nil))
+	} else if !strings.Contains(r.Resource, "*") {
+		l.watch(sha256.Sum256([]byte(r.Resource)))
+	}
 	track(&n.mu, n.limiters, l, true)
 	return l
 }
@@ -87,6 +94,7 @@ func (l *Limiter) Stats(now int64) *hotspot.Stats {
 // Resource returns the limiter's state for one resource. Give a Shared rule "".
 func (l *Limiter) Resource(name string) *Resource {
 	r := &Resource{limiter: l, node: l.node, digest: sha256.Sum256([]byte(name))}
+	l.watch(r.digest)
 	if l.terms.Load().rule.Cluster == rule.Leased && !l.node.InProcess {
 		r.lease = &lease{Resource: r}
 	}

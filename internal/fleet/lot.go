@@ -35,7 +35,9 @@ func (l *lot) minted(now int64) int64 {
 
 // part returns the ticket for some of the tokens.
 func (l *lot) part(tokens int64) driver.Ticket {
-	return driver.Ticket{Mark: l.ticket.Mark, Span: l.ticket.Span * (float64(tokens) / float64(l.size))}
+	part := l.ticket
+	part.Span *= float64(tokens) / float64(l.size)
+	return part
 }
 
 // stock is an instance's lots, oldest first.

@@ -252,3 +252,47 @@ func TestSlotsHoldWhileTheFleetReturns(t *testing.T) {
 		assert.Zero(t, enter(guards[1], 4))
 	})
 }
+
+func TestOutageCountsTheSlotsOfOthers(t *testing.T) {
+	r := weir.Flow("r").Concurrency(12).Cluster(cluster.Exact)
+	for held, want := range map[int]int{12: 0, 9: 2, 3: 6, 0: 8} {
+		bubble(t, fmt.Sprint(held), func(t *testing.T, store *fleettest.Store) {
+			guards := joined(t, 3, store, r)
+			require.Equal(t, held, enter(guards[0], held))
+			time.Sleep(1100 * time.Millisecond)
+			store.Fail(errDown)
+			time.Sleep(20 * time.Second)
+			assert.Equal(t, want, enterEach(guards[1:], 12))
+			time.Sleep(time.Minute)
+			assert.Equal(t, 8-want, enterEach(guards[1:], 12), "by now those calls have likely ended")
+		})
+	}
+	bubble(t, "by key", func(t *testing.T, store *fleettest.Store) {
+		guards := joined(t, 2, store, weir.Hotspot("r", "user").Concurrency(4).Cluster(cluster.Exact))
+		ann, bob := weir.Param("user", "ann"), weir.Param("user", "bob")
+		require.Equal(t, 4, enter(guards[0], 4, bob))
+		require.Zero(t, enter(guards[1], 1, bob))
+		time.Sleep(5 * time.Second)
+		require.Equal(t, 3, enter(guards[0], 3, ann))
+		require.Equal(t, 1, enter(guards[1], 1, ann))
+		store.Fail(errDown)
+		assert.Zero(t, enter(guards[1], 4, ann))
+		assert.Equal(t, 2, enter(guards[1], 4, bob), "what it saw long ago does not count")
+	})
+	bubble(t, "released", func(t *testing.T, store *fleettest.Store) {
+		guards := joined(t, 3, store, r)
+		var entries []weir.Entry
+		for range 12 {
+			entry, err := guards[0].Entry(t.Context(), "r")
+			require.NoError(t, err)
+			entries = append(entries, entry)
+		}
+		require.Zero(t, enterEach(guards, 1))
+		for _, entry := range entries {
+			entry.Exit(nil)
+		}
+		time.Sleep(1100 * time.Millisecond)
+		store.Fail(errDown)
+		assert.Equal(t, 12, enterEach(guards, 12))
+	})
+}

@@ -208,8 +208,15 @@ func (r *Resource) owe(c *Call, cost int64) {
 
 // alone runs an op on the instance's share.
 func (r *Resource) alone(op driver.Op, now int64) driver.Result {
-	op.Limit = r.node.share.Load().of(op.Limit)
-	return r.limiter.ledger.Do(now, &op)
+	share, whole := r.node.share.Load(), op.Limit
+	op.Limit = share.of(whole)
+	switch {
+	case op.Verb != driver.Take:
+		return r.limiter.ledger.Do(now, &op)
+	case whole.Algorithm == flow.Concurrency:
+		return r.slotAlone(op, now)
+	}
+	return r.limiter.ledger.TakeShare(now, &op, share.wholeCalls(whole, op.Cost), false)
 }
 
 // follow is told the fleet's usage after the store has charged some cost.
@@ -234,7 +241,24 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 		return 0
 	}
 	r.aim(c)
-	return r.limiter.ledger.Delay(now, c.target.key, r.node.share.Load().of(limit), c.Cost)
+	share := r.node.share.Load()
+	op := driver.Op{Verb: driver.Take, Key: c.target.key, Limit: share.of(limit), Cost: c.Cost}
+	return int64(r.limiter.ledger.TakeShare(now, &op, share.wholeCalls(limit, c.Cost), true).Wait)
+}
+
+// DelayInStore returns how long a call would wait for a rate, by asking the store,
+// and charges nothing. It returns 0 where [Resource.Delay] knows as much.
+func (r *Resource) DelayInStore(ctx context.Context, c *Call, now int64) int64 {
+	r.aim(c)
+	if c.target.terms.split() || c.Cost < 0 || c.Cost > flow.MaxLimit || r.lease != nil && r.lease.covers(c.Cost, now) {
+		return 0
+	}
+	op := c.op(driver.Read)
+	op.Cost = c.Cost
+	if result, _ := r.node.ask(ctx, &op, c.Budget); result != nil {
+		return int64(result.Wait)
+	}
+	return 0
 }
 
 // Refused counts a call that [Resource.Delay] alone refused.

@@ -58,11 +58,24 @@ func (s *share) of(l driver.Limit) driver.Limit {
 	return l
 }
 
+// wholeCalls returns a window's share as calls of one cost fill it. Over the fleet
+// these add up to as many calls as the whole window holds.
+func (s *share) wholeCalls(whole driver.Limit, cost int64) int {
+	if whole.IsBucket() {
+		return 0
+	}
+	cost = max(1, cost)
+	return s.portion(whole.Limit/int(cost)) * int(cost)
+}
+
 // usedOf returns how much of a share counts as used, when the fleet has used so
 // much of the whole.
 func (s *share) usedOf(part, whole driver.Limit, fleet flow.Usage) float64 {
 	if owed := fleet.Used - whole.Capacity; owed > 0 && whole.IsBucket() {
 		return float64(part.Capacity) + float64(owed)*s.fraction()
+	}
+	if whole.WarmUp > 0 { // its Remaining counts cold calls, and Used tokens
+		fleet.Remaining = whole.Capacity - fleet.Used
 	}
 	return float64(max(0, part.Capacity-s.roundedUp(fleet.Remaining)))
 }

@@ -167,11 +167,11 @@ func (t *Table) Queue(ctx context.Context, k *Key, now, patience int64) meter.Gr
 
 // Refund gives back an admitted call's charge, or releases its slot. Call it
 // at most once for a grant.
-func (t *Table) Refund(k *Key, now int64, g meter.Grant) {
+func (t *Table) Refund(k *Key, now int64, c meter.Claim) {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, 0)
-	s.backlog.Refund(k.hash, state, m, now, g)
+	s.backlog.Refund(k.hash, state, m, now, c)
 }
 
 // Charge adds a cost of at least 0 to a key, whether it fits or not.
@@ -196,10 +196,11 @@ func (t *Table) Usage(k *Key, now int64) flow.Usage {
 }
 
 // Reset forgets what a key has used. Calls in flight keep their slots.
-func (t *Table) Reset(k *Key, now int64) {
+func (t *Table) Reset(k *Key, at meter.Moment) {
 	s := t.lock(k)
 	defer s.mu.Unlock()
-	state, _ := s.find(k, now, 0)
+	state, m := s.find(k, at.Time, 0)
+	s.backlog.Reset(k.hash, at, state.Usage(m, at.Time))
 	state.Reset()
 	delete(s.surplus, k.hash)
 }

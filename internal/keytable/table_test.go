@@ -92,7 +92,7 @@ func TestKeysInFlightAreNeverDropped(t *testing.T) {
 	}
 	for i := range 10_000 {
 		k := key(table, "once"+strconv.Itoa(i))
-		table.Refund(k, start, table.Take(k, start, 1, 0))
+		table.Refund(k, start, meter.Claim{Grant: table.Take(k, start, 1, 0)})
 	}
 	assert.Less(t, table.Stats(start).Keys, 300)
 }
@@ -157,8 +157,8 @@ func TestTableMatchesALimiterForEachKey(t *testing.T) {
 				got, want := table.Take(k, now, cost, patience), limiters[i].Take(now, cost, patience)
 				require.Equal(t, want.Wait, got.Wait, "step %d", step)
 				if got.OK() && rng.IntN(4) == 0 {
-					table.Refund(k, now, got)
-					limiters[i].Refund(now, want)
+					table.Refund(k, now, meter.Claim{Grant: got})
+					limiters[i].Refund(now, meter.Claim{Grant: want})
 				}
 			}
 		})

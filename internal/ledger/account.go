@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
@@ -16,10 +17,14 @@ type account struct {
 	bucket  *meter.WarmBucket // what state points into, for a bucket
 	slots   *slots
 	surplus *surplus
+	costly  *costly
+
+	epoch, refunds int64 // as a ticket has them
+	checkpoints    *meter.Checkpoints
 }
 
 func newAccount(g *gauge) *account {
-	a := new(account)
+	a := &account{epoch: rand.Int64N(1 << 52)}
 	switch {
 	case g.IsBucket():
 		a.bucket = new(meter.WarmBucket)
@@ -48,39 +53,56 @@ func (a *account) do(now int64, op *driver.Op) driver.Result {
 	r := driver.Result{OK: true}
 	switch op.Verb {
 	case driver.Take:
-		setGrant(&r, a.state.Take(a.meter, now, op.Cost, int64(op.Patience)))
+		a.setGrant(&r, a.state.Take(a.meter, now, op.Cost, int64(op.Patience)))
 	case driver.Lease:
 		n, g := meter.Lease(a.state, a.meter, now, op.Cost, op.Most, int64(op.Patience))
-		setGrant(&r, g)
+		a.setGrant(&r, g)
 		r.Granted = n
 	case driver.Refund:
-		g := a.meter.Redeem(op.Ticket.Mark, op.Ticket.Span)
-		if op.Ticket.Settled {
-			g = g.Unused(1, 1)
-		}
-		r.OK = a.state.Refund(a.meter, now, g)
+		r.OK = a.refund(now, &op.Ticket)
 	case driver.Charge:
 		if a.Capacity > 0 { // or the debt would never be paid
 			a.state.Charge(a.meter, now, op.Cost)
 		}
 	case driver.Reset:
 		a.state.Reset()
-		a.surplus = nil
+		a.surplus, a.costly, a.checkpoints, a.epoch = nil, nil, nil, a.epoch+1
 	}
-	r.Usage = flow.Usage(a.state.Usage(a.meter, now))
+	r.Usage = a.usage(now)
 	return r
 }
 
-func setGrant(r *driver.Result, g meter.Grant) {
+func (a *account) setGrant(r *driver.Result, g meter.Grant) {
 	if r.OK, r.Wait = g.OK(), time.Duration(g.Wait); r.OK {
+		r.Ticket = driver.Ticket{Epoch: a.epoch, Refunds: a.refunds}
 		r.Ticket.Mark, r.Ticket.Span = g.Ticket()
 	}
 }
 
-// usageUnder reads the account as if it were converted.
-func (a *account) usageUnder(g *gauge, now int64) flow.Usage {
+func (a *account) refund(now int64, t *driver.Ticket) (done bool) {
+	if t.Epoch != a.epoch {
+		return true
+	}
+	g := a.meter.Redeem(t.Mark, t.Span)
+	if t.Settled {
+		g = g.Unused(1, 1)
+	}
+	if a.bucket == nil {
+		a.reopen(t)
+		return a.state.Refund(a.meter, now, g)
+	}
+	if a.checkpoints == nil {
+		a.checkpoints = new(meter.Checkpoints)
+	}
+	done = a.checkpoints.Refund(a.state, a.meter, now, g, t.Refunds, a.refunds, 0)
+	a.refunds++
+	return done
+}
+
+// readUnder reads the account as if it were converted.
+func (a *account) readUnder(g *gauge, now, cost int64) driver.Result {
 	if a.slots != nil {
-		return a.slots.usage(now, g.Capacity)
+		return driver.Result{OK: true, Usage: a.slots.usage(now, g.Capacity)}
 	}
 	trial := *a
 	if a.bucket != nil {
@@ -89,14 +111,17 @@ func (a *account) usageUnder(g *gauge, now int64) flow.Usage {
 	if a.Limit != g.Limit {
 		trial.convert(g, now)
 	}
-	return flow.Usage(trial.state.Usage(trial.meter, now))
+	return driver.Result{
+		OK: true, Wait: time.Duration(trial.state.Delay(trial.meter, now, cost)),
+		Usage: trial.usage(now),
+	}
 }
 
 func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0
+	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.costly.closedFor(now) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.
@@ -107,7 +132,7 @@ func (a *account) worth(now int64) float64 {
 	case a.slots != nil:
 		return math.Inf(1)
 	}
-	usage := a.state.Usage(a.meter, now)
+	usage := a.usage(now)
 	if usage.Remaining == 0 {
 		return float64(usage.Used) + flow.MaxLimit
 	}

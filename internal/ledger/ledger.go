@@ -65,7 +65,7 @@ func (l *Ledger) Do(now int64, op *driver.Op) driver.Result {
 	case op.Verb == driver.Peek && a.slots == nil:
 		return driver.Result{OK: true, Usage: flow.Usage(a.state.Usage(a.meter, now))}
 	case op.Verb == driver.Read || op.Verb == driver.Peek:
-		return driver.Result{OK: true, Usage: a.usageUnder(s.gauge(op.Limit, now), now)}
+		return a.readUnder(s.gauge(op.Limit, now), now, op.Cost)
 	}
 	return a.do(now, op)
 }

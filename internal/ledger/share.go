@@ -38,16 +38,6 @@ func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, us
 	a.state.Charge(a.meter, now, max(0, want-has))
 }
 
-// Delay is meter.State.Delay for a key of a rate.
-func (l *Ledger) Delay(now int64, key string, part driver.Limit, cost int64) int64 {
-	s, a := l.open(now, key, part, false)
-	defer s.mu.Unlock()
-	if a.Limit != part {
-		return 0 // the take that follows converts it
-	}
-	return a.state.Delay(a.meter, now, cost)
-}
-
 // OwedBatch bounds the charges that are sent at once, and so how long they hold
 // back the end of an outage.
 const OwedBatch = 16 * driver.MaxBatch

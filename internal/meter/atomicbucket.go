@@ -46,4 +46,6 @@ func (a *atomicBucket) Charge(m *Meter, now, cost int64) {
 	a.update(func(b Bucket) Bucket { b.Charge(m, now, cost); return b })
 }
 
+func (a *atomicBucket) end() int64 { return a.full.Load() }
+
 func (a *atomicBucket) Reset() { a.full.Store(0) }

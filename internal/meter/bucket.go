@@ -1,9 +1,7 @@
 package meter
 
-// Bucket is the [State] of a token or leaky bucket. It is one word, and exact
-// to a nanosecond, with one exception. After a refund, a second one for a call
-// that went ahead some time ago may return tokens that had refilled meanwhile.
-// No refund ever fills the bucket past its size.
+// Bucket is the [State] of a token or leaky bucket. It is one word, and exact to a
+// nanosecond. Refunds move its grants, and a [Backlog] remembers how far.
 type Bucket struct {
 	full int64 // the reading of the meter's clock at which nothing is used
 }
@@ -72,6 +70,8 @@ func (b *Bucket) Charge(m *Meter, now, cost int64) {
 }
 
 func (b *Bucket) used(m *Meter, now int64) int64 { return max(0, b.full-m.minted(now)) }
+
+func (b *Bucket) end() int64 { return b.full }
 
 // Usage implements [State].
 func (b *Bucket) Usage(m *Meter, now int64) Usage {

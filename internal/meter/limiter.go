@@ -135,10 +135,10 @@ func (l *Limiter) account() Account {
 
 // Refund gives back an admitted call's charge, or releases its slot. Call it
 // at most once for a grant.
-func (l *Limiter) Refund(now int64, g Grant) {
+func (l *Limiter) Refund(now int64, c Claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.backlog.Refund(0, l.account(), l.meter, now, g)
+	l.backlog.Refund(0, l.account(), l.meter, now, c)
 }
 
 // Charge adds a cost of at least 0, whether it fits or not.
@@ -148,12 +148,18 @@ func (l *Limiter) Charge(now, cost int64) {
 	l.account().Charge(l.meter, now, cost)
 }
 
-// Reset forgets what was used. Calls in flight keep their slots.
-func (l *Limiter) Reset() {
+// Reset forgets what was used. Calls in flight keep their slots, and get no
+// refunds.
+func (l *Limiter) Reset(at Moment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	state := l.state
+	if state == nil {
+		state = &Bucket{l.bucket.Load().end()}
+	}
+	l.backlog.Reset(0, at, state.Usage(l.meter, at.Time))
 	l.account().Reset()
-	l.surplus, l.backlog = Surplus{}, Backlog{}
+	l.surplus = Surplus{}
 }
 
 // SetMeter changes the limit and keeps what was used. The old and the new meter

@@ -3,6 +3,8 @@ package meter_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -142,7 +144,7 @@ func TestFixedWindowResetsAtMidnightUTC(t *testing.T) {
 	g := l.Take(evening, 2, 0)
 	assert.Equal(t, int64(time.Hour), l.Take(evening, 1, 0).Wait)
 	assert.True(t, l.Take(midnight, 2, 0).OK())
-	l.Refund(midnight, g)
+	l.Refund(midnight, meter.Claim{Grant: g})
 	assert.Zero(t, drain(l, midnight), "a refund went into a new window")
 }
 
@@ -204,7 +206,7 @@ func TestCancelledQueueCostsNothing(t *testing.T) {
 			queue = append(queue, l.Take(midnight, 1, long))
 		}
 		for _, g := range queue {
-			l.Refund(midnight, g)
+			l.Refund(midnight, meter.Claim{Grant: g})
 		}
 		assert.Equal(t, before, l.Delay(midnight, 1))
 	})
@@ -215,7 +217,7 @@ func TestRefundUnderALaterReservationKeepsTheSpacing(t *testing.T) {
 	l.Take(midnight, 1, long)
 	middle := l.Take(midnight, 1, long)
 	require.Equal(t, 2*second, l.Take(midnight, 1, long).Wait)
-	l.Refund(midnight, middle)
+	l.Refund(midnight, meter.Claim{Grant: middle})
 	assert.Equal(t, 3*second, l.Take(midnight, 1, long).Wait)
 }
 
@@ -273,30 +275,45 @@ func TestQueueServesInOrder(t *testing.T) {
 				}
 				if g := l.Queue(waitCtx, second); g.OK() {
 					served <- i
-					l.Refund(0, g)
+					l.Refund(0, meter.Claim{Grant: g})
 				}
 			}()
 			synctest.Wait()
 		}
 		cancel()
 		synctest.Wait()
-		l.Refund(0, held)
+		l.Refund(0, meter.Claim{Grant: held})
 		assert.Equal(t, []int{0, 1, 3, 4}, []int{<-served, <-served, <-served, <-served})
 		synctest.Wait()
 		assert.True(t, l.Idle(0))
 	})
 }
 
-// The weakness of a one-word bucket: it cannot tell that an earlier refund let a
-// later charge recover sooner, and may then give that one back a second time.
-func TestSecondLateRefundMayReturnWhatHadRefilled(t *testing.T) {
+func TestSecondLateRefundReturnsNothingThatHadRefilled(t *testing.T) {
 	l := compile.Meter(spec(flow.TokenBucket, 8, 8*time.Second), midnight).NewLimiter()
 	first, late := l.Take(midnight, 4, 0), l.Take(midnight, 4, 0)
-	l.Refund(midnight, first)
+	since := meter.Moment{Time: midnight}
+	l.Refund(midnight, meter.Claim{Grant: first, Since: since})
 	now := midnight + 5*second
 	require.Equal(t, 8, drain(l, now))
-	l.Refund(now, late)
-	assert.Equal(t, 3, drain(l, now), "0 would be exact")
+	l.Refund(now, meter.Claim{Grant: late, Since: since})
+	assert.Zero(t, drain(l, now))
+}
+
+// However refunds overlap, together they lose no more than the bucket minted.
+func TestOverlappingRefundsArePaid(t *testing.T) {
+	l, rng := compile.Meter(spec(flow.TokenBucket, 1000, 1000*day), midnight).NewLimiter(), rand.New(rand.NewPCG(1, 2))
+	var claims []meter.Claim
+	for now := midnight; now < midnight+5000*second; now += second {
+		if g := l.Take(now, 10, 0); assert.True(t, g.OK()) {
+			claims = append(claims, meter.Claim{Grant: g, Since: meter.Moment{Time: now}, Unused: 10, Cost: 10})
+		}
+		if i := rng.IntN(len(claims)); len(claims) > 50 {
+			l.Refund(now, claims[i])
+			claims = slices.Delete(claims, i, i+1)
+		}
+	}
+	assert.Equal(t, 500, l.Usage(midnight+5000*second).Used)
 }
 
 func TestFlappingLimitNeitherForgivesNorInventsUse(t *testing.T) {
@@ -326,4 +343,16 @@ func TestBatchesWarm(t *testing.T) {
 		batch = drain(l, midnight+10*i*second)
 	}
 	assert.Equal(t, 100, batch)
+}
+
+func TestRemainingIsWhatAWarmingBucketAdmits(t *testing.T) {
+	for _, a := range []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket} {
+		for _, burst := range []int{1, 2, 10, 900} {
+			l := compile.Meter(flow.Spec{Algorithm: a, Limit: 900, Per: time.Second, Burst: &burst, WarmUp: 10 * time.Second}, midnight).NewLimiter()
+			for now := midnight; now < midnight+12*second; now += second / 7 {
+				require.Equal(t, l.Usage(now).Remaining, drain(l, now), "%s of %d after %s", a, burst, time.Duration(now-midnight))
+				require.Zero(t, l.Usage(now).Remaining)
+			}
+		}
+	}
 }

@@ -22,7 +22,7 @@ type model struct {
 
 type modelCall struct {
 	at, cost int64
-	grant    meter.Grant
+	claim    meter.Claim
 }
 
 // allows reports whether one more call, no earlier than the rest, keeps the promise.
@@ -109,7 +109,7 @@ func TestWaitsAreExact(t *testing.T) {
 					require.False(t, m.allows(sooner, cost), "seed %d: too late", seed)
 				}
 				if g.OK() {
-					m.calls = append(m.calls, &modelCall{at, cost, g})
+					m.calls = append(m.calls, &modelCall{at: at, cost: cost})
 				}
 			}
 		}
@@ -125,28 +125,25 @@ func TestPromiseHoldsUnderRefunds(t *testing.T) {
 			s, now := randomSpec(rng, a), midnight
 			l := compile.Meter(s, now).NewLimiter()
 			var calls []*modelCall
-			refunded := false
 			for range 200 {
 				now += randomGap(rng, s)
 				switch action := rng.IntN(10); {
 				case action < 3 && len(calls) > 0:
 					c := calls[len(calls)-1-rng.IntN(min(8, len(calls)))]
-					// A bucket is exact for calls that have not gone yet, and one late refund.
-					late := isBucket(a) && c.at < now
-					if back := c.cost; c.grant.OK() && (!late || !refunded) {
-						if refunded = true; !isBucket(a) || l.Delay(now, 0) == 0 {
+					if back := c.cost; c.claim.OK() {
+						if !isBucket(a) || l.Delay(now, 0) == 0 {
 							back = 1 + rng.Int64N(c.cost)
-							c.grant = c.grant.Unused(back, c.cost)
+							c.claim.Unused, c.claim.Cost = back, c.cost
 						}
-						l.Refund(now, c.grant)
-						c.cost, c.grant = c.cost-back, meter.Grant{}
+						l.Refund(now, c.claim)
+						c.cost, c.claim = c.cost-back, meter.Claim{}
 					}
 				case action == 3:
 					l.SetMeter(compile.Meter(s, now), now)
 				default:
 					cost := 1 + rng.Int64N(int64(min(4, s.Limit, s.Capacity())))
 					if g := l.Take(now, cost, rng.Int64N(2)*rng.Int64N(3*int64(s.Per))); g.OK() {
-						calls = append(calls, &modelCall{now + g.Wait, cost, g})
+						calls = append(calls, &modelCall{now + g.Wait, cost, meter.Claim{Grant: g, Since: meter.Moment{Time: now}}})
 					}
 				}
 			}
@@ -192,7 +189,7 @@ func TestConcurrencyMatchesACounter(t *testing.T) {
 			s.Limit = rng.IntN(10)
 			l.SetMeter(compile.Meter(s, 0), 0)
 		case action < 5 && len(held) > 0:
-			l.Refund(0, held[0])
+			l.Refund(0, meter.Claim{Grant: held[0]})
 			held = held[1:]
 		default:
 			g := l.Take(0, rng.Int64N(100), 0)

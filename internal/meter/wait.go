@@ -11,7 +11,7 @@ import (
 type Line interface {
 	Take(now, cost, patience int64) Grant
 	Queue(ctx context.Context, patience int64) Grant
-	Refund(now int64, g Grant)
+	Refund(now int64, c Claim)
 }
 
 // Terms is the part of a spec that a meter leaves to its caller. It is plain data.
@@ -58,7 +58,7 @@ func (t *Terms) Wait(ctx context.Context, c *clock.Clock, line Line, cost int) (
 	}
 	err := clock.Sleep(ctx, time.Duration(g.Wait))
 	if err != nil {
-		line.Refund(c.Now(), g)
+		line.Refund(c.Now(), Claim{Grant: g, Since: Moment{Time: now}})
 	}
 	return nil, err
 }

@@ -26,6 +26,22 @@ func (w *WarmBucket) warmthAt(m *Meter, now int64) int64 {
 	return max(0, min(m.warmUp, w.warmth+busy-w.last)-(now-busy))
 }
 
+func (m *Meter) warmSpan(cost, warmth int64) int64 {
+	return mulDivUp(cost*m.unit, coldFactor*m.warmUp, m.warmUp+(coldFactor-1)*warmth)
+}
+
+// Usage implements [State]. Used counts tokens as they were charged, and Remaining
+// the calls of cost 1 that would go now.
+func (w *WarmBucket) Usage(m *Meter, now int64) Usage {
+	u, span := w.Bucket.Usage(m, now), m.warmSpan(1, w.warmthAt(m, now))
+	if spare := m.depth - w.used(m, now) - min(span, m.lead); spare < 0 || m.limit == 0 {
+		u.Remaining = 0
+	} else {
+		u.Remaining = int(spare/span) + 1
+	}
+	return u
+}
+
 // Delay implements [State].
 func (w *WarmBucket) Delay(m *Meter, now, cost int64) int64 {
 	trial := *w
@@ -35,8 +51,7 @@ func (w *WarmBucket) Delay(m *Meter, now, cost int64) int64 {
 // Take implements [State].
 func (w *WarmBucket) Take(m *Meter, now, cost, patience int64) Grant {
 	warmth := w.warmthAt(m, now)
-	span := mulDivUp(cost*m.unit, coldFactor*m.warmUp, m.warmUp+(coldFactor-1)*warmth)
-	g := w.keep(m.reserve(w.full, now, cost, span, patience))
+	g := w.keep(m.reserve(w.full, now, cost, m.warmSpan(cost, warmth), patience))
 	if g.OK() {
 		w.warmth, w.last = warmth, max(now, w.last)
 		credit := min(ceiling, mulDivUp(cost*busyIntervals, m.per, m.limit))

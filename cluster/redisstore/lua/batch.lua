@@ -2,6 +2,7 @@
 -- The reply has the packed results, and then the number and the message of each
 -- key that failed.
 local input, pos, current = ARGV[1], nil, nil
+local RESULT = '<ddddddddddd'
 local results, count, reply = {}, 0, {''}
 
 local function run(i, ops)
@@ -9,7 +10,8 @@ local function run(i, ops)
     local verb, limitAt, cost, patience, a, b, holder
     verb, limitAt, cost, patience, pos = decode('<Bddd', input, pos)
     if verb > 128 then
-      verb, a, b, holder, pos = verb - 128, decode('<ddBc0', input, pos)
+      verb = verb - 128
+      a, b, ticketEpoch, ticketRefunds, holder, pos = decode('<ddddBc0', input, pos)
     end
     if limitAt ~= current then
       current, opLimit, per, opCapacity, opWarmUp, kind = limitAt, decode('<ddddd', ARGV[2], limitAt)
@@ -17,18 +19,18 @@ local function run(i, ops)
     if n == 1 then load(KEYS[i], i) end
     count = count + 1
     if verb == READ then
-      results[count] = pack('<ddddddddd', 1, 0, 0, 0, 0, read())
+      results[count] = pack(RESULT, 1, 0, 0, 0, 0, 0, read(cost))
     elseif verb == PEEK then
-      results[count] = pack('<ddddddddd', 1, 0, 0, 0, 0, usage())
+      results[count] = pack(RESULT, 1, 0, 0, 0, 0, 0, 0, usage())
     else
       local ok, wait, mark, span, granted = step(verb, cost, patience, a or 0, b or 0, holder or '')
-      results[count] = pack('<ddddddddd', ok and 1 or 0, wait, mark, span, granted, usage())
+      results[count] = pack(RESULT, ok and 1 or 0, granted, mark, span, epoch, refunds, wait, usage())
     end
   end
   save(KEYS[i])
 end
 
-local start = 17
+local start = 25
 for i = 1, #KEYS do
   local before, ops = count, nil
   ops, start, pos = decode('<dd', input, start)

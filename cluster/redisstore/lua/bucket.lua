@@ -1,30 +1,36 @@
--- Token and leaky buckets: flow.Bucket, flow.WarmBucket and the conversion of
--- cluster.Ledger. The key is a string of doubles, as encode lists them.
+-- Token and leaky buckets: meter.Bucket, meter.WarmBucket and the conversion of
+-- package ledger. The key is a string of doubles, as encode lists them.
 local now, used, limit, capacity, warmUp
 local warmth, lastUse, busyUntil
 local surplus, peak, since, lasts
 local dirty
+-- meter.Checkpoints, packed: pairs of a count of refunds and a time.
+local checkpoints
+local MOST_CHECKPOINTS = 8
 
+-- A negative capacity says that the eight numbers of a warm-up and a surplus follow.
 local function encode()
   if warmUp == 0 and surplus == 0 then
-    return pack('<dddd', now, used, limit, capacity)
+    return pack('<dddddd', now, used, limit, capacity, epoch, refunds) .. checkpoints
   end
-  return pack('<dddddddddddd', now, used, limit, capacity,
-    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts)
+  return pack('<dddddddddddddd', now, used, limit, -1 - capacity, epoch, refunds,
+    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts) .. checkpoints
 end
 
 local function restore(state)
   warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts = 0, 0, 0, 0, 0, 0, 0, 0
   if not state then
     now, used, limit, capacity, warmUp = clock, 0, opLimit, opCapacity, opWarmUp
+    epoch, refunds, checkpoints = newEpoch, 0, ''
     return
   end
-  local saved
-  saved, used, limit, capacity = decode('<dddd', state)
-  if #state > 32 then
-    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts = decode('<dddddddd', state, 33)
+  local saved, rest
+  saved, used, limit, capacity, epoch, refunds, rest = decode('<dddddd', state)
+  if capacity < 0 then
+    capacity = -1 - capacity
+    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts, rest = decode('<dddddddd', state, rest)
   end
-  now = max(clock, saved)
+  now, checkpoints = max(clock, saved), state:sub(rest)
   used = max(0, used - (now - saved) * limit / per)
 end
 
@@ -105,11 +111,41 @@ local function take(cost, wait)
   return now + refill(used), span
 end
 
+local function keep(points)
+  for i = #points - 1, 1, -1 do
+    if points[i + 1].ends <= max(now, points[i].ends) then table.remove(points, i) end
+  end
+  if #points > MOST_CHECKPOINTS then
+    local least = 1
+    for i = 2, #points - 1 do
+      if points[i + 1].ends - points[i].ends < points[least + 1].ends - points[least].ends then least = i end
+    end
+    table.remove(points, least)
+  end
+  for i, p in ipairs(points) do points[i] = pack('<dd', p.at, p.ends) end
+  checkpoints = table.concat(points)
+end
+
 local function refund(mark, span, settled)
-  local unrecovered = (mark - now) * limit / per
-  if min(span, unrecovered) <= 0 then return true end
-  if not settled and over(used) > capacity and over(used) > unrecovered then return false end
-  used, dirty = max(0, used - min(span, unrecovered)), true
+  local points, ends = {}, mark
+  for pos = 1, #checkpoints, 16 do
+    local at, time = decode('<dd', checkpoints, pos)
+    points[#points + 1] = {at = at, ends = time}
+    -- The microsecond covers the rounding of the times.
+    if at >= ticketRefunds then ends = min(ends, time + 1) end
+  end
+  local left = (ends - now) * limit / per
+  span = min(span, left)
+  if span <= 0 then return true end
+  if not settled and over(used) > capacity and over(used) > (mark - now) * limit / per then return false end
+  for _, p in ipairs(points) do
+    if p.at >= ticketRefunds then p.ends = p.ends - span * per / limit end
+  end
+  local others = over(used) > left
+  used, dirty = max(0, used - span), true
+  if others then points[#points + 1] = {at = refunds, ends = now + used * per / limit} end
+  refunds = refunds + 1
+  keep(points)
   return true
 end
 
@@ -118,19 +154,24 @@ local function charge(cost)
 end
 
 local function reset()
-  used, surplus, dirty = 0, 0, true
+  used, surplus, checkpoints, dirty = 0, 0, '', true
 end
 
 local function usage()
   local whole = max(0, ceil(over(used)))
-  return whole, max(0, capacity - whole), refill(used), limit
+  local remaining = capacity - whole
+  if warmUp > 0 and limit > 0 then
+    local span = spanOf(1)
+    remaining = floor((capacity - over(used) - min(span, kind == 1 and 1 or capacity)) / span) + 1
+  end
+  return whole, max(0, remaining), refill(used), limit
 end
 
-local function read()
+local function read(cost)
   local state, wasDirty = encode(), dirty
   convert()
-  local a, b, c, d = usage()
+  local wait, a, b, c, d = delay(cost), usage()
   restore(state)
   dirty = wasDirty
-  return a, b, c, d
+  return wait, a, b, c, d
 end

@@ -6,9 +6,14 @@ local NEVER = math.huge
 -- the period for a window.
 local opLimit, per, opCapacity, opWarmUp, kind
 
+-- What the key in hand puts on a ticket, and the ticket of the op in hand. A new
+-- key takes the caller's random epoch.
+local epoch, refunds, ticketEpoch, ticketRefunds = 0, 0, 0, 0
+local margin, newEpoch = decode('<dd', ARGV[1], 9)
+
 -- ttl returns whole seconds that outlast a span, as text: Redis is slow to
 -- format a number. A token bucket can owe for longer than a TTL can say.
-local margin, ttls = decode('<d', ARGV[1], 9), {}
+local ttls = {}
 local function ttl(span)
   local seconds = min(ceil(span / 1e6) + margin, 1e10)
   local text = ttls[seconds]

@@ -2,9 +2,16 @@
 -- the wait, the ticket's mark and span, and the size of a lease.
 local function step(verb, cost, patience, a, b)
   convert()
-  if verb == REFUND or verb == SETTLE then return refund(a, b, verb == SETTLE), 0, 0, 0, 0 end
+  if verb == REFUND or verb == SETTLE then
+    return ticketEpoch ~= epoch or refund(a, b, verb == SETTLE), 0, 0, 0, 0
+  end
   if verb == RESET or verb == CHARGE then
-    if verb == RESET then reset() elseif opLimit > 0 then charge(cost) end
+    if verb == RESET then
+      reset()
+      epoch = epoch + 1
+    elseif opLimit > 0 then
+      charge(cost)
+    end
     return true, 0, 0, 0, 0
   end
   local wait, granted = delay(cost), 0

@@ -49,4 +49,4 @@ local function step(verb, _, patience, span, _, holder)
 end
 
 local function usage() return held, max(0, opLimit - held), 0, opLimit end
-local read = usage
+local function read() return 0, usage() end

@@ -1,4 +1,4 @@
--- Fixed windows, sliding windows and sliding logs: flow.Window. The key is a
+-- Fixed windows, sliding windows and sliding logs: meter.Window. The key is a
 -- list. Element 0 is the header, as save lists it, and holds the newest entry.
 -- The older entries follow, each a tick and a running sum.
 --
@@ -49,9 +49,9 @@ local function load(k)
   key, dirty = k, false
   exists = call('LINDEX', key, '0')
   if exists then
-    now, limit, expired, newestTick, newestSum, older, oldestTick = decode('<ddddddd', exists)
+    now, limit, expired, newestTick, newestSum, older, oldestTick, epoch = decode('<dddddddd', exists)
   else
-    now, limit, expired, newestTick, newestSum, older, oldestTick = 0, opLimit, 0, 0, 0, 0, 0
+    now, limit, expired, newestTick, newestSum, older, oldestTick, epoch = 0, opLimit, 0, 0, 0, 0, 0, newEpoch
   end
   now, savedTick = max(now, clock), exists and newestTick
   if newestTick <= now - per then
@@ -70,7 +70,7 @@ local function save()
     call('DEL', key)
     return
   end
-  local header = pack('<ddddddd', now, limit, expired, newestTick, newestSum, older, oldestTick)
+  local header = pack('<dddddddd', now, limit, expired, newestTick, newestSum, older, oldestTick, epoch)
   if exists then call('LSET', key, '0', header) else call('RPUSH', key, header) end
   if newestTick ~= savedTick then call('EXPIRE', key, ttl(newestTick + per - clock)) end
 end
@@ -80,8 +80,8 @@ local function convert()
 end
 
 local function delay(cost)
-  if limit == 0 or cost > limit then return NEVER end
-  local turn, excess = max(now, newestTick), used() + cost - limit
+  if opLimit == 0 or cost > opLimit then return NEVER end
+  local turn, excess = max(now, newestTick), used() + cost - opLimit
   if excess > 0 then turn = max(turn, at(search(NEVER, excess)) + per) end
   return turn - now
 end
@@ -150,4 +150,4 @@ local function usage(under)
   return sum, newestTick > now and 0 or max(0, under - sum), newestTick + per - now, under
 end
 
-local function read() return usage(opLimit) end
+local function read(cost) return delay(cost), usage(opLimit) end
