@@ -3,6 +3,7 @@ package rulefile
 import (
 	"bytes"
 	"fmt"
+	"strings"
 )
 
 // The YAML library builds a whole tree before any of it can be judged, at about a
@@ -36,8 +37,8 @@ func countValues(data []byte) (count int) {
 		case ',', '[', '{', '?':
 			count++
 		case ':', '-':
-			// Some of YAML's line breaks are not ASCII.
-			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] > '~') {
+			// Some of YAML's line breaks are not ASCII, and a quoted key needs no space.
+			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] > '~') || i > 0 && strings.IndexByte(`"']} `, data[i-1]) >= 0 {
 				count++
 			}
 		}

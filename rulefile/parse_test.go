@@ -176,6 +176,7 @@ func TestBounds(t *testing.T) {
 	long := "access:\n  - {resource: a, param: p, deny: &l [" + strings.Repeat("x", 1<<16) + "]}\n"
 	for text, want := range map[string]string{
 		"flow: {" + strings.Repeat("a,", 2_000_000):                           "more than 1250000 keys and values",
+		"```yaml\nflow: []\n```":                                              "Markdown fence",
 		strings.Repeat("%TAG ! a\n", 101):                                     "directives",
 		"hotspot: [{resource: a, param: 'header: X', limit: 1, per: 1s}]":     `param is "header: X", want "header:X"`,
 		strings.Repeat(" ", rulefile.MaxSize+1):                               "larger than 8 MB",

@@ -35,6 +35,8 @@ func syntaxFault(data []byte, err error) *Fault {
 	for i := max(0, line-3); i < line; i++ {
 		if text := string(lines[i]); strings.HasPrefix(strings.TrimSpace(text), "//") {
 			return &Fault{Line: i + 1, Problem: "bad syntax: the line " + slashComment}
+		} else if strings.HasPrefix(text, "```") {
+			return &Fault{Line: i + 1, Problem: "bad syntax: the line is a Markdown fence, want only what it encloses"}
 		} else if strings.Contains(text, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(text, " -"), "\u00a0") {
 			return &Fault{Line: i + 1, Problem: "bad syntax: the line has a no-break space, want a plain one"}
 		}

@@ -24,13 +24,7 @@ from_apt() {
 		cp "$work/root/usr/bin/promtool" "$bin/"
 }
 
-from_conda() {
-	micromamba create -q -y -p "$work/env" -c conda-forge prometheus && cp "$work/env/bin/promtool" "$bin/"
-}
-
 if command -v apt-get >/dev/null && { from_apt || { apt-get update -qq && from_apt; }; }; then
-	exit 0
-elif command -v micromamba >/dev/null && from_conda; then
 	exit 0
 elif command -v brew >/dev/null && brew install prometheus; then
 	exit 0

@@ -104,7 +104,8 @@ func mayBreak(r *http.Request) bool {
 // isInvalidRequest goes by the text, as net/http has no types for these errors.
 func isInvalidRequest(err error) bool {
 	text := err.Error()
-	return strings.HasPrefix(text, "net/http: invalid ") || strings.HasPrefix(text, "unsupported protocol scheme")
+	return strings.HasPrefix(text, "net/http: invalid ") || strings.HasPrefix(text, "unsupported protocol scheme") ||
+		strings.Contains(text, "request header list larger")
 }
 
 // authority gives every spelling of a server one name.

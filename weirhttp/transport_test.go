@@ -243,10 +243,14 @@ func TestTransportEndsAnHTTP2CallThatHasNoBody(t *testing.T) {
 
 // A service often passes on what its own clients send.
 func TestTransportDoesNotBlameTheHostForABadRequest(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	server.EnableHTTP2, server.Config.MaxHeaderBytes = true, 4096
+	server.StartTLS()
 	defer server.Close()
+	require.NoError(t, fetch(t.Context(), server.Client(), server.URL)) // which learns the server's limits
 	for name, spoil := range map[string]func(*http.Request){
 		"header": func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
+		"size":   func(r *http.Request) { r.Header.Set("X-Name", strings.Repeat("a", 10_000)) },
 		"method": func(r *http.Request) { r.Method = "a b" },
 		"scheme": func(r *http.Request) { r.URL.Scheme = "ftp" },
 		"upload": func(r *http.Request) { r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)) },

@@ -3,7 +3,9 @@ groups:
     rules:
       # A breaker that keeps failing its probes is half-open now and then.
       - alert: WeirBreakerOpen
-        expr: weir_breaker_state == 2 or weir_breaker_state == 1 and increase(weir_breaker_opened_total[5m]) > 0
+        expr: |
+          (weir_breaker_state == 2 or weir_breaker_state == 1 and increase(weir_breaker_opened_total[5m]) > 0)
+          unless on (job, instance, rule) weir_rule_info{mode="shadow"}
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -57,7 +59,9 @@ groups:
           summary: "Rule {{ $labels.rule }} is at MaxKeys, and forgets keys that have not recovered."
 
       - alert: WeirTooManyResources
-        expr: rate(weir_evicted_resources_total[5m]) > 0
+        expr: |
+          rate(weir_evicted_resources_total[5m]) > 0
+          or sum without (resource, result) (rate(weir_calls_total{resource="(other)"}[5m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -20,4 +20,7 @@ jobs:
         with:
           go-version: 1.26.x
           cache-dependency-path: "**/go.sum"
+      - run: sudo apt-get update -qq # the tests fetch Redis and promtool as an ordinary user
       - run: bash .ci/run
+        env:
+          WEIR_CHROMIUM: google-chrome # Ubuntu's AppArmor denies other builds their sandbox

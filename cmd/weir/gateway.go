@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
 	"flag"
 	"fmt"
 	"net/netip"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -38,6 +41,7 @@ lets the requests in flight finish.`,
 			flags.StringVar(&g.address, "listen", "127.0.0.1:8080", "`ADDRESS` to serve on; :8080 is every interface")
 			flags.StringVar(&g.certFile, "tls-cert", "", "serve TLS with the PEM certificate in this `FILE`")
 			flags.StringVar(&g.keyFile, "tls-key", "", "`FILE` with the certificate's PEM key")
+			flags.Func("upstream-ca", "trust the PEM certificates in this `FILE` for an https upstream, in place of the system's", g.trustAuthority)
 			flags.DurationVar(&g.drain, "drain", 25*time.Second, "`TIME` that requests get to finish after SIGTERM")
 			flags.DurationVar(&g.cfg.Timeout, "upstream-timeout", time.Minute, "`TIME` to wait for a response's headers, or 0 for no limit")
 			flags.DurationVar(&g.redisTimeout, "redis-timeout", cluster.DefaultTimeout, "`TIME` that a request waits for Redis before it counts as down")
@@ -73,6 +77,14 @@ func (g *gatewayFlags) trust(list string) error {
 		g.cfg.TrustedProxies = append(g.cfg.TrustedProxies, prefix)
 	}
 	return nil
+}
+
+func (g *gatewayFlags) trustAuthority(path string) error {
+	pem, err := os.ReadFile(path)
+	if g.cfg.RootCAs = x509.NewCertPool(); err == nil && !g.cfg.RootCAs.AppendCertsFromPEM(pem) {
+		return errors.New("want a file with a PEM certificate")
+	}
+	return err
 }
 
 func (g *gatewayFlags) check(hasStore bool) error {

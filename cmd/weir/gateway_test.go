@@ -2,14 +2,17 @@ package main
 
 import (
 	"bufio"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -83,11 +86,19 @@ func TestGatewayFollowsItsFileAndWarnsOfClusterRules(t *testing.T) {
 }
 
 func TestGatewaysShareLimitsAndFleetRules(t *testing.T) {
-	server := redistest.Start(t)
-	args := []string{
-		"--redis", "redis://" + server.Addr, "--namespace", "shop", "--redis-timeout", "10s",
-		"--rules", fileWith(t, "flow: [{resource: /api/*, limit: 5, per: 1d, cluster: exact}]"),
-	}
+	t.Run("one Redis", func(t *testing.T) {
+		server := redistest.Start(t)
+		gatewaysShare(t, server.Client(), "--redis", "redis://"+server.Addr)
+	})
+	t.Run("Redis Cluster", func(t *testing.T) {
+		servers, client := redistest.StartCluster(t, 3)
+		gatewaysShare(t, client, "--redis-cluster", "--redis", "redis://"+servers[0].Addr)
+	})
+}
+
+func gatewaysShare(t *testing.T, client redis.UniversalClient, args ...string) {
+	args = append(args, "--namespace", "shop", "--redis-timeout", "10s",
+		"--rules", fileWith(t, "flow: [{resource: /api/*, limit: 5, per: 1d, cluster: exact}]"))
 	gateways := []runningGateway{startGateway(t, args...), startGateway(t, args...)}
 	statuses := map[int]int{}
 	for i := range 12 {
@@ -95,9 +106,25 @@ func TestGatewaysShareLimitsAndFleetRules(t *testing.T) {
 	}
 	assert.Equal(t, map[int]int{404: 5, 429: 7}, statuses)
 
-	_, err := fleetrules.Write(t.Context(), redisstore.New(server.Client(), "shop"), cluster.Version{}, "", weir.Access("/b", "ip").Deny("127.0.0.1"))
+	_, err := fleetrules.Write(t.Context(), redisstore.New(client, "shop"), cluster.Version{}, "", weir.Access("/b", "ip").Deny("127.0.0.1"))
 	require.NoError(t, err)
 	for _, g := range gateways {
 		g.await(t, "/b", 403)
 	}
+}
+
+func TestGatewayChecksAnHTTPSUpstream(t *testing.T) {
+	upstream := httptest.NewUnstartedServer(http.NotFoundHandler())
+	upstream.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelWarn)
+	upstream.StartTLS()
+	t.Cleanup(upstream.Close)
+	args := []string{"--upstream", upstream.URL, "--rules", fileWith(t, "flow: []")}
+	authority := fileWith(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: upstream.Certificate().Raw})))
+	assert.Equal(t, 404, startGateway(t, append(args, "--upstream-ca", authority)...).status("/"))
+
+	stranger := startGateway(t, args...)
+	assert.Equal(t, 502, stranger.status("/"))
+	log, err := os.ReadFile(stranger.log)
+	require.NoError(t, err)
+	assert.Contains(t, string(log), "certificate")
 }

@@ -100,6 +100,7 @@ func TestServerAndDemoProcesses(t *testing.T) {
 		"GeneratedTokens": serverPrintsWorkingTokens,
 		"Kill":            serverKeepsAcknowledgedEdits,
 		"Failover":        serversShareRedis,
+		"RedisCluster":    serversShareRedisCluster,
 		"TLS":             serverSpeaksTLS,
 		"Flags":           serverRefusesBadFlags,
 		"Demo":            demoServesShopAndDashboard,
@@ -148,7 +149,16 @@ func serverKeepsAcknowledgedEdits(in installed) {
 }
 
 func serversShareRedis(in installed) {
-	args := []string{"--token", "admin", "--redis", "redis://" + redistest.Start(in.T).Addr}
+	serversShare(in, "--redis", "redis://"+redistest.Start(in.T).Addr)
+}
+
+func serversShareRedisCluster(in installed) {
+	nodes, _ := redistest.StartCluster(in.T, 3)
+	serversShare(in, "--redis-cluster", "--redis", "redis://"+nodes[0].Addr)
+}
+
+func serversShare(in installed, args ...string) {
+	args = append(args, "--token", "admin")
 	servers := []running{in.server(args...), in.server(args...)}
 	store := in.client(servers[0].said["Instance token"], servers)
 	guard, err := weir.New(
@@ -177,6 +187,8 @@ func serversShareRedis(in installed) {
 		})
 		return strings.Contains(body, `"id":"web-1"`) && strings.Contains(body, `"passed":10,"refused":5`)
 	}, time.Minute, 100*time.Millisecond)
+	_, err = fleetrules.Write(in.Context(), in.client("admin", servers[1:]), cluster.Version{}, "", weir.Flow("a").Concurrency(1))
+	assert.NoError(in, err)
 	assert.NoDirExists(in, filepath.Join(in.dir, "weir-data"))
 }
 

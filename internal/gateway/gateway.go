@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"crypto/x509"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -25,6 +26,8 @@ type Config struct {
 	Sources  []string
 	Upstream *url.URL
 	Logger   *slog.Logger
+	// RootCAs checks an HTTPS upstream's certificate. Nil is the system's.
+	RootCAs *x509.CertPool
 	// Timeout bounds the wait for a response's headers. Zero is no bound.
 	Timeout time.Duration
 	// TrustedProxies may say who the client is, in X-Forwarded-For.

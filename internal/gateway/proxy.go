@@ -80,6 +80,8 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.
 	}
 	if errors.Is(err, errClientBody) {
 		status = http.StatusBadRequest
+	} else if errors.Is(err, errClientHeaders) {
+		status = http.StatusRequestHeaderFieldsTooLarge
 	}
 	http.Error(w, http.StatusText(status), status)
 }

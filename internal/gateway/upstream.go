@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,10 @@ const (
 	maxIdle     = 1024
 )
 
-var errClientBody = errors.New("reading the request's body")
+var (
+	errClientBody    = errors.New("reading the request's body")
+	errClientHeaders = errors.New("the request's headers are too large for the upstream")
+)
 
 // upstreamError is a failure that the client cannot have caused.
 type upstreamError struct{ error }
@@ -50,6 +54,7 @@ func newUpstream(cfg Config) (*upstream, error) {
 	}, weir.EventBreaker)
 	return &upstream{guard: guard, resource: guard.Resource(Upstream), transport: &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:       &tls.Config{RootCAs: cfg.RootCAs},
 		ForceAttemptHTTP2:     true,
 		TLSHandshakeTimeout:   dialTimeout,
 		ResponseHeaderTimeout: cfg.Timeout,
@@ -104,6 +109,8 @@ func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 		outcome = u.judge(response.StatusCode)
 	case body != nil && body.failed.Load():
 		err = fmt.Errorf("%w: %w", errClientBody, err)
+	case strings.Contains(err.Error(), "request header list larger"): // HTTP/2's error has no exported type
+		err = errClientHeaders
 	case r.Header.Get("Upgrade") != "" && !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
 		// The transport refuses any other upgrade if the upstream speaks HTTP/2.
 	case r.Context().Err() == nil && (body == nil || !body.partway.Load()):
