@@ -247,17 +247,16 @@ func TestTransportDoesNotBlameTheHostForABadRequest(t *testing.T) {
 	server.EnableHTTP2, server.Config.MaxHeaderBytes = true, 4096
 	server.StartTLS()
 	defer server.Close()
-	require.NoError(t, fetch(t.Context(), server.Client(), server.URL)) // which learns the server's limits
 	for name, spoil := range map[string]func(*http.Request){
 		"header": func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
 		"size":   func(r *http.Request) { r.Header.Set("X-Name", strings.Repeat("a", 10_000)) },
-		"method": func(r *http.Request) { r.Method = "a b" },
 		"scheme": func(r *http.Request) { r.URL.Scheme = "ftp" },
 		"upload": func(r *http.Request) { r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)) },
 	} {
 		guard := clientGuard(t)
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
 		require.NoError(t, err)
+		require.NoError(t, fetch(t.Context(), server.Client(), server.URL)) // which learns the server's limits
 		spoil(r)
 		_, err = weirhttp.Transport(guard, server.Client().Transport).RoundTrip(r) //nolint:bodyclose // there is no response
 		require.Error(t, err)

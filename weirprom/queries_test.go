@@ -38,12 +38,13 @@ func promtool(t *testing.T, input string, args ...string) {
 
 // fullPage is a scrape that has every metric.
 func fullPage(t *testing.T) string {
-	guard := newGuard(t, weir.WithStore(memstore.New()), weir.WithRules(
+	guard := newGuard(t, weir.WithMaxResources(1), weir.WithStore(memstore.New()), weir.WithRules(
 		weir.Hotspot("*", "user").SlidingLog(1, time.Hour).Shadow(),
 		weir.Breaker("*").ErrorRatio(0.5),
 		weir.Adaptive("*"),
 	))
-	call(t, guard, "api", weir.Ignored)
+	call(t, guard, "api", weir.Failure)
+	call(t, guard, "past the cap", weir.Ignored)
 	snapshot := guard.Snapshot()
 	for _, r := range snapshot.Resource("api").Rules {
 		if r.Adaptive != nil {

@@ -1,7 +1,7 @@
 rule_files: [../alerts.yml]
 evaluation_interval: 1m
 tests:
-  # Instance "ill" has every fault, and "well" has none.
+  # Instance "ill" has every fault, "full" too many busy resources, and "well" none.
   - interval: 1m
     input_series:
       - {series: 'weir_breaker_state{instance="ill", resource="db"}', values: '2x68 1 2'}
@@ -16,6 +16,10 @@ tests:
       - {series: 'weir_hotspot_evicted_keys_total{instance="ill"}', values: '0+5x70'}
       - {series: 'weir_evicted_resources_total{instance="ill"}', values: '0+5x70'}
 
+      - {series: 'weir_calls_total{instance="full", resource="(other)", result="passed"}', values: '0+5x70'}
+
+      - {series: 'weir_breaker_state{instance="well", resource="db", rule="trial"}', values: '2x70'}
+      - {series: 'weir_rule_info{instance="well", rule="trial", kind="breaker", mode="shadow"}', values: '1x70'}
       - {series: 'weir_breaker_state{instance="well", resource="db"}', values: '0x70'}
       - {series: 'weir_breaker_state{instance="well", resource="idle"}', values: '2 1x69'}
       - {series: 'weir_breaker_opened_total{instance="well", resource="idle"}', values: '1x70'}
@@ -41,3 +45,4 @@ tests:
           - {labels: '{alertname="WeirRulesNotApplied", instance="ill"}', value: 1}
           - {labels: '{alertname="WeirHotspotFull", instance="ill"}', value: 1}
           - {labels: '{alertname="WeirTooManyResources", instance="ill"}', value: 1}
+          - {labels: '{alertname="WeirTooManyResources", instance="full"}', value: 1}
