@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs redis-server when it is missing: from Homebrew, Debian or conda-forge.
+# Installs redis-server when it is missing: from Debian or conda-forge, or else Homebrew.
 set -eu
 
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
@@ -32,7 +32,7 @@ from_conda_forge() {
 link() { mkdir -p "$tools/bin" && ln -sf "$1" "$tools/bin/redis-server"; }
 
 echo "installing redis-server" >&2
-{ have brew && brew install redis; } || from_debian || from_conda_forge micromamba || from_conda_forge conda || {
+from_debian || from_conda_forge micromamba || from_conda_forge conda || { have brew && brew install redis; } || {
 	echo "could not install redis-server: put one on PATH, or install Homebrew or micromamba" >&2
 	exit 1
 }

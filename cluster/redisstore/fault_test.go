@@ -318,7 +318,9 @@ func TestKeysAndRights(t *testing.T) {
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "weir", Password: "secret"})
 	defer client.Close()
 	conform(t, client)
-	assert.Empty(t, admin.ACLLog(t.Context(), 10).Val(), "nothing was denied")
+	for _, denied := range admin.ACLLog(t.Context(), 100).Val() {
+		assert.Regexp(t, `^client\b`, denied.Object, "only go-redis's greeting is denied")
+	}
 
 	keys := admin.Keys(t.Context(), "*").Val()
 	require.NotEmpty(t, keys)

@@ -1,5 +1,6 @@
 // Package redisstore is a [cluster.Store] on Redis: one server, a Sentinel
-// failover group, or a Redis Cluster. It is tested on Redis 7.0.
+// failover group, or a Redis Cluster. It is tested on Redis 6.2 to 8.8, and on
+// Valkey 9.1.
 package redisstore
 
 import (

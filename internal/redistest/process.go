@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -47,13 +48,28 @@ func Launch(dir string, args ...string) (*Process, error) {
 	return nil, err
 }
 
-func freeAddr() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// freeAddr returns an address whose port is free, as is the one 10,000 above it,
+// which a Redis Cluster takes for its bus: Redis 6 cannot be told another. Both lie
+// below the ports that systems hand out, so they are still free after a restart.
+func freeAddr() (addr string, err error) {
+	for range 100 {
+		port := 12_000 + rand.IntN(10_000)
+		if err = errors.Join(checkFree(port), checkFree(port+10_000)); err == nil {
+			return loopback(port), nil
+		}
 	}
-	return l.Addr().String(), l.Close()
+	return "", err
 }
+
+func checkFree(port int) error {
+	l, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return err
+	}
+	return l.Close()
+}
+
+func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
 func port(addr string) string {
 	_, port, _ := net.SplitHostPort(addr)

@@ -74,20 +74,18 @@ func StartCluster(tb testing.TB, masters int) ([]*Server, *redis.ClusterClient) 
 	tb.Helper()
 	const slots = 16384
 	var (
-		servers      []*Server
-		addrs, buses []string
+		servers []*Server
+		addrs   []string
 	)
 	for i := range masters {
-		bus, err := freeAddr()
-		require.NoError(tb, err)
-		s := Start(tb, "--cluster-enabled", "yes", "--cluster-port", port(bus))
+		s := Start(tb, "--cluster-enabled", "yes")
 		client := s.Client()
 		require.NoError(tb, client.Do(tb.Context(), "cluster", "set-config-epoch", i+1).Err())
 		require.NoError(tb, client.ClusterAddSlotsRange(tb.Context(), i*slots/masters, (i+1)*slots/masters-1).Err())
-		for j := range servers {
-			require.NoError(tb, client.Do(tb.Context(), "cluster", "meet", "127.0.0.1", port(addrs[j]), port(buses[j])).Err())
+		for _, addr := range addrs {
+			require.NoError(tb, client.Do(tb.Context(), "cluster", "meet", "127.0.0.1", port(addr)).Err())
 		}
-		servers, addrs, buses = append(servers, s), append(addrs, s.Addr), append(buses, bus)
+		servers, addrs = append(servers, s), append(addrs, s.Addr)
 	}
 	for _, s := range servers {
 		s.Await("cluster_state:ok", "cluster", "info")
