@@ -33,7 +33,7 @@ func Middleware(guard *weir.Guard, opts ...Option) func(http.Handler) http.Handl
 			m.mux, m.wrapsMux = mux, true
 		}
 		if m.mux == nil && m.resource == nil {
-			m.routes = new(routeGuess)
+			m.routes = &routeGuess{guard: guard, prefix: cfg.prefix}
 		}
 		return m
 	}
@@ -55,7 +55,8 @@ type exchange struct {
 }
 
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	rt := m.route(r)
+	var rt route
+	m.route(r, &rt)
 	var path weir.CallOption
 	if m.prefix == "" {
 		path = weir.AtPath(r.Method, r.URL.Path)

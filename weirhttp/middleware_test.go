@@ -311,3 +311,9 @@ func TestAnOverloadRefusalIsAsShortAsCanBe(t *testing.T) {
 	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}}, ""}, answer(weir.ReasonOverload))
 	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}, "Content-Type": {"text/plain"}}, "Service Unavailable\n"}, answer(weir.ReasonBreaker))
 }
+
+func TestPrefixedRulesHoldOnAHiddenMux(t *testing.T) {
+	guard := serverGuard(t, weir.Flow("edge:GET /login").TokenBucket(1, time.Hour))
+	h := weirhttp.Middleware(guard, weirhttp.WithPrefix("edge:"))(opaque(muxOf(hello, "GET /login")))
+	assert.Equal(t, []int{200, 429}, statuses(h, "/login", "/login"))
+}

@@ -20,8 +20,7 @@ type route struct {
 	handler http.Handler
 }
 
-func (m *middleware) route(r *http.Request) route {
-	var rt route
+func (m *middleware) route(r *http.Request, rt *route) {
 	switch {
 	case m.resource != nil:
 		rt.name = m.resource(r)
@@ -29,20 +28,19 @@ func (m *middleware) route(r *http.Request) route {
 		var handler http.Handler
 		handler, rt.name = find(m.mux, r)
 		// Only the mux can set path values, clear an outer mux's, or refuse "*".
-		if m.wrapsMux && rt.name != "" && !strings.Contains(rt.name, "{") && r.Pattern == "" && r.RequestURI != "*" {
+		if m.wrapsMux && rt.name != "" && r.Pattern == "" && r.RequestURI != "*" && strings.IndexByte(rt.name, '{') < 0 {
 			rt.handler = handler
 		}
-	case isRest(r.Pattern[strings.LastIndexByte(r.Pattern, '/')+1:]):
+	case r.Pattern == "" || strings.HasSuffix(r.Pattern, "/") || strings.HasSuffix(r.Pattern, "...}"):
 		// No mux has routed the request, or one sent a whole tree here.
 		rt.guessed, rt.known = true, m.routes.known.Load()
-		rt.name = m.routes.guess(m.guard, r, r.Pattern)
+		rt.name = m.routes.guess(r, r.Pattern)
 	default:
 		rt.name = r.Pattern
 	}
 	if rt.name == "" {
 		rt.name = Unmatched
 	}
-	return rt
 }
 
 func find(mux *http.ServeMux, r *http.Request) (http.Handler, string) {
@@ -57,7 +55,7 @@ func find(mux *http.ServeMux, r *http.Request) (http.Handler, string) {
 // reroute moves a request's charge to the route that the mux chose, if that has
 // only now become known. A route's limit then counts its first requests too.
 func (m *middleware) reroute(r *http.Request, rt route, pattern string, guessed weir.Entry, outcome weir.Outcome) {
-	if !m.routes.learn(pattern, rt.known) || m.routes.guess(m.guard, r, r.Pattern) != pattern {
+	if !m.routes.learn(pattern, rt.known) || m.routes.guess(r, r.Pattern) != pattern {
 		return
 	}
 	guessed.Settle(0)

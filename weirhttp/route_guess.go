@@ -13,8 +13,11 @@ const maxLearnedRoutes = 10_000
 
 // routeGuess names requests when the mux is hidden behind other middleware. It
 // routes over the patterns that rules name, so that those hold from the first
-// request, and over those that the mux was seen to choose. The zero value is ready.
+// request, and over those that the mux was seen to choose.
 type routeGuess struct {
+	guard  *weir.Guard
+	prefix string
+
 	ruled   atomic.Pointer[ruledRoutes]
 	learned http.ServeMux
 	known   atomic.Int32 // routes learned
@@ -33,10 +36,10 @@ type ruledRoutes struct {
 
 // guess takes the pattern of an outer mux, or "". Of the patterns that match it
 // returns the narrowest, so that a catch-all cannot hide a rule.
-func (g *routeGuess) guess(guard *weir.Guard, r *http.Request, outer string) string {
+func (g *routeGuess) guess(r *http.Request, outer string) string {
 	t := g.ruled.Load()
-	if t == nil || t.version != guard.Version() {
-		t = g.rebuild(guard)
+	if t == nil || t.version != g.guard.Version() {
+		t = g.rebuild()
 	}
 	if _, path, _ := strings.Cut(outer, "/"); outer != "" && (t.exact[outer] || t.exact["/"+path]) {
 		return outer
@@ -56,15 +59,16 @@ func (g *routeGuess) guess(guard *weir.Guard, r *http.Request, outer string) str
 	return name
 }
 
-func (g *routeGuess) rebuild(guard *weir.Guard) *ruledRoutes {
+func (g *routeGuess) rebuild() *ruledRoutes {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	version := guard.Version()
+	version := g.guard.Version()
 	if t := g.ruled.Load(); t != nil && t.version == version {
 		return t
 	}
 	t := &ruledRoutes{version: version, exact: map[string]bool{}}
-	for _, pattern := range guard.Patterns() {
+	for _, pattern := range g.guard.Patterns() {
+		pattern = strings.TrimPrefix(pattern, g.prefix)
 		prefix, rest, wild := strings.Cut(pattern, "*")
 		if rest != "" || !strings.Contains(prefix, "/") {
 			continue

@@ -70,7 +70,7 @@ func compareGuarded(name, note string, set ruleSet, bare func(int), guarded func
 type discard http.Header
 
 func (d discard) Header() http.Header             { return http.Header(d) }
-func (discard) WriteString(s string) (int, error) { return len(s), nil }
+func (discard) WriteString(s string) (int, error) { return len(s), nil } //nolint:unparam // it is an io.StringWriter, as the server's is
 func (discard) Write(p []byte) (int, error)       { return len(p), nil }
 func (discard) WriteHeader(int)                   {}
 

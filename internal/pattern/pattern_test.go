@@ -65,3 +65,14 @@ func FuzzMatch(f *testing.F) {
 		require.Equal(t, want, index.Match(nil, ParseName(text)))
 	})
 }
+
+func TestANameAnswersToItsTemplates(t *testing.T) {
+	var index Index
+	for _, text := range []string{"/users/me", "/users/{id}", "GET /{kind}/*", "/orders/{id}", "*}]", "list [a]"} {
+		index.Add(Compile(text))
+	}
+	name := WithTemplates("GET /users/me", []string{"/users/{id}", "GET /{kind}/*"})
+	assert.Equal(t, []int{0, 1, 2}, index.Match(nil, ParseName(name)))
+	assert.Equal(t, []int{4}, index.Match(nil, Request("GET", "/users/me [/users/{id}]")), "a path lists none")
+	assert.Equal(t, []int{5}, index.Match(nil, ParseName("list [a]")))
+}
