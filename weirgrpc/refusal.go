@@ -87,7 +87,7 @@ func needsAnswer(err error) bool {
 		error
 		GRPCStatus() *status.Status
 	}](err)
-	ours, isOurs := outermost.(*refusedError) //nolint:errorlint // only the outermost status is sent
+	ours, isOurs := outermost.(*refusedError)
 	return !hasStatus || isOurs && ours.answered == nil
 }
 

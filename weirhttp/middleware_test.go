@@ -312,6 +312,14 @@ func TestAnOverloadRefusalIsAsShortAsCanBe(t *testing.T) {
 	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}, "Content-Type": {"text/plain"}}, "Service Unavailable\n"}, answer(weir.ReasonBreaker))
 }
 
+func TestAClientCannotTeachARoute(t *testing.T) {
+	guard := serverGuard(t)
+	h := weirhttp.Middleware(guard)(http.HandlerFunc(muxOf(hello, "/tree/{x}/").ServeHTTP))
+	serve(h, httptest.NewRequest(http.MethodConnect, "/tree/1", nil))
+	statuses(h, "/tree/1/")
+	assert.NotContains(t, fmt.Sprint(guard.Snapshot().Resources), "/tree/1/")
+}
+
 func TestPrefixedRulesHoldOnAHiddenMux(t *testing.T) {
 	guard := serverGuard(t, weir.Flow("edge:GET /login").TokenBucket(1, time.Hour))
 	h := weirhttp.Middleware(guard, weirhttp.WithPrefix("edge:"))(opaque(muxOf(hello, "GET /login")))

@@ -3,6 +3,7 @@ package weirhttp
 import (
 	"context"
 	"net/http"
+	"path"
 	"strings"
 	"time"
 
@@ -45,17 +46,22 @@ func (m *middleware) route(r *http.Request, rt *route) {
 
 func find(mux *http.ServeMux, r *http.Request) (http.Handler, string) {
 	handler, pattern := mux.Handler(r)
-	// For a CONNECT that it redirects, the mux returns the client's own path.
-	if r.Method == http.MethodConnect && pattern == r.URL.Path+"/" {
+	if isClientsOwn(r, pattern) {
 		return handler, ""
 	}
 	return handler, pattern
 }
 
+// isClientsOwn spots a CONNECT that the mux redirects, for which it gives the
+// client's own path as the pattern.
+func isClientsOwn(r *http.Request, pattern string) bool {
+	return r.Method == http.MethodConnect && pattern == path.Clean("/"+r.URL.Path)+"/"
+}
+
 // reroute moves a request's charge to the route that the mux chose, if that has
 // only now become known. A route's limit then counts its first requests too.
 func (m *middleware) reroute(r *http.Request, rt route, pattern string, guessed weir.Entry, outcome weir.Outcome) {
-	if !m.routes.learn(pattern, rt.known) || m.routes.guess(r, r.Pattern) != pattern {
+	if isClientsOwn(r, pattern) || !m.routes.learn(pattern, rt.known) || m.routes.guess(r, r.Pattern) != pattern {
 		return
 	}
 	guessed.Settle(0)

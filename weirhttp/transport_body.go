@@ -94,7 +94,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.ReadCloser.Read(p)
-	if err != nil && err != io.EOF && !u.closed.Load() { //nolint:errorlint // a Reader returns it bare
+	if err != nil && err != io.EOF && !u.closed.Load() {
 		u.broken.Store(true)
 	}
 	return n, err
