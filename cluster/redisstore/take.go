@@ -47,55 +47,59 @@ func (b *bucket) ceiling(op *driver.Op) float64 {
 	return b.room(op) + math.Floor(micros(op.Patience))*b.limit/b.per
 }
 
-// encodeTakes writes doubles: the header, and for each
-// key the number of its ops, the limit, period and capacity, and then each op's
-// cost and ceiling.
+// encodeTakes writes doubles: the header, and for each key the number of its runs
+// of like ops, the limit, period and capacity, and then each run's length, cost
+// and ceiling.
 func (s *Store) encodeTakes(c chains, heads []int) *eval {
 	e := newEval(s.scripts[takes], len(heads), 1)
-	arg := s.opsHeader(48 * len(heads))
+	arg := s.opsHeader(56 * len(heads))
 	for _, head := range heads {
 		e.args = append(e.args, s.key(&c.ops[head]))
-		b, start, count := bucketOf(&c.ops[head].Limit), len(arg), 0
+		b, start, runs := bucketOf(&c.ops[head].Limit), len(arg), 0
 		arg = appendDoubles(arg, 0, b.limit, b.per, b.capacity)
-		for i := head; i >= 0; i, count = c.next[i], count+1 {
-			arg = appendDoubles(arg, float64(c.ops[i].Cost), b.ceiling(&c.ops[i]))
+		for i := head; i >= 0; runs++ {
+			first, length := &c.ops[i], 0
+			for ; i >= 0 && c.ops[i].Cost == first.Cost && c.ops[i].Patience == first.Patience; i = c.next[i] {
+				length++
+			}
+			arg = appendDoubles(arg, float64(length), float64(first.Cost), b.ceiling(first))
 		}
-		appendDoubles(arg[:start], float64(count))
+		appendDoubles(arg[:start], float64(runs))
 	}
 	e.args = append(e.args, arg)
 	return e
 }
 
-// decodeTakes reads, for each key, its time, epoch and refunds, and what was used
-// before each op. It returns the keys that the script left alone, which have a time of -1.
+const takesSize = 4 * 8
+
+// decodeTakes reads each key's time, use, epoch and refunds from before its ops,
+// and repeats the script's sums. It returns the keys that the script left alone,
+// which have a time of -1.
 func (c chains) decodeTakes(heads []int, cmd *redis.Cmd, results []driver.Result) (left []int, err error) {
 	reply, err := cmd.Text()
 	if err != nil {
 		return nil, err
 	}
-	next := func() (v float64) {
-		if len(reply) < 8 {
-			err = errReply
-			return -1
-		}
-		v, reply = double(reply, 0), reply[8:]
-		return v
+	if len(reply) != takesSize*len(heads) {
+		return nil, errReply
 	}
-	for _, head := range heads {
-		now, b := next(), bucketOf(&c.ops[head].Limit)
-		key := driver.Ticket{Epoch: int64(next()), Refunds: int64(next())}
+	for n, head := range heads {
+		key := reply[n*takesSize:]
+		now, used, b := double(key, 0), double(key, 1), bucketOf(&c.ops[head].Limit)
 		if now < 0 {
 			left = append(left, head)
 			continue
 		}
+		ticket := driver.Ticket{Epoch: int64(double(key, 2)), Refunds: int64(double(key, 3))}
 		for i := head; i >= 0; i = c.next[i] {
-			b.take(&results[i], &c.ops[i], key, now, next())
+			used = b.take(&results[i], &c.ops[i], ticket, now, used)
 		}
 	}
-	return left, err
+	return left, nil
 }
 
-func (b *bucket) take(r *driver.Result, op *driver.Op, t driver.Ticket, now, used float64) {
+// take returns what is used after an op.
+func (b *bucket) take(r *driver.Result, op *driver.Op, t driver.Ticket, now, used float64) float64 {
 	r.OK, r.Wait = used <= b.ceiling(op), duration(b.refill(used-b.room(op)))
 	if r.OK {
 		t.Span = float64(op.Cost)
@@ -108,4 +112,5 @@ func (b *bucket) take(r *driver.Result, op *driver.Op, t driver.Ticket, now, use
 		Limit: op.Limit.Limit, Per: op.Limit.Per, Reset: duration(b.refill(used)),
 		Used: int(min(whole, flow.MaxLimit)), Remaining: int(max(0, b.capacity-whole)),
 	}
+	return used
 }

@@ -43,7 +43,8 @@ type chains struct {
 }
 
 func chain(ops []driver.Op) chains {
-	c := chains{ops: ops, heads: make([]int, 0, len(ops)), next: make([]int, len(ops))}
+	links := make([]int, 2*len(ops))
+	c := chains{ops: ops, heads: links[len(ops):len(ops)], next: links[:len(ops)]}
 	tails := make(map[string]int, len(ops))
 	for i := range ops {
 		if tail, seen := tails[ops[i].Key]; seen && ops[tail].Limit.Algorithm == ops[i].Limit.Algorithm {

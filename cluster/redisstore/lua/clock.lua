@@ -2,7 +2,6 @@
 -- a double holds exactly. Numbers cross the wire packed, because Lua would
 -- print only 14 digits of one, and Redis would cut off its fraction.
 local call, pack, decode = redis.call, struct.pack, struct.unpack
-local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 
 -- ARGV[1] starts with the caller's clock, for servers that refuse TIME.
 local time = redis.pcall('TIME')

@@ -1,5 +1,6 @@
 -- What the algorithms share. The verbs are in the order of wire.go.
 local TAKE, LEASE, REFUND, CHARGE, READ, PEEK, RESET, SETTLE = 1, 2, 3, 4, 5, 6, 7, 8
+local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local NEVER = math.huge
 
 -- The limit of the op in hand. Kind is 1 for a leaky bucket, and the ticks in

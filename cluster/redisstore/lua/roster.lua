@@ -1,6 +1,7 @@
 -- The live instances, in one hash. A field "i:<id>" holds the weight, the
 -- offset, when it was last seen and when it expires. The field "fleet" holds the
 -- size, the weight, a time before which none expires, and the latest time seen.
+local min, max, ceil = math.min, math.max, math.ceil
 local key, verb = KEYS[1], ARGV[2]
 local size, total, checkAt, now = 0, 0, math.huge, clock
 local fleet = call('HGET', key, 'fleet')

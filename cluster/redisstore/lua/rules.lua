@@ -13,7 +13,7 @@ local found = {}
 if verb == 'get' then
   found[1] = revision(ARGV[3] == '0' and head or ARGV[3], true) or nil
 elseif verb == 'history' then
-  for n = head, max(1, head - ARGV[3] + 1), -1 do
+  for n = head, math.max(1, head - ARGV[3] + 1), -1 do
     found[#found + 1] = revision(n) or nil
   end
 elseif head == tonumber(ARGV[3]) and (call('HGET', key, 'id:' .. head) or '') == ARGV[4] then
