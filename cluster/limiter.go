@@ -33,9 +33,9 @@ type Limiter struct {
 	held map[string][]*fleet.Call // by key; nil for a rate
 }
 
-// NewLimiter returns a limiter. Those in a fleet that have one name, algorithm and
-// period draw on one limit. The spec's mode is [Exact] by default. The error for
-// an invalid name or spec is a [rule.Faults].
+// NewLimiter returns a limiter. Those in a fleet that have one name, mode, algorithm
+// and period draw on one limit. The spec's mode is [Exact] by default. The error
+// for an invalid name or spec is a [rule.Faults].
 func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	s.Cluster = cmp.Or(s.Cluster, Exact)
 	r := hotspot.Rule{Scope: rule.Scope{Resource: name}, Spec: s}

@@ -21,7 +21,7 @@ func pair(t *testing.T, store cluster.Store, s flow.Spec) (a, b *cluster.Limiter
 	for i := range limiters {
 		member, err := cluster.Join(store)
 		require.NoError(t, err)
-		t.Cleanup(member.Close)
+		t.Cleanup(func() { member.Close() })
 		limiters[i], err = member.NewLimiter("r", s)
 		require.NoError(t, err)
 	}

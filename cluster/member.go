@@ -29,8 +29,11 @@ func Join(store Store, opts ...Option) (*Member, error) {
 
 // Close gives back unspent leases and leaves the fleet. It waits three timeouts
 // at most. Limiters then act as in an outage, and the slots of calls in flight
-// expire. A second Close does nothing.
-func (m *Member) Close() { m.node.Close() }
+// expire. A second Close does nothing. It returns nil.
+func (m *Member) Close() error {
+	m.node.Close()
+	return nil
+}
 
 // Status describes the member.
 func (m *Member) Status() Status { return Status(m.node.Status()) }

@@ -14,7 +14,8 @@ import (
 // one.
 //
 // A method may outlast its context: an instance does not rely on it. A request
-// that fails its Validate method changes nothing, and returns that error.
+// that fails [driver.Validate] or its own Validate changes nothing, and returns
+// that error.
 type Store interface {
 	// Do runs up to [driver.MaxBatch] ops, and returns one result for each. An op is
 	// atomic, runs at most once, and sees the earlier ones on its key.

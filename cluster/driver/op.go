@@ -93,13 +93,17 @@ func (l Limit) validate() error {
 type Op struct {
 	Verb Verb `json:"verb"`
 	// Key is 1 to MaxKey bytes. It is always used with one algorithm and period.
-	Key      string        `json:"key"`
-	Limit    Limit         `json:"limit"`
-	Cost     int64         `json:"cost,omitempty"`
-	Most     int64         `json:"most,omitempty"`
+	Key   string `json:"key"`
+	Limit Limit  `json:"limit"`
+	// Cost is in tokens, and Most is the largest Lease.
+	Cost int64 `json:"cost,omitempty"`
+	Most int64 `json:"most,omitempty"`
+	// Patience is the longest wait that the caller accepts.
 	Patience time.Duration `json:"patience,omitempty"`
-	TTL      time.Duration `json:"ttl,omitempty"`
-	Ticket   Ticket        `json:"ticket,omitzero"`
+	// TTL is how long a slot lasts without being renewed.
+	TTL time.Duration `json:"ttl,omitempty"`
+	// Ticket is what a Refund gives back. Under Concurrency it names the holder.
+	Ticket Ticket `json:"ticket,omitzero"`
 }
 
 // Ticket is the proof of a charge. It is plain data.
