@@ -30,7 +30,7 @@ type Collector struct {
 type Option func(*Collector)
 
 // WithBuckets sets the bounds of the latency histogram, in seconds and in any
-// order. The default is 1 ms to 10 s in 11 steps. The guard's own buckets are an
+// order. The default is 1 ms to 10 s in 9 steps. The guard's own buckets are an
 // eighth wide, so a call that is that close under a bound may count above it.
 func WithBuckets(seconds ...float64) Option {
 	bounds := slices.DeleteFunc(slices.Clone(seconds), func(s float64) bool { return math.IsNaN(s) || math.IsInf(s, 0) })
@@ -41,7 +41,7 @@ func WithBuckets(seconds ...float64) Option {
 
 // NewCollector returns a collector for the guard, ready to register.
 func NewCollector(guard *weir.Guard, opts ...Option) *Collector {
-	c := &Collector{snapshot: guard.Snapshot, bounds: []float64{.001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10}, metrics: newMetrics()}
+	c := &Collector{snapshot: guard.Snapshot, bounds: []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 10}, metrics: newMetrics()}
 	for _, opt := range opts {
 		opt(c)
 	}
