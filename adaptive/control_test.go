@@ -125,6 +125,43 @@ func TestSheddingEndsWithTheOverload(t *testing.T) {
 	})
 }
 
+// waitingServers go through the line for a processor more than once.
+var waitingServers = map[string]server{
+	"CPU and then a wait": func(s *sim) (*route, float64) {
+		return s.route(s.computes(fixed(2 * ms)).then(s.sleeps(fixed(10 * ms)))), s.capacity(2 * ms)
+	},
+	"three queries": func(s *sim) (*route, float64) {
+		query := s.computes(fixed(700 * time.Microsecond)).then(s.sleeps(fixed(3 * ms)))
+		return s.route(query.then(query).then(query)), s.capacity(2100 * time.Microsecond)
+	},
+}
+
+func TestHandlersThatWaitHoldAndRecover(t *testing.T) {
+	t.Parallel()
+	for name, start := range waitingServers {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+				r, capacity := start(s)
+				r.offer(3*capacity, 0, 8*sec, rule.Normal)
+				r.offer(0.8*capacity, 8*sec, 12*sec, rule.Normal)
+				r.offer(1.15*capacity, 12*sec, span, rule.Normal)
+				assert.Greater(t, r.score(0, 8*sec, deadline).good/capacity, 0.9)
+				assert.Less(t, r.score(sec, 8*sec, deadline).p99, 75*ms)
+				assert.Zero(t, r.score(9*sec, 12*sec, deadline).shed)
+				assert.Greater(t, r.score(13*sec, span, deadline).good/capacity, 0.85)
+			})
+		})
+	}
+}
+
+func TestSmallPoolIsLimitedSoon(t *testing.T) {
+	simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+		r := s.route(s.pool(5, fixed(10*ms)))
+		r.offer(1500, 0, 12*sec, rule.Normal)
+		assert.Less(t, r.score(0, 12*sec, deadline).p99, 75*ms)
+	})
+}
+
 func TestCriticalCallsAreAnswered(t *testing.T) {
 	bothKinds(t, func(t *testing.T, r *route, capacity float64) {
 		r.offer(2.7*capacity, 0, span, rule.Normal)
@@ -211,8 +248,12 @@ func (s *sim) sometimes(share float64, h, otherwise handler) handler {
 func TestDependencyWithRoomIsNotLimited(t *testing.T) {
 	t.Parallel()
 	for name, latency := range map[string]func(*sim) func() time.Duration{
-		"10 to 40 ms":     func(s *sim) func() time.Duration { return s.shifts(10*ms, 40*ms) },
-		"10 to 500 ms":    func(s *sim) func() time.Duration { return s.shifts(10*ms, 500*ms) },
+		"10 to 40 ms":  func(s *sim) func() time.Duration { return s.shifts(10*ms, 40*ms) },
+		"10 to 500 ms": func(s *sim) func() time.Duration { return s.shifts(10*ms, 500*ms) },
+		"10 to 100 ms, give or take": func(s *sim) func() time.Duration {
+			mean := s.shifts(10*ms, 100*ms)
+			return func() time.Duration { return time.Duration(float64(mean()) * (0.4 + 1.2*s.Float64())) }
+		},
 		"a few slow":      func(s *sim) func() time.Duration { return s.mostly(0.05) },
 		"half slow":       func(s *sim) func() time.Duration { return s.mostly(0.5) },
 		"steady and slow": func(*sim) func() time.Duration { return fixed(500 * ms) },

@@ -19,6 +19,8 @@ const (
 	// onsetAllowances is the queue, in allowances, at which limiting begins.
 	onsetAllowances = 4
 	minLimit        = 2
+	// blindGaps covers calls that take this many times as long as the quickest.
+	blindGaps = 3
 
 	// dipShare is how much each step of a dip takes away.
 	dipShare = 0.4
@@ -34,7 +36,7 @@ const (
 // There is no limit until calls pile up and latency keeps rising while
 // throughput does not. A dependency that is slowing down can look the same, so
 // the first limit only stops the growth, and a dip then settles the question:
-// behind a queue, fewer calls in flight are faster. From then on the limit
+// behind a queue, fewer calls in flight are faster. A surge is dipped at once. From then on the limit
 // moves to hold latency one allowance above the baseline that the dip found.
 //
 // Steps are sized by throughput times latency, not by the number in flight,
@@ -46,6 +48,8 @@ type limitControl struct {
 	variance float64 // of latency, as a few samples can miss the rare slow call
 	// settle is how long the last change takes to show in finished calls.
 	settle float64
+	// before is the throughput before a rise, and blind how much of the rise to ignore.
+	before, blind float64
 
 	rise rise
 	dip  dip
@@ -70,13 +74,13 @@ type dip struct {
 	// During a dip.
 	expect     float64 // the latency under which the last cut has met a queue
 	least      float64 // latency
-	throughput float64 // the most seen
+	throughput float64 // the most seen; it is kept until the next dip
 	lost       float64 // seconds of that throughput
 }
 
 // ready reports whether the window holds enough to act on.
 func (c *limitControl) ready(w *window) bool {
-	if w.samples < minSamples || w.elapsed < w.target/2 {
+	if w.samples < minSamples && (w.samples < minSamples/2 || !c.surging(w)) || w.elapsed < w.target/2 {
 		return false
 	}
 	if c.limit == 0 {
@@ -96,14 +100,22 @@ func (c *limitControl) ready(w *window) bool {
 	return w.samples >= limitedSamples && w.elapsed >= latency*w.skew() && (w.samples >= maxSamples || c.uncertainty(w) < tolerance*tolerance)
 }
 
+// surging reports whether, with no limit, calls come twice as fast as they finish
+// and take about as long as each other, as behind one queue.
+func (c *limitControl) surging(w *window) bool {
+	return c.limit == 0 && w.current > 2*w.inFlight() && w.skew() < 1.05
+}
+
 // uncertainty is the square of the standard error of the window's latency.
 func (c *limitControl) uncertainty(w *window) float64 {
 	return max(c.variance, w.variance()) / w.samples
 }
 
 // goal is the latency to hold: the baseline, and an allowance for a queue.
-func (c *limitControl) goal(w *window) float64 {
-	return c.baseline + max(w.target, c.baseline/2, slackCalls/w.throughput())
+func (c *limitControl) goal(w *window) float64 { return c.goalAt(w.target, w.throughput()) }
+
+func (c *limitControl) goalAt(target, throughput float64) float64 {
+	return c.baseline + max(target, c.baseline/2, slackCalls/throughput)
 }
 
 func (c *limitControl) step(w *window) {
@@ -133,16 +145,24 @@ func (c *limitControl) watch(w *window) {
 	if c.baseline == 0 {
 		c.baseline = c.latency
 	}
-	r := &c.rise
+	r, surging := &c.rise, c.surging(w)
 	if c.latency <= c.baseline+max(w.target, c.baseline)/4 {
 		c.baseline = min(c.baseline, c.baseline+(c.latency-c.baseline)/8)
-		*r = rise{}
+		*r, c.before = rise{}, w.throughput()
 		return
 	}
 	straddles := r.elapsed == 0
 	r.elapsed += w.elapsed
 	if straddles {
-		// Part of this window came before the rise, so a step would look like a slope.
+		c.blind = 0
+		if w.throughput() < c.before/3 {
+			// Calls paused, as when a dependency turns slow. The quickest of the slow
+			// ones finish first, which looks like a slope until the rest have too.
+			c.blind = blindGaps * min(w.elapsed, w.longest)
+		}
+	}
+	if straddles || r.elapsed < c.blind {
+		// Part of the first window came before the rise, so a step would look like a slope.
 		return
 	}
 	gaining := r.since > 0 && w.finished > r.finished/r.since*w.elapsed*(1.05+1.5/math.Sqrt(min(w.finished, r.finished)))
@@ -167,6 +187,11 @@ func (c *limitControl) watch(w *window) {
 	switch {
 	case (slower && piling && proven || failing) && wait > onsetAllowances*allowance:
 		c.limit = max(minLimit, w.inFlight())
+		if surging && !failing {
+			// Only a queue grows this fast, so begin the dip at the goal.
+			c.dip = dip{least: c.latency, throughput: throughput, expect: c.latency * (1 - dipShare/2)}
+			c.limit = max(minLimit, min(c.limit*(1-dipShare), throughput*(c.baseline+allowance)))
+		}
 	case !slower && r.since > max(linger, 10*c.latency):
 		c.baseline, *r = c.latency, rise{}
 	}
@@ -174,7 +199,10 @@ func (c *limitControl) watch(w *window) {
 
 func (c *limitControl) hold(w *window) {
 	d, goal := &c.dip, c.goal(w)
-	d.rest -= c.settle + w.elapsed
+	if d.rest -= c.settle + w.elapsed; w.throughput() > 2*d.throughput {
+		// The dependency has sped up, so the baseline is out of date.
+		d.rest = 0
+	}
 	if d.over++; c.latency < 1.25*goal {
 		d.over = 0
 	}
@@ -233,6 +261,6 @@ func (c *limitControl) deepen(w *window) {
 	}
 	c.baseline = d.least
 	// Keep the part of the limit that streams hold.
-	c.limit = max(0, c.limit-w.throughput()*c.latency) + d.throughput*c.goal(w)
-	*d = dip{proven: true, rest: rest}
+	c.limit = max(0, c.limit-w.throughput()*c.latency) + d.throughput*c.goalAt(w.target, d.throughput)
+	*d = dip{proven: true, rest: rest, throughput: d.throughput}
 }

@@ -46,6 +46,7 @@ type queueControl struct {
 	empty          float64 // how long there has been no queue
 	trial          trial
 	gaps           gaps
+	passes         passes
 }
 
 // watching reports whether the controller needs calls counted.
@@ -69,6 +70,7 @@ func (c *queueControl) step(t tick) pace {
 		return pace{}
 	default:
 		c.learnCapacity(t)
+		c.learnPasses(t)
 		c.learnBackground(t)
 		c.learnFromGaps(t)
 	}
@@ -84,11 +86,11 @@ func (c *queueControl) step(t tick) pace {
 
 // allowed is the delay that calls may add to the background.
 func (c *queueControl) allowed(target float64) float64 {
-	return max(target, slackPerProc*c.procs/c.capacity)
+	return max(target*min(1, freePasses/c.passCount()), slackPerProc*c.procs/c.capacity)
 }
 
 func (c *queueControl) goal(target float64) float64 {
-	return c.background + goalTargets*c.allowed(target)
+	return c.background + max(goalTargets*c.allowed(target), target)
 }
 
 // lag is the mean latency of calls, and so the longest that an admission can

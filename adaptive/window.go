@@ -5,6 +5,7 @@ package adaptive
 type window struct {
 	samples, failed     float64
 	sum, squares, ahead float64
+	longest             float64
 
 	elapsed float64
 	// finished counts the calls that were not sampled too.
@@ -22,6 +23,7 @@ func (w *window) add(latency, inFlight float64, failed bool) {
 	w.sum += latency
 	w.squares += latency * latency
 	w.ahead += inFlight
+	w.longest = max(w.longest, latency)
 	if failed {
 		w.failed++
 	}
