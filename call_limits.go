@@ -78,9 +78,7 @@ func (c *call) turnAway(ctx context.Context, i int, wait, patience int64) error 
 			return c.abandon(err)
 		}
 	}
-	if i > 0 {
-		c.refund()
-	}
+	c.refund()
 	if c.charges[i].fromStore {
 		wait = c.longestInStore(ctx, i, wait)
 	}
@@ -139,16 +137,23 @@ func (s *step) precedes(other *step, earlier bool) bool {
 
 // refund gives back all that the call was charged.
 func (c *call) refund() {
-	// Others may have spent what refilled since the call read the clock.
-	now := c.guard.clock.Now()
 	for i := range c.plan.limits {
-		c.correct(i, now, -c.charges[i].cost)
+		if ch := &c.charges[i]; ch.held {
+			// Others may have spent what refilled since the call read the clock.
+			c.correct(i, c.guard.clock.Now(), -ch.cost)
+		}
 	}
 }
 
 func (c *call) releaseSlots(now int64) {
 	for i := range c.plan.limits {
-		if c.plan.limits[i].holdsSlot {
+		switch s, ch := &c.plan.limits[i], &c.charges[i]; {
+		case !s.holdsSlot || !ch.held:
+		case s.plain != nil:
+			s.plain.Release()
+		case s.keyed.table != nil:
+			s.keyed.table.Release(&ch.key)
+		default:
 			c.correct(i, now, -1)
 		}
 	}

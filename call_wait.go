@@ -38,7 +38,6 @@ func (c *call) waitForRates(ctx context.Context, due int64) error {
 			if ch := &c.charges[i]; ch.deferred {
 				wait, ok := c.take(ctx, i, patience)
 				if !ok {
-					c.refund()
 					return c.turnAway(ctx, i, wait, patience)
 				}
 				ch.due = c.now + wait

@@ -80,11 +80,10 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 // waits. Under a Concurrency rule, true must be followed by [Limiter.Release].
 func (l *Limiter) Allow(opts ...CallOption) bool {
 	if l.plain != nil && len(opts) == 0 {
-		var now int64
-		if !l.slots {
-			now = l.guard.clock.Now()
+		if l.slots {
+			return l.plain.TakeSlot()
 		}
-		return l.plain.Take(now, 1, 0).OK()
+		return l.plain.Take(l.guard.clock.Now(), 1, 0).OK()
 	}
 	return l.allowWith(opts)
 }
@@ -150,14 +149,15 @@ func (l *Limiter) slotKey(ctx context.Context, opts []CallOption) string {
 // Release gives back one slot of a Concurrency rule, for the key that the
 // options name. With no slot held, and under any other rule, it does nothing.
 func (l *Limiter) Release(opts ...CallOption) {
-	var key keytable.Key
 	switch {
+	case l.slots && l.plain != nil:
+		l.plain.Release()
+	case l.slots:
+		var key keytable.Key
+		l.aim(&key, opts)
+		l.keyed.table.Release(&key)
 	case l.held != nil:
 		l.releaseHeld(opts)
-	case l.slots && l.plain != nil:
-		l.plain.Refund(0, meter.Claim{})
-	case l.slots && l.aim(&key, opts):
-		l.keyed.table.Refund(&key, 0, meter.Claim{})
 	}
 }
 

@@ -76,7 +76,7 @@ func (l *Limiter) Wait(ctx context.Context, cost int) error {
 // under any other algorithm, it does nothing.
 func (l *Limiter) Release() {
 	if l.terms.Load().Slots {
-		l.state.Refund(0, meter.Claim{})
+		l.state.Release()
 	}
 }
 

@@ -121,9 +121,7 @@ func (l line) Refund(now int64, c meter.Claim) { l.table.Refund(l.key, now, c) }
 // Release gives back one of a key's slots under Concurrency. With no slot held,
 // and under any other algorithm, it does nothing.
 func (l *Limiter) Release(k Key) {
-	if l.terms.Load().Slots {
-		l.table.Refund(l.aim(k), 0, meter.Claim{})
-	}
+	l.table.Release(l.aim(k))
 }
 
 // Usage reads how much of a key's limit is used, and charges nothing. Without a

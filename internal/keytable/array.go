@@ -41,6 +41,16 @@ type slot[S any] struct {
 	state S
 }
 
+// visit reports whether the slot holds a key under this tier, and marks it as
+// called again. The slot may be nil.
+func (s *slot[S]) visit(t tier) bool {
+	if s == nil || s.tier != t {
+		return false
+	}
+	s.again = true
+	return true
+}
+
 // array is a hash table with linear probing. A Go map cannot update a value in
 // place, so it costs a second look-up or an allocation for each key.
 type array[S any, P statePointer[S]] struct {
@@ -65,7 +75,7 @@ func (a *array[S, P]) probe(hash uint64) *slot[S] {
 }
 
 func (a *array[S, P]) get(hash uint64) *slot[S] {
-	if len(a.slots) > 0 {
+	if a != nil && len(a.slots) > 0 {
 		if s := a.probe(hash); s.hash != 0 {
 			return s
 		}

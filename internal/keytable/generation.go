@@ -103,6 +103,17 @@ func (g *generation) moveTo(next *generation, now int64) {
 	}
 }
 
+// windows and concurrent return nil if the shard holds another type of state.
+func (s *shard) windows() *array[meter.Window, *meter.Window] {
+	a, _ := s.slots.(*array[meter.Window, *meter.Window])
+	return a
+}
+
+func (s *shard) concurrent() *array[meter.Slots, *meter.Slots] {
+	a, _ := s.slots.(*array[meter.Slots, *meter.Slots])
+	return a
+}
+
 func (s *shard) find(k *Key, now int64, how lookup) (meter.State, *meter.Meter) {
 	return s.slots.find(k.hash, s.tiers.of(k), now, how)
 }

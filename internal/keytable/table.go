@@ -122,10 +122,14 @@ func (t *Table) Take(k *Key, now, cost, patience int64) (g meter.Grant) {
 	if len(tiers.meters) > 1 {
 		under = tiers.of(k)
 	}
-	// A known key of a bucket is most calls, and generic code costs it a fifth more.
-	if known := s.buckets.get(k.hash); known != nil && known.tier == under {
-		known.again = true
-		g = known.state.Take(tiers.meters[under], now, cost, patience)
+	m := tiers.meters[under]
+	// A known key is most calls, and generic code costs it a fifth more.
+	if known := s.buckets.get(k.hash); known.visit(under) {
+		g = known.state.Take(m, now, cost, patience)
+	} else if known := s.windows().get(k.hash); known.visit(under) {
+		g = known.state.Take(m, now, cost, patience)
+	} else if known := s.concurrent().get(k.hash); known.visit(under) {
+		g = known.state.Take(m, now, cost, patience)
 	} else {
 		g = s.slots.take(k.hash, under, now, cost, patience)
 	}
@@ -172,6 +176,15 @@ func (t *Table) Refund(k *Key, now int64, c meter.Claim) {
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, 0)
 	s.backlog.Refund(k.hash, state, m, now, c)
+}
+
+// Release gives back one of a key's slots under a Concurrency rule, if it has one out.
+func (t *Table) Release(k *Key) {
+	s := t.lock(k)
+	if known := s.concurrent().get(k.hash); known != nil {
+		known.state.Refund(s.tiers.meters[known.tier], 0, meter.Grant{})
+	}
+	s.mu.Unlock()
 }
 
 // Charge adds a cost of at least 0 to a key, whether it fits or not.

@@ -8,13 +8,14 @@ import (
 
 // Limiter enforces one limit. Check and charge are one atomic step, so it never
 // admits more than its limit. A bucket without a warm-up decides without a
-// lock, and the other algorithms under a short one.
+// lock, as do slots while no call waits, and the others under a short one.
 //
 // It is safe for concurrent use, and takes about 130 bytes beside its [State].
 // Make one with [Meter.NewLimiter].
 type Limiter struct {
 	bucket atomic.Pointer[atomicBucket] // set exactly when state is nil
 	first  atomicBucket                 // spares a cache miss until the limit changes
+	slots  atomicSlots
 
 	mu      sync.Mutex
 	meter   *Meter
@@ -27,8 +28,25 @@ type Limiter struct {
 // processor's cache better than many that each have their own.
 func (m *Meter) NewLimiter() *Limiter {
 	l := new(Limiter)
+	l.lock()
+	defer l.unlock()
+	l.first.meter = m
 	l.install(m.NewState(), m)
 	return l
+}
+
+func (l *Limiter) lock() {
+	l.mu.Lock()
+	if s, ok := l.state.(*Slots); ok {
+		l.slots.handBack(s)
+	}
+}
+
+func (l *Limiter) unlock() {
+	if s, ok := l.state.(*Slots); ok {
+		l.slots.takeOver(s, l.meter)
+	}
+	l.mu.Unlock()
 }
 
 func (l *Limiter) install(s State, m *Meter) {
@@ -56,13 +74,20 @@ func (l *Limiter) Take(now, cost, patience int64) Grant {
 			}
 			continue
 		}
-		l.mu.Lock()
+		if cost >= 0 {
+			if ok, decided := l.slots.take(); ok {
+				return Grant{by: l.first.meter}
+			} else if decided {
+				return Grant{Wait: 1}
+			}
+		}
+		l.lock()
 		if l.state != nil {
 			g := l.state.Take(l.meter, now, cost, patience)
-			l.mu.Unlock()
+			l.unlock()
 			return g
 		}
-		l.mu.Unlock()
+		l.unlock()
 	}
 }
 
@@ -74,11 +99,11 @@ func (l *Limiter) view() (Bucket, *Meter) {
 		if b, live := a.load(); live {
 			return b, a.meter
 		}
-		l.mu.Lock()
+		l.lock()
 		if l.state != nil {
 			return Bucket{}, nil
 		}
-		l.mu.Unlock()
+		l.unlock()
 	}
 }
 
@@ -95,7 +120,7 @@ func (l *Limiter) delaySlowly(now, cost int64) int64 {
 	if b, m := l.view(); m != nil {
 		return b.Delay(m, now, cost)
 	}
-	defer l.mu.Unlock()
+	defer l.unlock()
 	return l.state.Delay(l.meter, now, cost)
 }
 
@@ -104,7 +129,7 @@ func (l *Limiter) Usage(now int64) Usage {
 	if b, m := l.view(); m != nil {
 		return b.Usage(m, now)
 	}
-	defer l.mu.Unlock()
+	defer l.unlock()
 	return l.state.Usage(l.meter, now)
 }
 
@@ -113,15 +138,15 @@ func (l *Limiter) Idle(now int64) bool {
 	if b, m := l.view(); m != nil {
 		return b.Idle(m, now)
 	}
-	defer l.mu.Unlock()
+	defer l.unlock()
 	return l.state.Idle(l.meter, now)
 }
 
 // Queue waits in line for a slot of a Concurrency limiter.
 func (l *Limiter) Queue(ctx context.Context, patience int64) Grant {
 	return Queue(ctx, patience, func(use func(*Slots, *Meter)) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
+		l.lock()
+		defer l.unlock()
 		use(l.state.(*Slots), l.meter)
 	})
 }
@@ -136,23 +161,36 @@ func (l *Limiter) account() Account {
 // Refund gives back an admitted call's charge, or releases its slot. Call it
 // at most once for a grant.
 func (l *Limiter) Refund(now int64, c Claim) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	l.backlog.Refund(0, l.account(), l.meter, now, c)
+}
+
+// TakeSlot is Take for a Concurrency limiter.
+func (l *Limiter) TakeSlot() bool {
+	ok, decided := l.slots.take()
+	return ok || !decided && l.Take(0, 1, 0).OK()
+}
+
+// Release gives back a slot of a Concurrency limiter, if it has one out.
+func (l *Limiter) Release() {
+	if !l.slots.release() {
+		l.Refund(0, Claim{})
+	}
 }
 
 // Charge adds a cost of at least 0, whether it fits or not.
 func (l *Limiter) Charge(now, cost int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	l.account().Charge(l.meter, now, cost)
 }
 
 // Reset forgets what was used. Calls in flight keep their slots, and get no
 // refunds.
 func (l *Limiter) Reset(at Moment) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	state := l.state
 	if state == nil {
 		state = &Bucket{l.bucket.Load().end()}
@@ -165,8 +203,8 @@ func (l *Limiter) Reset(at Moment) {
 // SetMeter changes the limit and keeps what was used. The old and the new meter
 // must both be for concurrency, or neither.
 func (l *Limiter) SetMeter(to *Meter, now int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.lock()
+	defer l.unlock()
 	state := l.state
 	if state == nil {
 		state = l.bucket.Load().retire()

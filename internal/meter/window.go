@@ -85,6 +85,11 @@ func (w *Window) Delay(m *Meter, now, cost int64) int64 {
 
 // Take implements [State].
 func (w *Window) Take(m *Meter, now, cost, patience int64) Grant {
+	// Nothing expires within a tick, so most calls only add to its sum.
+	if last, tick := max(w.last, now), w.newest.tick; tick <= w.last && last-tick < m.grain && cost > 0 && cost <= m.limit-w.used() {
+		w.last, w.newest.sum = last, w.newest.sum+cost
+		return Grant{mark: tick, span: cost, by: m}
+	}
 	wait := w.Delay(m, now, cost)
 	if wait > patience {
 		return Grant{Wait: wait}
