@@ -104,15 +104,15 @@ func (c *call) refuseKey(s *step, value string, wait int64, quota *quotaSource, 
 	}
 	// A flood asks the same thing over and over, and can have the same answer.
 	e := c.lastError
-	if e == nil || e.quota != quota || e.key != key || e.Never != never || e.Rule != s.def.id || e.Reason != s.def.reason || e.Resource != c.resource ||
-		e.RetryAfter < retryAfter || e.RetryAfter-retryAfter > min(retryAfter/1024, maxRetrySlack) {
+	if c.lastRefuser != s.def || e.key != key || e.quota != quota || e.Never != never || e.Resource != c.resource ||
+		uint64(e.RetryAfter-retryAfter) > min(uint64(retryAfter)/1024, uint64(maxRetrySlack)) {
 		if len(c.spareErrors) == 0 {
 			c.spareErrors = make([]BlockError, errorBatch)
 		}
 		e, c.spareErrors = &c.spareErrors[0], c.spareErrors[1:]
 		e.Reason, e.Never, e.Resource, e.Rule = s.def.reason, never, c.resource, s.def.id
 		e.RetryAfter, e.quota, e.key = retryAfter, quota, key
-		c.lastError = e
+		c.lastError, c.lastRefuser = e, s.def
 	}
 	n := c.plan.node
 	s.refused.Inc(&c.stripe)

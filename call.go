@@ -34,6 +34,7 @@ type call struct {
 	gateHold gateHold
 
 	lastError   *BlockError
+	lastRefuser *definition
 	spareErrors []BlockError
 	recent      recentNodes
 }
@@ -67,7 +68,8 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	} else if p = handle.node.Load().current(); p == nil {
 		p = handle.plan()
 	}
-	c.plan, c.resource, c.callFlags = p, resource, callFlags{}
+	c.plan, c.resource = p, resource
+	c.callFlags = callFlags{} // in a tuple it goes through the stack, and stalls
 	c.now = g.clock.Now()
 	c.began = meter.Moment{Time: c.now, Resets: g.resets.Load()}
 

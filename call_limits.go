@@ -96,10 +96,10 @@ func (c *call) refuseLimit(refused int, wait, patience int64, taken bool) error 
 	p := c.plan
 	first, longest := refused, p.limits[refused].retryAfter(wait)
 	for i := range p.shadowsAt {
-		s := &p.limits[i]
 		if i == refused || c.skips(i) {
 			continue
 		}
+		s := &p.limits[i]
 		wait := s.limiter.delay(&c.charges[i], c.now)
 		longest = max(longest, s.retryAfter(wait))
 		if !taken && wait > min(patience, s.maxWait) && s.precedes(&p.limits[first], i < first) {

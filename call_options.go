@@ -33,7 +33,7 @@ func (c *call) read(ctx context.Context, opts []CallOption) error {
 	}
 	for i := range limits {
 		s, ch := &limits[i], &c.charges[i]
-		if ch.begin(cost, ""); s.perCall {
+		if ch.begin(cost); s.perCall {
 			ch.cost = 1
 		}
 		if s.param == "" {

@@ -71,8 +71,8 @@ type charge struct {
 	budget    *fleet.Budget // the call's
 }
 
-func (c *charge) begin(cost int64, value string) {
-	c.key.Value, c.key.Plan = value, ""
+func (c *charge) begin(cost int64) {
+	c.key.Value, c.key.Plan = "", ""
 	c.cost, c.held, c.queue, c.fromStore = cost, false, false, false
 }
 
