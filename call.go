@@ -72,6 +72,8 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	c.callFlags = callFlags{} // in a tuple it goes through the stack, and stalls
 	c.now = g.clock.Now()
 	c.began = meter.Moment{Time: c.now, Resets: g.resets.Load()}
+	n := p.node
+	c.weight = c.weigh(n)
 
 	var err error
 	if p.short.serves {
@@ -79,7 +81,6 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	} else {
 		err = c.admit(ctx, opts)
 	}
-	n := p.node
 	if err == nil && n.plan.Load() == nil {
 		err = c.untracked()
 	}
@@ -94,12 +95,9 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 		}
 		return Entry{}, err
 	}
-	nth := n.passed.TryInc(c.stripe)
-	if nth == 0 {
+	if !n.passed.TryInc(c.stripe) {
 		n.passed.Inc(&c.stripe)
-		nth = uint64(c.now)
 	}
-	c.weight = c.weigh(n, nth)
 	n.touch(c.now)
 	c.start = c.now
 	if len(c.tickets) > 0 {
@@ -165,7 +163,7 @@ func (c *call) finish(outcome Outcome) {
 		c.reportToBreakers(outcome, now, latency)
 	}
 	// Count before a waiter gets the slot, or in flight would read over the limit.
-	if ended := &p.node.ended[outcome]; ended.TryInc(c.stripe) == 0 {
+	if ended := &p.node.ended[outcome]; !ended.TryInc(c.stripe) {
 		ended.Inc(&c.stripe)
 	}
 	if p.hasSlots {

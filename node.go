@@ -59,9 +59,9 @@ func (n *node) current() *plan {
 	return n.plan.Load()
 }
 
-// weigh returns how many calls the latency of a resource's nth one stands for,
-// or 0 if it need not be timed.
-func (c *call) weigh(n *node, nth uint64) uint64 {
+// weigh returns how many calls the latency of this one stands for, or 0 if it need
+// not be timed.
+func (c *call) weigh(n *node) uint64 {
 	if c.streak++; c.now-c.start > shortCall {
 		c.streak = 0
 	}
@@ -69,7 +69,7 @@ func (c *call) weigh(n *node, nth uint64) uint64 {
 		return 1
 	}
 	// The golden ratio keeps the samples out of step with any pattern of calls.
-	if nth*0x9e3779b97f4a7c15>>(64-sampleBits) == 0 {
+	if c.streak*0x9e3779b97f4a7c15>>(64-sampleBits) == 0 {
 		return sampleWeight
 	}
 	return 0

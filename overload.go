@@ -42,8 +42,14 @@ type heldGate struct {
 	ticket adaptive.Ticket
 }
 
-// passGate takes a ticket from a calm gate.
+// passGate passes a calm gate. A call too brief to time takes no ticket, as every
+// core would write the gate's count for it. Should such calls turn slow, the
+// next ones get new records, and those are timed.
 func (c *call) passGate(g *adaptive.Gate) bool {
+	return c.weight == 0 && g.Calm() || c.takeCalmTicket(g)
+}
+
+func (c *call) takeCalmTicket(g *adaptive.Gate) bool {
 	ticket, calm := g.AdmitCalm(c.now)
 	if calm {
 		c.gateHold = append(c.gateHold, heldGate{g, ticket})

@@ -123,3 +123,14 @@ func TestCPUQuotaMustBePositive(t *testing.T) {
 		assert.ErrorContains(t, err, "WithCPUQuota")
 	}
 }
+
+func TestBriefCallsThatTurnSlowAreCounted(t *testing.T) {
+	guarded(t, func(t *testing.T, g subject) {
+		require.Equal(t, 5000, g.passes(5000, "r"))
+		for range 100 {
+			g.hold("r")
+		}
+		// Each record in the pool may let one call go uncounted.
+		assert.InDelta(t, 100, g.Snapshot().Resource("r").Rules[0].Adaptive.InFlight, 10)
+	}, weir.Adaptive("r"))
+}

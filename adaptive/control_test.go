@@ -118,9 +118,9 @@ func TestSheddingEndsWithTheOverload(t *testing.T) {
 		r.offer(3*capacity, 0, 5*sec, rule.Normal)
 		r.offer(0.6*capacity, 5*sec, 10*sec, rule.Normal)
 		r.run(4 * sec)
-		assert.False(t, r.calm())
+		assert.False(t, r.gate.Calm())
 		assert.Zero(t, r.score(5*sec+500*ms, 10*sec, deadline).shed)
-		assert.True(t, r.calm())
+		assert.True(t, r.gate.Calm())
 		assert.Zero(t, r.gate.Status().InFlight)
 	})
 }

@@ -75,10 +75,14 @@ type GateStatus struct {
 // NewGate returns a gate for one resource. The Shedder does not retain it.
 func (s *Shedder) NewGate(resource string) *Gate { return &Gate{shedder: s, resource: resource} }
 
+// Calm reports that nothing is overloaded. A caller may then leave out most of
+// its calls, if they take only microseconds.
+func (g *Gate) Calm() bool { return !g.shedder.engaged.Load() && g.limit.Load() == 0 }
+
 // AdmitCalm admits a call if nothing is overloaded, which spares a caller looking
 // up its priority. When it reports false, ask [Gate.Admit].
 func (g *Gate) AdmitCalm(now int64) (t Ticket, ok bool) {
-	if g.shedder.engaged.Load() || g.limit.Load() != 0 {
+	if !g.Calm() {
 		return Ticket{}, false
 	}
 	g.shedder.poll(now)

@@ -217,12 +217,6 @@ func (r *route) send(p rule.Priority) {
 	})
 }
 
-func (r *route) calm() bool {
-	ticket, calm := r.gate.AdmitCalm(r.clock())
-	r.gate.Cancel(ticket)
-	return calm
-}
-
 // offer schedules Poisson arrivals.
 func (r *route) offer(rate float64, from, until time.Duration, p rule.Priority) {
 	var next func()

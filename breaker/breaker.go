@@ -111,7 +111,7 @@ func (b *Breaker) Done(t Ticket, s *Stripe, outcome rule.Outcome, now, latency i
 		if outcome == rule.Success && !slow && now < b.window.due.Load() {
 			// Count first. A failure sets watchful before it counts, so one of
 			// the two sees the other.
-			if b.window.successes.TryInc(*s) == 0 {
+			if !b.window.successes.TryInc(*s) {
 				b.window.successes.Inc(s)
 			}
 			if !b.watchful.Load() {

@@ -27,20 +27,18 @@ type Counter struct {
 
 // Inc adds one.
 func (c *Counter) Inc(s *Stripe) {
-	if c.TryInc(*s) == 0 {
+	if !c.TryInc(*s) {
 		c.spread(s)
 		c.cell(*s).Add(1)
 	}
 }
 
-// TryInc is the part of Inc that the compiler can inline. It returns the count
-// of the cell that it used, or 0 if it met another caller and added nothing.
-func (c *Counter) TryInc(s Stripe) uint64 {
+// TryInc is the part of Inc that the compiler can inline. It reports false if it
+// met another caller and added nothing.
+func (c *Counter) TryInc(s Stripe) bool {
 	word := c.cell(s)
-	if n := word.Load(); word.CompareAndSwap(n, n+1) {
-		return n + 1
-	}
-	return 0
+	n := word.Load()
+	return word.CompareAndSwap(n, n+1)
 }
 
 func (c *Counter) cell(s Stripe) *atomic.Uint64 {
