@@ -19,7 +19,7 @@ const (
 	outlier = 10
 )
 
-// Gate admits the calls of one resource. It takes about 350 bytes, needs no
+// Gate admits the calls of one resource. It takes about 400 bytes, needs no
 // closing, and is safe for concurrent use. Make one with [Shedder.NewGate].
 type Gate struct {
 	shedder *Shedder
@@ -39,6 +39,8 @@ type Gate struct {
 	opens    int64  // when the window starts; 0 before the first sample
 	finished uint32 // the count at that time
 	counting bool   // whether finished has been read
+	adjusted int64  // when the last window closed
+	sampled  int64  // when the last timed call ended
 }
 
 // Ticket stands for one admitted call. Give it to [Gate.Done] or
@@ -148,9 +150,15 @@ func (g *Gate) lapse(now int64) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.lift()
+	return true
+}
+
+// lift drops the limit, and the window that was measuring it.
+func (g *Gate) lift() {
 	g.control.lift()
 	g.limit.Store(0)
-	return true
+	g.opens, g.counting = 0, false
 }
 
 // Cancel gives back a ticket whose call says nothing about latency.
@@ -197,7 +205,7 @@ func (g *Gate) sample(t Ticket, now int64, outcome rule.Outcome) {
 	}
 	defer g.mu.Unlock()
 	c, w := &g.control, &g.window
-	if c.limit != 0 {
+	if g.age(t, now); c.limit != 0 {
 		g.renew(now)
 	}
 	if now < g.opens {
@@ -216,6 +224,28 @@ func (g *Gate) sample(t Ticket, now int64, outcome rule.Outcome) {
 	w.finished, w.current = max(w.samples, float64(int32(finished-g.finished))), float64(inFlight)
 	if w.elapsed = seconds(now - g.opens); c.ready(w) {
 		g.adjust(now)
+	}
+}
+
+// age ends what has outlasted its traffic. Windows close on a count of calls, so
+// after a pause they would judge new calls by old ones, at next to no throughput.
+func (g *Gate) age(t Ticket, now int64) {
+	c := &g.control
+	pause := linger + 5*c.latency
+	if gap := t.start - g.sampled; seconds(gap) > pause {
+		if c.limit != 0 || c.rise != (rise{}) {
+			g.lift()
+		} else if g.counting {
+			g.opens += gap
+		}
+	}
+	g.sampled = now
+	if now < g.opens && seconds(t.start-g.adjusted) > pause {
+		// The limit admitted this call, so the backlog has gone.
+		g.opens, c.settle = now, pause
+	}
+	if c.limit != 0 && seconds(now-max(g.adjusted, g.episode.last.Load())) > pause+2*min(c.settle, pause) {
+		g.lift()
 	}
 }
 
@@ -238,6 +268,7 @@ func (g *Gate) adjust(now int64) {
 	c, w := &g.control, &g.window
 	w.pressed = seconds(now-g.episode.last.Load()) < linger+2*c.settle
 	c.step(w)
+	g.adjusted = now
 	g.open(now)
 	if c.limit != 0 {
 		g.opens, g.counting = now+int64(c.settle*1e9), false

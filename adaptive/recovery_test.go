@@ -1,0 +1,52 @@
+package adaptive_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-go/weir/adaptive"
+	"github.com/weir-go/weir/rule"
+)
+
+func TestLimitGoesWhenFewCallsCome(t *testing.T) {
+	for _, gap := range []time.Duration{sec / 2, time.Hour} {
+		simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+			r, capacity := poolServer(s)
+			r.offer(3*capacity, 0, sec, rule.Normal)
+			s.run(sec)
+			require.NotZero(t, r.gate.Status().Limit)
+			for range 5 {
+				s.run(s.now + gap)
+				r.send(rule.Normal)
+			}
+			s.run(s.now + sec/2)
+			for range 100 {
+				r.send(rule.Normal)
+			}
+			assert.Zero(t, r.score(s.now, s.now+sec, sec).shed, "a burst, after calls %v apart", gap)
+		})
+	}
+}
+
+// A window that spans a pause has next to no throughput, and so a backlog that
+// seems to last for hours.
+func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
+	t.Parallel()
+	for cut := 20 * ms; cut < 400*ms; cut += 20 * ms {
+		simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+			r, capacity := poolServer(s)
+			r.offer(capacity/3, 0, sec, rule.Normal)
+			r.offer(3*capacity, sec, sec+cut, rule.Normal)
+			s.run(time.Hour)
+			back := s.now
+			r.offer(3*capacity, back, back+3*sec, rule.Normal)
+			r.offer(capacity/2, back+3*sec, back+6*sec, rule.Normal)
+			s.run(back + 6*sec)
+			assert.Zero(t, r.gate.Status().Limit, "paused after %v", cut)
+			assert.Greater(t, r.score(back+2*sec, back+3*sec, deadline).good, 0.85*capacity, "paused after %v", cut)
+		})
+	}
+}
