@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -41,6 +42,8 @@ type Gate struct {
 	counting bool   // whether finished has been read
 	adjusted int64  // when the last window closed
 	sampled  int64  // when the last timed call ended
+	// shadowLeast is the least baseline while the rule is in shadow mode, and 0 otherwise.
+	shadowLeast float64
 }
 
 // Ticket stands for one admitted call. Give it to [Gate.Done] or
@@ -205,6 +208,7 @@ func (g *Gate) sample(t Ticket, now int64, outcome rule.Outcome) {
 	}
 	defer g.mu.Unlock()
 	c, w := &g.control, &g.window
+	g.followShadow()
 	if g.age(t, now); c.limit != 0 {
 		g.renew(now)
 	}
@@ -224,6 +228,18 @@ func (g *Gate) sample(t Ticket, now int64, outcome rule.Outcome) {
 	w.finished, w.current = max(w.samples, float64(int32(finished-g.finished))), float64(inFlight)
 	if w.elapsed = seconds(now - g.opens); c.ready(w) {
 		g.adjust(now)
+	}
+}
+
+// followShadow starts afresh when the rule leaves shadow mode, in which no limit
+// shortens a queue, and so any queue passes for a slow dependency.
+func (g *Gate) followShadow() {
+	c := &g.control
+	if g.shedder.shadow.Load() {
+		g.shadowLeast = min(cmp.Or(g.shadowLeast, c.baseline), c.baseline)
+	} else if g.shadowLeast != 0 {
+		g.lift()
+		c.baseline, g.shadowLeast = g.shadowLeast, 0
 	}
 }
 

@@ -50,3 +50,34 @@ func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
 		})
 	}
 }
+
+func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]server{"cpu": cpuServer, "pool": poolServer} {
+		simulate(t, adaptive.Rule{Scope: rule.Scope{Shadow: true}}, func(t *testing.T, s *sim) {
+			r, capacity := start(s)
+			r.offer(capacity/3, 0, sec, rule.Normal)
+			s.run(2 * sec)
+			// Refused calls run all the same, and so many clients keep a queue standing.
+			var call func()
+			call = func() {
+				s.enqueue(func() {
+					ticket, _ := r.gate.Admit(s.clock(), rule.Normal, false)
+					r.handler(func() {
+						r.gate.Done(ticket, s.clock(), rule.Success)
+						if s.yield(); s.now < 12*sec {
+							call()
+						}
+					})
+				})
+			}
+			for i := range 500 {
+				s.after(time.Duration(i)*5*ms, call)
+			}
+			s.run(12 * sec)
+			s.shedder.Update(adaptive.Rule{})
+			r.offer(2*capacity, 12*sec, 18*sec, rule.Normal)
+			assert.Greater(t, r.score(16*sec, 18*sec, deadline).good, 0.9*capacity, name)
+		})
+	}
+}

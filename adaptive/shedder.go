@@ -92,6 +92,7 @@ type Shedder struct {
 	due     atomic.Int64 // when the controllers next run
 	engaged atomic.Bool  // calls are counted and go through the pacer
 	closed  atomic.Bool
+	shadow  atomic.Bool
 	target  atomic.Int64
 	delay   atomic.Int64 // the scheduler's, which the gates allow for
 
@@ -134,10 +135,15 @@ func New(r Rule, cfg Config) *Shedder {
 // Now returns the time to give to the Shedder's gates.
 func (s *Shedder) Now() int64 { return s.now() }
 
-// Update applies a changed rule, and keeps what has been learned.
+// Update applies a changed rule, and keeps what has been learned. A rule that
+// leaves shadow mode forgets what it learned of queues.
 func (s *Shedder) Update(r Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.shadow.Swap(r.Shadow) && !r.Shadow {
+		// Its refusals left the delay as it was, so it put that down to other work.
+		s.queue = queueControl{}
+	}
 	s.ceiling.shadow = r.Shadow
 	s.target.Store(int64(field.Or(r.TargetDelay, DefaultTargetDelay)))
 	if s.maxCPU = field.Or(r.MaxCPU, 0); s.maxCPU == 0 {
