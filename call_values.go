@@ -28,8 +28,12 @@ func ParamValues(name string, values []string) CallOption {
 // findValues returns the values given for a name, if there are several.
 func findValues(opts []CallOption, name string) (values []string) {
 	for i := range opts {
-		if o := &opts[i]; o.name == name && o.kind() == optionValues {
+		switch o := &opts[i]; {
+		case o.name != name || name == "":
+		case o.kind() == optionValues:
 			values = unsafe.Slice((*string)(unsafe.Pointer(o.data)), o.number-math.MinInt)
+		case o.kind() == optionParam:
+			values = nil
 		}
 	}
 	return values

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
 )
@@ -44,4 +45,23 @@ func TestTooManyValuesAreRefused(t *testing.T) {
 		assert.True(t, s.refusal("r", users(names...)).Never)
 		assert.Equal(t, 3, s.passes(4, "r", users(names[1:]...), weir.ParamValues("plan", []string{"pro", "free"})))
 	}, weir.Hotspot("r", "user").TokenBucket(1, time.Hour).LimitBy("plan", map[string]int{"pro": 3}))
+}
+
+func TestSeveralValuesAreOneCall(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		s.passes(2, "r", user("b"))
+		entry := s.hold("r", users("a", "b", "c"))
+		defer entry.Exit(nil)
+		quotas := entry.AppendQuotas(nil)
+		require.Len(t, quotas, 1)
+		assert.Equal(t, 7, quotas[0].Remaining, "of the value that has the least left")
+		assert.EqualValues(t, 3, s.Snapshot().Rule("trial").Shadowed)
+	}, weir.Hotspot("r", "user").TokenBucket(10, time.Hour), weir.Hotspot("r", "user").Concurrency(0).Shadow().Named("trial"))
+}
+
+func TestALaterParamReplacesSeveralValues(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		assert.Equal(t, 1, s.passes(1, "r", users("a", "b"), user("c")))
+		assert.Zero(t, s.passes(1, "r", user("c"), users("a", "b")))
+	}, weir.Access("r", "user").Allow("c"))
 }

@@ -82,13 +82,15 @@ func (c *call) waitAndTakeRest(ctx context.Context, due, patience int64) error {
 			return err
 		}
 	}
+	var counted *definition // a rule stands once for each of a param's values
 	for i := p.shadowsAt; i < len(p.limits); i++ {
 		s, wouldWait := &p.limits[i], patience
 		if s.holdsSlot {
 			wouldWait = 0
 		}
-		if _, ok := c.take(ctx, i, wouldWait); !ok {
+		if _, ok := c.take(ctx, i, wouldWait); !ok && s.def != counted {
 			c.shadow(s, c.charges[i].key.Value)
+			counted = s.def
 		}
 	}
 	return nil

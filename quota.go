@@ -36,7 +36,8 @@ func (e Entry) Quota() (Quota, bool) {
 }
 
 // AppendQuotas appends every limit that the call is held to, rates first, and
-// leaves out shadow rules. It never waits for a store.
+// leaves out shadow rules. Of several [ParamValues] it gives the one that has the
+// least left. It never waits for a store.
 func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 	if e.refusal != nil {
 		if q, ok := e.refusal.Quota(); ok {
@@ -52,9 +53,17 @@ func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 		return quotas
 	}
 	now := c.guard.clock.Now()
+	var last *definition
 	for i := range c.plan.shadowsAt {
-		if s := &c.plan.limits[i]; !c.skips(i) {
-			quotas = append(quotas, Quota{s.def.id, s.limiter.quota(&c.charges[i], now)})
+		if c.skips(i) {
+			continue
+		}
+		s := &c.plan.limits[i]
+		q := Quota{s.def.id, s.limiter.quota(&c.charges[i], now)}
+		if s.def != last {
+			quotas, last = append(quotas, q), s.def
+		} else if other := &quotas[len(quotas)-1]; q.Remaining < other.Remaining {
+			*other = q
 		}
 	}
 	return quotas
