@@ -31,14 +31,15 @@ func endedByClient(ctx context.Context) bool {
 	cancelled := errors.Is(ctx.Err(), context.Canceled)
 	// A socket may time out on the deadline before the context's timer has run.
 	deadline, timed := ctx.Deadline()
-	if !cancelled && (!timed || time.Until(deadline) > 0) {
+	expired := timed && time.Until(deadline) <= 0
+	if !cancelled && !expired {
 		return false
 	}
 	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
 		if cancelled && c.served && errors.Is(c.Err(), context.Canceled) {
 			return true
 		}
-		if !cancelled && c.clientDeadline != nil {
+		if expired && c.clientDeadline != nil {
 			if theirs, ok := c.clientDeadline(c.Context); ok && theirs.Equal(deadline) {
 				return true
 			}

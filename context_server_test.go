@@ -48,3 +48,20 @@ func TestAFailureThatAClientCausedIsIgnored(t *testing.T) {
 		})
 	}
 }
+
+// passed has a deadline that has come, and a timer that has yet to run.
+type passed struct{ context.Context }
+
+func (passed) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestAClientsDeadlineIsIgnoredAfterACancelOfTheCallersOwn(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		ctx, cancel := context.WithCancel(new(weir.Entry{}.ServerContext(passed{t.Context()}, context.Context.Deadline)))
+		defer cancel()
+		_, _ = weir.Do(ctx, s.Guard, "db", func(context.Context) (int, error) {
+			cancel() // as an errgroup does, when a socket has timed out
+			return 0, errDown
+		})
+		assert.Zero(t, s.Snapshot().Resource("db").Failed)
+	}, weir.Breaker("db").ErrorCount(1))
+}
