@@ -20,10 +20,10 @@ type EventKind string
 const (
 	// EventRules is a change of rules, or one that failed: Source, Version, Error.
 	EventRules EventKind = "rules"
-	// EventBreaker is a transition: Resource, Rule, From, To.
+	// EventBreaker is a transition: Resource, Rule, From, To, Shadow.
 	EventBreaker EventKind = "breaker"
-	// EventOverload is the start or end of shedding: Rule, Active, Cause, and
-	// Resource unless the whole process is overloaded.
+	// EventOverload is the start or end of shedding: Rule, Active, Cause, Shadow,
+	// and Resource unless the whole process is overloaded.
 	EventOverload EventKind = "overload"
 	// EventStore is the start or end of a store outage: Active, Error.
 	EventStore EventKind = "store"
@@ -67,6 +67,12 @@ func (g *Guard) Mask(param, value string) string {
 	}
 	sum := sha256.Sum256([]byte(value))
 	return "•••" + hex.EncodeToString(sum[:4])
+}
+
+// inShadow goes by a rule's current version, as its state outlasts a change.
+func (g *Guard) inShadow(rule string) bool {
+	d := g.rules.Load().byID[rule]
+	return d != nil && d.Shadow
 }
 
 func (c *call) sampleRefusal(s *step, value string) {

@@ -11,6 +11,9 @@ func (g *Guard) logTo(logger *slog.Logger) {
 }
 
 func logEvent(logger *slog.Logger, e Event) {
+	if e.Shadow {
+		logger = logger.With("shadow", true)
+	}
 	switch {
 	case e.Kind == EventRules && e.Error != "":
 		logger.Error("weir: rules not changed", "source", e.Source, "error", e.Error)

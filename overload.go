@@ -29,7 +29,10 @@ func (g *Guard) newShedder(d *definition) *adaptive.Shedder {
 		Now:      g.clock.Now,
 		CPUQuota: g.overload.cpuQuota,
 		OnChange: func(c adaptive.Change) {
-			g.events.publish(Event{Kind: EventOverload, Resource: c.Resource, Rule: d.id, Active: c.Shedding, Cause: string(c.Cause)})
+			g.events.publish(Event{
+				Kind: EventOverload, Resource: c.Resource, Rule: d.id,
+				Active: c.Shedding, Cause: string(c.Cause), Shadow: g.inShadow(d.id),
+			})
 		},
 	})
 }

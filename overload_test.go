@@ -134,3 +134,14 @@ func TestBriefCallsThatTurnSlowAreCounted(t *testing.T) {
 		assert.InDelta(t, 100, g.Snapshot().Resource("r").Rules[0].Adaptive.InFlight, 10)
 	}, weir.Adaptive("r"))
 }
+
+func TestEventsOfAShadowRuleSaySo(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		events := make(chan weir.Event, 100)
+		s.Subscribe(func(e weir.Event) { events <- e }, weir.EventOverload, weir.EventBreaker)
+		require.NoError(t, s.try("r", errDown))
+		assert.True(t, (<-events).Shadow, "a breaker")
+		floodPool(s, time.Second)
+		assert.True(t, (<-events).Shadow, "overload")
+	}, weir.Adaptive("*").Shadow(), weir.Breaker("r").ErrorCount(1).Shadow())
+}

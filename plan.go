@@ -182,7 +182,7 @@ func (g *Guard) bind(d *definition, n *node, now int64) *binding {
 	switch {
 	case d.breaker != nil:
 		b.breaker = breaker.New(*d.breaker, now, func(from, to breaker.State) {
-			g.events.publish(Event{Kind: EventBreaker, Resource: n.name(), Rule: d.id, From: from, To: to})
+			g.events.publish(Event{Kind: EventBreaker, Resource: n.name(), Rule: d.id, From: from, To: to, Shadow: g.inShadow(d.id)})
 		})
 	case live.shedder != nil:
 		b.gate = live.shedder.NewGate(n.name())
