@@ -40,7 +40,11 @@ func (s *settledFile) changed() bool {
 	if s.info, _ = os.Stat(s.path); s.info == nil || was == nil {
 		return touched || s.info != was
 	}
-	return touched || !os.SameFile(was, s.info) || was.Size() != s.info.Size() || !was.ModTime().Equal(s.info.ModTime())
+	retimed := !was.ModTime().Equal(s.info.ModTime())
+	if retimed && !touched {
+		s.writers.vouch() // not every touch opens the file
+	}
+	return touched || retimed || !os.SameFile(was, s.info) || was.Size() != s.info.Size()
 }
 
 // poll returns nil until it is time to read the file, and safe to.

@@ -34,8 +34,9 @@ func SourceName(path string) string { return "file:" + path }
 //
 // A change applies once the file has been left alone for 300 ms and, on Linux,
 // its writer has closed it. YAML that looks cut short is held back: it shrank and
-// ends in the middle of a line, or its writer stalled and gave up. A cut between
-// two lines can go unnoticed, unless the file is JSON or ends with a line "...".
+// ends in the middle of a line, its writer stalled and gave up, or it has lost its
+// last line, "...". A cut between two lines can go unnoticed, unless the file is
+// JSON or ends with that line.
 func Watch(guard *weir.Guard, path string) (*Watcher, error) {
 	f := &follower{source: guard.Source(SourceName(path)), file: settledFile{path: path, writers: watchWriters()}}
 	for f.file.start(); ; time.Sleep(pollEvery) {

@@ -224,3 +224,31 @@ func TestWhatAStalledWriterLeavesIsHeldBack(t *testing.T) {
 		w.expect(2, "")
 	})
 }
+
+// BusyBox's touch opens no file.
+func TestATouchThatOnlySetsTheTimeReleasesAFile(t *testing.T) {
+	watching(t, func(w *watched) {
+		w.write(w.path, append(limited(1), "  - {resource: b, limit: 1, per: 1s}\n"...))
+		w.start()
+		file, err := os.Create(w.path)
+		require.NoError(w, err)
+		_, err = file.Write(limited(2))
+		require.NoError(w, err)
+		time.Sleep(2 * time.Second)
+		require.NoError(w, file.Close())
+		time.Sleep(time.Second)
+		require.NoError(w, os.Chtimes(w.path, time.Now(), time.Now()))
+		w.expect(2, "")
+	})
+}
+
+// Linux reports a change of the modification time alone as a write, with no close.
+func TestACopyThatKeepsItsTimeApplies(t *testing.T) {
+	watching(t, func(w *watched) {
+		w.write(w.path, limited(1))
+		w.start()
+		w.write(w.path, limited(2))
+		require.NoError(w, os.Chtimes(w.path, time.Time{}, time.Now()))
+		w.expect(2, "")
+	})
+}

@@ -25,6 +25,9 @@ type writers struct {
 	// gaveUp says that the last writer closed the file long after its last write,
 	// as one does that hangs and is killed.
 	gaveUp bool
+	// shut says that no one has opened the file since its writer closed it. What
+	// is reported as a write is then a change of its time, which no close follows.
+	shut bool
 }
 
 func watchWriters() *writers {
@@ -34,6 +37,7 @@ func watchWriters() *writers {
 
 func (w *writers) active() bool    { return w.writing }
 func (w *writers) abandoned() bool { return w.gaveUp }
+func (w *writers) vouch()          { w.gaveUp = false }
 func (w *writers) close()          { _ = unix.Close(w.fd) }
 
 // poll reports whether the file was written to since the last poll.
@@ -48,7 +52,9 @@ func (w *writers) poll(path string) (touched bool) {
 	if moved := w.watch(&w.folder, filepath.Dir(path), writes|replaced|unix.IN_EXCL_UNLINK); moved || w.name != filepath.Base(path) {
 		w.name, w.writing = filepath.Base(path), false
 	}
-	w.watch(&w.file, path, writes)
+	if w.watch(&w.file, path, writes|unix.IN_OPEN) {
+		w.shut = false
+	}
 
 	var buf [4096]byte
 	for range 1024 { // a busy folder must not hold the watcher here
@@ -61,6 +67,10 @@ func (w *writers) poll(path string) (touched bool) {
 			size, _ := binary.Decode(events, binary.NativeEndian, &e) // the kernel writes whole events
 			name := bytes.TrimRight(events[size:size+int(e.Len)], "\x00")
 			events = events[size+int(e.Len):]
+			if e.Mask&unix.IN_OPEN != 0 {
+				w.shut = false
+				continue
+			}
 			// After an overflow the close may be lost, so the wait must do alone.
 			if int(e.Wd) == w.file || int(e.Wd) == w.folder && string(name) == w.name || e.Mask&unix.IN_Q_OVERFLOW != 0 {
 				touched = true
@@ -74,12 +84,16 @@ func (w *writers) poll(path string) (touched bool) {
 // saw takes one event. Both watches report a close, so only one may judge it.
 func (w *writers) saw(mask uint32, onFile bool) {
 	const stall = time.Second
-	if mask&unix.IN_MODIFY != 0 {
+	w.writing = mask&unix.IN_MODIFY != 0 && !w.shut
+	switch {
+	case w.writing:
 		w.wroteAt = time.Now()
-	} else if onFile && mask&unix.IN_CLOSE_WRITE != 0 {
+	case onFile && mask&unix.IN_CLOSE_WRITE != 0:
 		w.gaveUp, w.wroteAt = !w.wroteAt.IsZero() && time.Since(w.wroteAt) > stall, time.Time{}
+		w.shut = true
+	case mask&(unix.IN_MODIFY|unix.IN_CLOSE_WRITE) == 0:
+		w.shut = false
 	}
-	w.writing = mask&unix.IN_MODIFY != 0
 }
 
 // watch moves a watch to what the path now names, and reports whether it had to.

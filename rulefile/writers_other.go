@@ -9,4 +9,5 @@ func watchWriters() *writers      { return nil }
 func (*writers) poll(string) bool { return false }
 func (*writers) active() bool     { return false }
 func (*writers) abandoned() bool  { return false }
+func (*writers) vouch()           {}
 func (*writers) close()           {}
