@@ -82,7 +82,8 @@ func newGuard(cfg config) (*Guard, error) {
 }
 
 // Close ends the guard's goroutines and leaves the fleet. Calls in flight can
-// still exit, and local rules go on being enforced. A second Close does nothing.
+// still exit, and local rules go on being enforced, but for adaptive ones. A second
+// Close does nothing.
 func (g *Guard) Close() error {
 	g.change.Lock()
 	defer g.change.Unlock()

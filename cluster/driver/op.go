@@ -31,7 +31,8 @@ const (
 	// keeps a place in line for Patience, and the line is in order of name.
 	Take Verb = "take"
 	// Lease charges as many tokens as it can, from Cost to Most. A window's
-	// all come from one tick, and a bucket's are those minted within Patience. It is for token buckets and fixed windows.
+	// all come from one tick, and a bucket's are those minted within Patience. It is
+	// for token buckets and fixed windows.
 	Lease Verb = "lease"
 	// Refund gives back Ticket, as far as it has not recovered anyway. It is not
 	// OK while a later reservation stands on it. Under Concurrency it removes
