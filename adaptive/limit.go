@@ -80,7 +80,12 @@ type dip struct {
 
 // ready reports whether the window holds enough to act on.
 func (c *limitControl) ready(w *window) bool {
-	if w.samples < minSamples && (w.samples < minSamples/2 || !c.surging(w)) || w.elapsed < w.target/2 {
+	share := 1.0
+	if c.surging(w) {
+		// Every call that is admitted meanwhile will be late.
+		share = 0.5
+	}
+	if w.samples < share*minSamples || w.elapsed < share*w.target/2 {
 		return false
 	}
 	if c.limit == 0 {
@@ -161,8 +166,8 @@ func (c *limitControl) watch(w *window) {
 			c.blind = blindGaps * min(w.elapsed, w.longest)
 		}
 	}
-	if straddles || r.elapsed < c.blind {
-		// Part of the first window came before the rise, so a step would look like a slope.
+	if straddles && !surging || r.elapsed < c.blind {
+		// Part of the first window may have come before the rise, so a step would look like a slope.
 		return
 	}
 	gaining := r.since > 0 && w.finished > r.finished/r.since*w.elapsed*(1.05+1.5/math.Sqrt(min(w.finished, r.finished)))
