@@ -8,13 +8,19 @@ import (
 	"github.com/weir-go/weir/internal/meter"
 )
 
-// maxValues bounds the keys that one call may draw on under one rule.
-const maxValues = 100
+// These bound the keys that one call may draw on under one rule. In a store each
+// costs a round trip, and enough of them would use up the call's timeout, after
+// which its rules decide as in an outage.
+const (
+	maxValues        = 100
+	maxClusterValues = 8
+)
 
 // ParamValues is [Param] for a name that a request may repeat, such as a
 // header's, where there is no telling which value its handler will read. An
 // access rule must admit each value. A hotspot rule charges each one, and
-// refuses a call that has over 100 different ones. LimitBy reads the first.
+// refuses a call that has over 100 different ones, or over 8 if it is a cluster
+// rule. LimitBy reads the first.
 func ParamValues(name string, values []string) CallOption {
 	switch len(values) {
 	case 0:
@@ -64,10 +70,14 @@ func (c *call) spread(opts []CallOption) error {
 			// In one order, so that two calls cannot each wait for the other's slot.
 			values = slices.Compact(slices.Sorted(slices.Values(several)))
 		}
-		if len(values) > maxValues && !s.shadow {
+		most := maxValues
+		if s.def.limit.Cluster != "" {
+			most = maxClusterValues
+		}
+		if len(values) > most && !s.shadow {
 			return c.refuse(s, "", meter.Never)
 		}
-		for n, value := range values[:min(len(values), maxValues)] {
+		for n, value := range values[:min(len(values), most)] {
 			key.Value = value
 			p.limits, charges = append(p.limits, *s), append(charges, charge{key: key, cost: c.charges[i].cost, budget: &c.budget})
 			s.aim(&charges[len(charges)-1])

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/internal/fleettest"
 )
 
 func users(names ...string) weir.CallOption { return weir.ParamValues("user", names) }
@@ -64,4 +66,20 @@ func TestALaterParamReplacesSeveralValues(t *testing.T) {
 		assert.Equal(t, 1, s.passes(1, "r", users("a", "b"), user("c")))
 		assert.Zero(t, s.passes(1, "r", user("c"), users("a", "b")))
 	}, weir.Access("r", "user").Allow("c"))
+}
+
+// Each value costs a round trip, and the rules decide without the store once a
+// call has waited out its timeout.
+func TestManyValuesCannotOutwaitTheStore(t *testing.T) {
+	rule := weir.Hotspot("r", "user").TokenBucket(1, time.Hour).Cluster(cluster.Exact).OnStoreFailure(cluster.Admit)
+	inFleet(t, "exact", 1, fleetRules(rule), func(t *testing.T, store *fleettest.Store, guards []*weir.Guard) {
+		store.Slow(2 * time.Millisecond)
+		require.Equal(t, 1, fleetPasses(t, guards, 1, "r", user("spent")))
+		var names []string
+		for i := range 99 {
+			names = append(names, strconv.Itoa(i))
+			require.Zero(t, fleetPasses(t, guards, 1, "r", users(append(names, "spent")...)), "behind %d others", i+1)
+		}
+		assert.Equal(t, 1, fleetPasses(t, guards, 1, "r", users(names[:8]...)))
+	})
 }
