@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/stats"
@@ -30,7 +30,7 @@ type call struct {
 	callFlags
 
 	charges  []charge         // by plan.limits
-	tickets  []breaker.Ticket // by plan.breakers, as far as they are held
+	tickets  []circuit.Ticket // by plan.breakers, as far as they are held
 	gateHold gateHold
 
 	lastError   *BlockError

@@ -3,7 +3,7 @@ package weir
 import (
 	"context"
 
-	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/internal/circuit"
 )
 
 // checkHealth asks the adaptive rules and the breakers.
@@ -32,7 +32,7 @@ func (c *call) checkHealth(ctx context.Context) error {
 }
 
 // passBreaker takes a ticket from a closed breaker.
-func (c *call) passBreaker(b *breaker.Breaker) bool {
+func (c *call) passBreaker(b *circuit.Breaker) bool {
 	ticket := b.TryAllow(c.now)
 	if ticket.OK() {
 		c.tickets = append(c.tickets, ticket)

@@ -3,9 +3,9 @@ package weir
 import (
 	"context"
 
-	"github.com/weir-go/weir/adaptive"
-	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/shed"
 )
 
 // shortWay serves the commonest plans by far: one rule of each kind at most, all
@@ -16,8 +16,8 @@ type shortWay struct {
 	serves  bool
 	plain   *meter.Limiter // the last limit
 	keyed   *step          // the first limit
-	gate    *adaptive.Gate
-	breaker *breaker.Breaker
+	gate    *shed.Gate
+	breaker *circuit.Breaker
 }
 
 func (p *plan) findShortWay() shortWay {

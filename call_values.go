@@ -45,6 +45,17 @@ func findValues(opts []CallOption, name string) (values []string) {
 	return values
 }
 
+func hasSeveralValues(opts []CallOption) bool {
+	for i := range opts {
+		if opts[i].kind() == optionValues {
+			return true
+		}
+	}
+	return false
+}
+
+func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
+
 // deniedValue returns a value that an access rule does not admit, if the call
 // has one, and otherwise any.
 func deniedValue(opts []CallOption, s *step, only string) string {
@@ -68,7 +79,7 @@ func (c *call) spread(opts []CallOption) error {
 		values := []string{key.Value}
 		if several := findValues(opts, s.param); several != nil {
 			// In one order, so that two calls cannot each wait for the other's slot.
-			values = slices.Compact(slices.Sorted(slices.Values(several)))
+			values = distinct(several)
 		}
 		most := maxValues
 		if s.def.limit.Cluster != "" {

@@ -83,3 +83,15 @@ func TestManyValuesCannotOutwaitTheStore(t *testing.T) {
 		assert.Equal(t, 1, fleetPasses(t, guards, 1, "r", users(names[:8]...)))
 	})
 }
+
+func TestLimiterHoldsACallToEachValue(t *testing.T) {
+	limiter, err := weir.NewLimiter(weir.Hotspot("r", "user").Concurrency(1).SkipMissing())
+	require.NoError(t, err)
+	both := weir.ParamValues("user", []string{"a", "b", "a"})
+	require.True(t, limiter.Allow(both))
+	assert.False(t, limiter.Allow(both) || limiter.Allow(user("a")) || limiter.Allow(user("b")))
+	limiter.Release(both)
+	require.NoError(t, limiter.Wait(t.Context(), both))
+	limiter.Release(both)
+	assert.True(t, limiter.Allow(user("a")) && limiter.Allow(user("b")))
+}

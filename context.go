@@ -54,8 +54,8 @@ func ContextWithParams(ctx context.Context, opts ...CallOption) context.Context 
 }
 
 // Context marks ctx as that of this call. While the call is in flight, calls
-// made with the context are not shed again for the load on the process, which
-// would waste the work done. They also inherit its priority.
+// made with the context inherit its priority. If it passed an adaptive rule, they
+// are not shed again for the load on the process, which would waste the work done.
 func (e Entry) Context(ctx context.Context) context.Context {
 	if e.call == nil {
 		return ctx

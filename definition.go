@@ -10,9 +10,11 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -41,7 +43,7 @@ type definition struct {
 type liveRule struct {
 	limits  limitSet
 	shared  limiter // of a Shared rule
-	shedder *adaptive.Shedder
+	shedder *shed.Shedder
 	samples atomic.Pointer[meter.Limiter] // paces refusal events
 
 	// Guarded by Guard.mu.
@@ -121,7 +123,7 @@ func (g *Guard) start(d *definition, now int64) {
 func (g *Guard) apply(d *definition) {
 	now := g.clock.Now()
 	if d.live.shedder != nil {
-		d.live.shedder.Update(*d.adaptive)
+		d.live.shedder.Update(shed.Rule(*d.adaptive))
 	}
 	if d.live.limits != nil {
 		d.live.limits.update(d, now)
@@ -150,7 +152,7 @@ func (g *Guard) limitersOf(d *definition) (all []limiter) {
 // old definition afterwards.
 func (d *definition) applyToBreakers(now int64) {
 	for _, b := range d.live.bindings {
-		b.breaker.Update(*d.breaker, now)
+		b.breaker.Update(circuit.Rule(*d.breaker), now)
 	}
 }
 

@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/weir-go/weir/flow"
@@ -89,7 +90,7 @@ func (l *Limiter) Allow(opts ...CallOption) bool {
 }
 
 func (l *Limiter) allowWith(opts []CallOption) bool {
-	if l.plain == nil && l.keyed.table == nil {
+	if l.plain == nil && (l.keyed.table == nil || hasSeveralValues(opts)) {
 		var buf [4]CallOption
 		return l.enter(context.Background(), append(append(buf[:0], opts...), numberOption(optionNoWait, 0))) == nil
 	}
@@ -126,7 +127,9 @@ func (l *Limiter) Wait(ctx context.Context, opts ...CallOption) error { return l
 func (l *Limiter) enter(ctx context.Context, opts []CallOption) error {
 	entry, err := l.resource.Entry(ctx, opts...)
 	if err == nil && l.slots {
-		entry.call.charges[0].held = false // the slot is now Release's to give back
+		for i := range entry.call.plan.limits {
+			entry.call.charges[i].held = false // the slot is now Release's to give back
+		}
 	}
 	if err != nil || l.held == nil {
 		entry.End(Success)
@@ -143,6 +146,9 @@ func (l *Limiter) slotKey(ctx context.Context, opts []CallOption) string {
 	if l.param == "" {
 		return ""
 	}
+	if values := findValues(opts, l.param); values != nil {
+		return fmt.Sprintf("%q", distinct(values))
+	}
 	return keytable.Group(l.rule.Param, paramOf(ctx, opts, l.param))
 }
 
@@ -152,6 +158,10 @@ func (l *Limiter) Release(opts ...CallOption) {
 	switch {
 	case l.slots && l.plain != nil:
 		l.plain.Release()
+	case l.slots && findValues(opts, l.param) != nil:
+		for _, value := range distinct(findValues(opts, l.param)) {
+			l.Release(Param(l.param, value))
+		}
 	case l.slots:
 		var key keytable.Key
 		l.aim(&key, opts)

@@ -2,9 +2,10 @@ package weir
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
-	"github.com/weir-go/weir/adaptive"
+	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/internal/shed"
 )
 
 type overloadConfig struct {
@@ -15,20 +16,16 @@ type overloadConfig struct {
 // shows more than it grants. By default adaptive rules detect it.
 func WithCPUQuota(cores float64) Option {
 	return func(c *config) error {
-		const most = 1 << 16
-		if !(cores > 0 && cores <= most) {
-			return fmt.Errorf("weir: WithCPUQuota is %v, want above 0 and at most %d", cores, most)
-		}
 		c.overload.cpuQuota = cores
-		return nil
+		return shed.CheckQuota("weir", cores)
 	}
 }
 
-func (g *Guard) newShedder(d *definition) *adaptive.Shedder {
-	return adaptive.New(*d.adaptive, adaptive.Config{
+func (g *Guard) newShedder(d *definition) *shed.Shedder {
+	return shed.New(shed.Rule(*d.adaptive), shed.Config{
 		Now:      g.clock.Now,
 		CPUQuota: g.overload.cpuQuota,
-		OnChange: func(c adaptive.Change) {
+		OnChange: func(c shed.Change) {
 			g.events.publish(Event{
 				Kind: EventOverload, Resource: c.Resource, Rule: d.id,
 				Active: c.Shedding, Cause: string(c.Cause), Shadow: g.inShadow(d.id),
@@ -41,18 +38,18 @@ func (g *Guard) newShedder(d *definition) *adaptive.Shedder {
 type gateHold []heldGate
 
 type heldGate struct {
-	gate   *adaptive.Gate
-	ticket adaptive.Ticket
+	gate   *shed.Gate
+	ticket shed.Ticket
 }
 
 // passGate passes a calm gate. A call too brief to time takes no ticket, as every
 // core would write the gate's count for it. Should such calls turn slow, the
 // next ones get new records, and those are timed.
-func (c *call) passGate(g *adaptive.Gate) bool {
+func (c *call) passGate(g *shed.Gate) bool {
 	return c.weight == 0 && g.Calm() || c.takeCalmTicket(g)
 }
 
-func (c *call) takeCalmTicket(g *adaptive.Gate) bool {
+func (c *call) takeCalmTicket(g *shed.Gate) bool {
 	ticket, calm := g.AdmitCalm(c.now)
 	if calm {
 		c.gateHold = append(c.gateHold, heldGate{g, ticket})
@@ -67,7 +64,7 @@ func (c *call) enterGates(ctx context.Context) error {
 			continue
 		}
 		c.contested = true
-		priority, nested := c.priority.value, EntryFrom(ctx).inFlight()
+		priority, nested := c.priority.value, underVouchedCall(ctx, s.def)
 		if !c.priority.set {
 			priority = carriedPriority(ctx)
 		}
@@ -82,6 +79,23 @@ func (c *call) enterGates(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// underVouchedCall reports whether ctx is that of a call in flight which passed an
+// adaptive rule, or which d excepts. Any other was never up for shedding, and
+// sparing the calls under it would leave nothing to shed.
+func underVouchedCall(ctx context.Context, d *definition) bool {
+	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
+		if outer := (Entry{call: c.call, generation: c.generation}); outer.borrow() {
+			gated := slices.ContainsFunc(outer.call.plan.gates, func(s step) bool { return !s.shadow || d.Shadow })
+			resource := outer.call.resource
+			outer.giveBack()
+			if gated || d.excepts(pattern.ParseName(resource)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (c *call) cancelGates() {

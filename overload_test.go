@@ -104,6 +104,27 @@ func TestOverloadOfTheProcessSparesNestedAndExceptedCalls(t *testing.T) {
 	})
 }
 
+func TestOnlyACallThatCouldHaveBeenShedSparesThoseUnderIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSubject(t, weir.WithCPUQuota(1e-9), weir.WithRules(weir.Adaptive("/v1/*").Except("/v1/health").MaxCPU(0.5)))
+		first := s.hold("/v1/first").Context(t.Context())
+		for s.try("/v1/work", nil) == nil {
+			time.Sleep(time.Millisecond)
+		}
+		for name, c := range map[string]struct {
+			ctx    context.Context
+			spared bool
+		}{
+			"no rule":             {s.hold("edge").Context(t.Context()), false},
+			"excepted":            {s.hold("/v1/health").Context(t.Context()), true},
+			"admitted further up": {s.hold("edge").Context(first), true},
+		} {
+			_, err := s.Entry(c.ctx, "/v1/work")
+			assert.Equal(t, c.spared, err == nil, name)
+		}
+	})
+}
+
 func TestOverloadSlotIsGivenBack(t *testing.T) {
 	guarded(t, func(t *testing.T, s subject) {
 		inFlight := func() int { return s.Snapshot().Resource("r").Rules[0].Adaptive.InFlight }

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
@@ -16,8 +17,8 @@ import (
 // to the rule.
 type binding struct {
 	limiter limiter
-	breaker *breaker.Breaker
-	gate    *adaptive.Gate
+	breaker *circuit.Breaker
+	gate    *shed.Gate
 
 	refused, shadowed stats.Counter
 	// passed is kept up only for the overflow. Elsewhere a call that passes has
@@ -181,7 +182,7 @@ func (g *Guard) bind(d *definition, n *node, now int64) *binding {
 	b := new(binding)
 	switch {
 	case d.breaker != nil:
-		b.breaker = breaker.New(*d.breaker, now, func(from, to breaker.State) {
+		b.breaker = circuit.New(circuit.Rule(*d.breaker), now, func(from, to breaker.State) {
 			g.events.publish(Event{Kind: EventBreaker, Resource: n.name(), Rule: d.id, From: from, To: to, Shadow: g.inShadow(d.id)})
 		})
 	case live.shedder != nil:

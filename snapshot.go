@@ -180,7 +180,7 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 	r.Name, r.Kind, r.Source, r.Resource = d.id, d.kind, d.source, d.Resource
 	r.Param, r.Shadow, r.Disabled = d.param, d.Shadow, d.Disabled
 	if d.live.shedder != nil {
-		r.Adaptive = new(d.live.shedder.Status())
+		r.Adaptive = new(adaptive.Status(d.live.shedder.Status()))
 	}
 	if d.live.limits != nil {
 		r.Hotspot = d.live.limits.stats(now)
@@ -196,10 +196,10 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 func (s *step) describe(passed uint64, now int64) ResourceRule {
 	r := ResourceRule{Rule: s.def.id, Decisions: s.decisions(passed)}
 	if s.breaker != nil {
-		r.Breaker = new(s.breaker.Status(now))
+		r.Breaker = new(breaker.Status(s.breaker.Status(now)))
 	}
 	if s.gate != nil {
-		r.Adaptive = new(s.gate.Status())
+		r.Adaptive = new(adaptive.GateStatus(s.gate.Status()))
 	}
 	return r
 }

@@ -4,8 +4,12 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
 )
+
+// DefaultTargetDelay, 20 ms, is the TargetDelay of a rule that sets none.
+const DefaultTargetDelay = shed.DefaultTargetDelay
 
 // Rule sheds calls while the process, or what a resource depends on, is
 // overloaded. It is plain data, and needs only a Resource.

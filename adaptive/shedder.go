@@ -1,256 +1,116 @@
 package adaptive
 
 import (
-	"math"
-	"sync"
-	"sync/atomic"
-	"time"
+	"cmp"
 
-	"github.com/weir-go/weir/internal/clock"
-	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/shed"
+	"github.com/weir-go/weir/rule"
 )
-
-// DefaultTargetDelay is the TargetDelay of a rule that sets none.
-const DefaultTargetDelay = 20 * time.Millisecond
-
-// linger is how long, in seconds, a controller stays engaged after its last
-// refusal, so that a lull does not cost a second onset.
-const linger = 1.0
-
-// briefestRefusal is far less than a server spends on a request that it refuses.
-const briefestRefusal = 2 * time.Microsecond
-
-// Cause says why calls are shed. The zero value means that they are not.
-type Cause string
-
-// The causes.
-const (
-	// CauseQueue is a standing queue for the process's CPU.
-	CauseQueue Cause = "queue"
-	// CauseCPU is the rule's MaxCPU.
-	CauseCPU Cause = "cpu"
-	// CauseConcurrency is a queue inside one resource, such as for a pool.
-	CauseConcurrency Cause = "concurrency"
-)
-
-// Change reports that shedding began or ended. It is plain data.
-type Change struct {
-	// Resource is empty when the whole process is meant.
-	Resource string
-	Shedding bool
-	// Cause is what began it.
-	Cause Cause
-}
-
-// Config connects a [Shedder] to its surroundings. The zero value is ready.
-type Config struct {
-	// Now returns monotonic nanoseconds, on the same scale as the times given
-	// to a [Gate]. Nil means the clock of [Shedder.Now].
-	Now func() int64
-	// CPUQuota is the number of cores that the process may use. Zero detects it.
-	CPUQuota float64
-	// Signals replaces the real process, in tests.
-	Signals Signals
-	// OnChange hears when shedding begins and ends. It must not block.
-	OnChange func(Change)
-}
-
-// Status is what a [Shedder] sees of the process. It is plain data.
-type Status struct {
-	Shedding bool  `json:"shedding"`
-	Cause    Cause `json:"cause,omitempty"`
-	// CPU is the share of CPUQuota used since the last reading, from 0 to 1.
-	CPU float64 `json:"cpu"`
-	// CPUQuota is in cores, and 0 where the system does not report CPU time.
-	CPUQuota float64 `json:"cpu_quota"`
-	MaxCPU   float64 `json:"max_cpu,omitempty"`
-	// Queue counts the goroutines that wait for a processor, and Delay is how
-	// long a request waits. Both are 0 while no calls come.
-	Queue       int           `json:"queue"`
-	Delay       time.Duration `json:"delay_ns"`
-	TargetDelay time.Duration `json:"target_delay_ns"`
-	// Rate is the pace in calls a second, or 0 when there is none.
-	Rate float64 `json:"rate,omitempty"`
-}
-
-// tick is what happened since the controllers last ran. Times are in seconds.
-type tick struct {
-	elapsed, sinceRefusal, target float64
-	admitted, refused             byLevel
-	// Calls are counted only while the Shedder is engaged.
-	finished, running float64
-	// held is the sum of the finished calls' latencies.
-	held  float64
-	queue Queue
-}
 
 // Shedder applies one [Rule] to the process as a whole, and makes a [Gate] for
 // each resource. It holds one goroutine, one pipe and constant memory. It is
 // safe for concurrent use. Make one with [New].
-type Shedder struct {
-	// Every call reads these, and they seldom change.
-	due     atomic.Int64 // when the controllers next run
-	engaged atomic.Bool  // calls are counted and go through the pacer
-	closed  atomic.Bool
-	shadow  atomic.Bool
-	target  atomic.Int64
-	delay   atomic.Int64 // the scheduler's, which the gates allow for
+type Shedder struct{ shedder *shed.Shedder }
 
-	now      func() int64
-	signals  Signals
-	onChange func(Change)
-	stop     func()
+// Option configures a [Shedder].
+type Option func(*config) error
 
-	finished, running, held atomic.Int64
-	pacer                   pacer
-	episode                 episode
+type config = shed.Config
 
-	mu      sync.Mutex // guards the rest, and the use of signals
-	maxCPU  float64
-	ticked  int64
-	reading Queue
-	pace    pace
-	cpu     cpuShare
-	queue   queueControl
-	ceiling ceilingControl
+// WithCPUQuota states how many cores the process may use, for a sandbox that
+// shows more than it grants. By default a Shedder detects it.
+func WithCPUQuota(cores float64) Option {
+	return func(c *config) error {
+		c.CPUQuota = cores
+		return shed.CheckQuota("adaptive", cores)
+	}
 }
 
-// New starts a Shedder for a rule that has passed [Rule.Validate].
-func New(r Rule, cfg Config) *Shedder {
-	s := &Shedder{now: cfg.Now, signals: cfg.Signals, onChange: cfg.OnChange, stop: func() {}}
-	if s.now == nil {
-		own := clock.New()
-		s.now = own.Now
+// WithChangeFunc has notify called when shedding begins and ends. It must not block.
+func WithChangeFunc(notify func(Change)) Option {
+	return func(c *config) error {
+		c.OnChange = func(change shed.Change) { notify(Change(change)) }
+		return nil
 	}
-	if s.signals == nil {
-		process := startSignals(s.now, cfg.CPUQuota)
-		s.signals, s.stop = process, sync.OnceFunc(process.close)
-	}
-	s.ticked = s.now()
-	s.cpu.read(s.ticked, s.signals)
-	s.Update(r)
-	return s
 }
 
-// Now returns the time to give to the Shedder's gates.
-func (s *Shedder) Now() int64 { return s.now() }
-
-// Update applies a changed rule, and keeps what has been learned. A rule that
-// leaves shadow mode forgets what it learned of queues.
-func (s *Shedder) Update(r Rule) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.shadow.Swap(r.Shadow) && !r.Shadow {
-		// Its refusals left the delay as it was, so it put that down to other work.
-		s.queue = queueControl{}
+// New starts a Shedder. It ignores the rule's Scope. The error for an invalid
+// rule is a [rule.Faults].
+func New(r Rule, opts ...Option) (*Shedder, error) {
+	alone, err := r.alone()
+	var cfg config
+	for _, opt := range opts {
+		err = cmp.Or(err, opt(&cfg))
 	}
-	s.ceiling.shadow = r.Shadow
-	s.target.Store(int64(field.Or(r.TargetDelay, DefaultTargetDelay)))
-	if s.maxCPU = field.Or(r.MaxCPU, 0); s.maxCPU == 0 {
-		s.ceiling = ceilingControl{shadow: r.Shadow}
+	if err != nil {
+		return nil, err
 	}
-	s.due.Store(s.ticked)
+	return &Shedder{shed.New(alone, cfg)}, nil
 }
 
-// Close ends the Shedder's goroutine. Its gates admit every call from then on,
-// and any shedding under way is reported as ended within half a second.
-func (s *Shedder) Close() {
-	s.mu.Lock()
-	s.closed.Store(true)
-	s.engaged.Store(false)
-	s.mu.Unlock()
-	s.stop()
+func (r Rule) alone() (shed.Rule, error) {
+	r.Scope = rule.Scope{Name: string(rule.KindAdaptive), Resource: "*"}
+	return shed.Rule(r), r.Validate().Err()
+}
+
+// Update changes the rule, and keeps what has been learned. It refuses what
+// [New] does.
+func (s *Shedder) Update(r Rule) error {
+	alone, err := r.alone()
+	if err == nil {
+		s.shedder.Update(alone)
+	}
+	return err
 }
 
 // Status reads the CPU, and reports it with the latest reading of the queue.
-func (s *Shedder) Status() Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := s.now()
-	s.cpu.read(now, s.signals)
-	cause := s.episode.current(now)
-	status := Status{
-		Shedding: cause != "", Cause: cause,
-		CPU: min(1, s.cpu.share), CPUQuota: s.cpu.cores, MaxCPU: s.maxCPU,
-		TargetDelay: time.Duration(s.target.Load()),
-	}
-	if seconds(now-s.ticked) < linger {
-		status.Queue, status.Delay, status.Rate = s.reading.Runnable, time.Duration(s.delay.Load()), s.pace.rate
-	}
-	return status
+func (s *Shedder) Status() Status { return Status(s.shedder.Status()) }
+
+// Close ends the Shedder's goroutine. Its gates admit every call from then on.
+func (s *Shedder) Close() { s.shedder.Close() }
+
+// Gate admits the calls of one resource. It takes about 400 bytes, needs no
+// closing, and is safe for concurrent use. Make one with [Shedder.NewGate].
+type Gate struct {
+	shedder *shed.Shedder
+	gate    *shed.Gate
 }
 
-func (s *Shedder) poll(now int64) {
-	if now >= s.due.Load() {
-		s.control(now)
-	}
+// NewGate returns a gate for one resource. The Shedder does not retain it.
+func (s *Shedder) NewGate(resource string) *Gate {
+	return &Gate{s.shedder, s.shedder.NewGate(resource)}
 }
 
-// control runs the controllers on behalf of a call. A goroutine of their own
-// would wait in the very queue that they are to shorten.
-func (s *Shedder) control(now int64) {
-	if !s.mu.TryLock() {
-		if now-s.due.Load() < int64(negligible) {
-			return
-		}
-		// The holder may have been preempted to the back of the line. Calls that
-		// went on without it would keep it there.
-		s.mu.Lock()
-	}
-	defer s.mu.Unlock()
-	if s.closed.Load() {
-		s.due.Store(math.MaxInt64)
-		return
-	}
-	if now < s.due.Load() {
-		return
-	}
-	target := s.target.Load()
-	s.reading = s.signals.Queue(now)
-	t := tick{
-		elapsed:      seconds(now - s.ticked),
-		finished:     float64(s.finished.Swap(0)),
-		running:      float64(s.running.Load()),
-		held:         seconds(s.held.Swap(0)),
-		sinceRefusal: seconds(now - s.episode.last.Load()),
-		target:       seconds(target),
-		queue:        s.reading,
-	}
-	t.admitted, t.refused = s.pacer.take()
-	s.ticked = now
-	s.pace = s.queue.step(t)
-	engaged := s.queue.watching()
-	if s.maxCPU > 0 {
-		s.cpu.read(now, s.signals)
-		s.pace = s.pace.tighter(s.ceiling.step(t, s.cpu.share, s.maxCPU))
-		engaged = engaged || s.ceiling.watching(s.maxCPU)
-	}
-	s.pacer.set(now, s.pace)
-	s.engaged.Store(engaged)
-	s.delay.Store(int64(max(s.reading.Delay, s.reading.Waiting)))
+// Status reports the resource's limit and what it was found from.
+func (g *Gate) Status() GateStatus { return GateStatus(g.gate.Status()) }
 
-	period := min(target, int64(DefaultTargetDelay)) / 4
-	if s.pace.stale > 0 {
-		// The CPU would idle if refusals went on after the line had cleared.
-		period = min(period/4, max(period/256, int64(s.reading.Runnable/max(1, s.reading.Procs))*int64(briefestRefusal)))
-	} else if s.pace.cause == CauseQueue {
-		period /= 4
-	}
-	s.due.Store(now + period)
+// OverloadError is a gate's refusal of a call. It is plain data.
+type OverloadError struct{ Cause Cause }
+
+// Error names the cause.
+func (e *OverloadError) Error() string { return "adaptive: overloaded: " + string(e.Cause) }
+
+// Ticket stands for one admitted call. The zero value stands for none. It is not
+// safe for concurrent use.
+type Ticket struct {
+	gate   *Gate
+	ticket shed.Ticket
 }
 
-// admit is the process-wide decision, for a Shedder that is engaged.
-func (s *Shedder) admit(now int64, level int) (refused Cause) {
-	if refused = s.pacer.admit(now, level); refused != "" {
-		s.episode.refuse(s, "", now, refused)
-		return refused
+// Admit returns a ticket for a call that may go ahead, or else an [*OverloadError].
+func (g *Gate) Admit(p rule.Priority) (Ticket, error) {
+	ticket, refused := g.gate.Admit(g.shedder.Now(), p, false)
+	if refused != "" {
+		return Ticket{}, &OverloadError{refused}
 	}
-	s.running.Add(1)
-	return ""
+	return Ticket{g, ticket}, nil
 }
 
-func (s *Shedder) report(c Change) {
-	if s.onChange != nil {
-		s.onChange(c)
+// Done reports how the call ended, and empties the ticket. A copy of the ticket
+// must not report again.
+func (t *Ticket) Done(outcome rule.Outcome) {
+	if g := t.gate; g != nil {
+		g.gate.Done(t.ticket, g.shedder.Now(), outcome)
+		*t = Ticket{}
 	}
 }

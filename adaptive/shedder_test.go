@@ -1,6 +1,8 @@
 package adaptive_test
 
 import (
+	"fmt"
+	"log"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,162 +16,61 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
-// steady is a process that keeps some cores busy, and may have a stuck queue.
-type steady struct {
-	start       time.Time
-	busy, cores float64
-	jammed      bool
-}
-
-func (s *steady) Queue(int64) adaptive.Queue {
-	if !s.jammed {
-		return adaptive.Queue{}
+func Example() {
+	shedder, err := adaptive.New(adaptive.Rule{})
+	if err != nil {
+		log.Fatal(err)
 	}
-	return adaptive.Queue{Waiting: time.Since(s.start), Runnable: 500, Procs: 2}
-}
+	defer shedder.Close()
+	gate := shedder.NewGate("search")
 
-func (s *steady) CPU() (time.Duration, float64) {
-	return time.Duration(s.busy * float64(time.Since(s.start))), s.cores
-}
-
-// drive makes a call in each millisecond, and returns the last refusal's cause.
-func drive(s *adaptive.Shedder, span time.Duration, nested bool) (last adaptive.Cause) {
-	gate := s.NewGate("route")
-	for range span / ms {
-		time.Sleep(ms)
-		ticket, refused := gate.Admit(s.Now(), rule.Normal, nested)
-		if refused != "" {
-			last = refused
-		}
-		gate.Done(ticket, s.Now(), rule.Success)
+	ticket, err := gate.Admit(rule.Normal)
+	if err != nil {
+		fmt.Println(err)
+		return
 	}
-	return last
+	fmt.Println("in flight:", gate.Status().InFlight)
+	ticket.Done(rule.Success)
+	// Output: in flight: 1
 }
 
-func TestCPUIsAShareOfTheQuota(t *testing.T) {
-	for _, c := range []struct {
-		busy, cores, reads float64
-		cause              adaptive.Cause
-	}{
-		{busy: 1.25, cores: 1.25, reads: 1, cause: adaptive.CauseCPU},
-		{busy: 1, cores: 4, reads: 0.25},
-		{busy: 1, cores: 0, reads: 0},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			signals := &steady{start: time.Now(), busy: c.busy, cores: c.cores}
-			s := adaptive.New(adaptive.Rule{MaxCPU: new(0.8)}, adaptive.Config{Signals: signals})
-			defer s.Close()
-			assert.Zero(t, s.Status().CPU, "no time has passed")
-			assert.Equal(t, c.cause, drive(s, 3*sec, false))
-			assert.InDelta(t, c.reads, s.Status().CPU, 1e-6)
-			assert.InDelta(t, c.reads, s.Status().CPU, 1e-6)
-
-			s.Update(adaptive.Rule{})
-			assert.Empty(t, drive(s, sec, false))
-		})
-	}
-}
-
-func TestSheddingIsReportedOnceAndEndsWithoutCalls(t *testing.T) {
+func TestGateShedsAFullPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		changes := make(chan adaptive.Change, 10)
-		s := adaptive.New(adaptive.Rule{}, adaptive.Config{
-			Signals:  &steady{start: time.Now(), jammed: true},
-			OnChange: func(c adaptive.Change) { changes <- c },
-		})
-		defer s.Close()
-		drive(s, 2*sec, false)
-		status := s.Status()
-		assert.Equal(t, adaptive.CauseQueue, status.Cause)
-		assert.Equal(t, 500, status.Queue)
-		assert.InEpsilon(t, 2*sec, status.Delay, 0.01)
-		assert.Equal(t, adaptive.Change{Shedding: true, Cause: adaptive.CauseQueue}, <-changes)
-		assert.Empty(t, changes)
-
-		time.Sleep(2 * sec)
-		assert.Equal(t, adaptive.Change{Cause: adaptive.CauseQueue}, <-changes)
-		assert.Equal(t, adaptive.Status{TargetDelay: adaptive.DefaultTargetDelay}, s.Status())
-	})
-}
-
-func TestNestedCallsAndClosedSheddersIgnoreTheProcess(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := adaptive.New(adaptive.Rule{}, adaptive.Config{Signals: &steady{start: time.Now(), jammed: true}})
-		require.NotEmpty(t, drive(s, sec, false))
-		assert.Empty(t, drive(s, sec, true))
-		s.Close()
-		s.Close()
-		assert.Empty(t, drive(s, sec, false))
-	})
-}
-
-func TestLimitLapsesWhenNoCallEnds(t *testing.T) {
-	simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
-		r, capacity := poolServer(s)
-		r.offer(3*capacity, 0, 4*sec, rule.Normal)
-		s.run(sec)
-		require.NotZero(t, r.gate.Status().Limit)
-		r.handler = s.sleeps(fixed(time.Hour))
-		assert.Zero(t, r.score(2500*ms, 4*sec, sec).shed)
-	})
-}
-
-// The bubble would hang on a probe that blocked, and fail on one that outlived Close.
-func TestRealSignalsWorkInABubble(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := adaptive.New(adaptive.Rule{}, adaptive.Config{CPUQuota: 0.5})
-		defer s.Close()
-		assert.Empty(t, drive(s, sec, false))
-		synctest.Wait()
-		time.Sleep(1000 * time.Hour)
-		assert.Empty(t, drive(s, sec, false))
-		assert.InDelta(t, 0.5, s.Status().CPUQuota, 0)
-	})
-}
-
-func TestRealQueueIsSeenAndEveryTicketComesBack(t *testing.T) {
-	s := adaptive.New(adaptive.Rule{TargetDelay: new(ms)}, adaptive.Config{})
-	defer s.Close()
-	gate := s.NewGate("route")
-	var shed atomic.Bool
-	var wg sync.WaitGroup
-	limit := time.Now().Add(time.Minute)
-	for i := 0; !shed.Load() && time.Now().Before(limit); i++ {
-		wg.Go(func() {
-			ticket, refused := gate.Admit(s.Now(), rule.Priority(i%6-2), false)
-			if refused == adaptive.CauseQueue {
-				shed.Store(true)
-			}
-			for start := time.Now(); !shed.Load() && time.Since(start) < ms; {
+		var begun atomic.Pointer[adaptive.Change]
+		shedder, err := adaptive.New(adaptive.Rule{}, adaptive.WithCPUQuota(0.5),
+			adaptive.WithChangeFunc(func(c adaptive.Change) { begun.CompareAndSwap(nil, &c) }))
+		require.NoError(t, err)
+		defer shedder.Close()
+		gate, pool := shedder.NewGate("db"), make(chan struct{}, 5)
+		var wg sync.WaitGroup
+		var refusal error
+		for range 500 {
+			time.Sleep(time.Millisecond)
+			ticket, err := gate.Admit(rule.Normal)
+			if err != nil {
+				refusal = err
 				continue
 			}
-			if i%5 == 0 {
-				gate.Cancel(ticket)
-			} else {
-				gate.Done(ticket, s.Now(), rule.Success)
-			}
-		})
-		if i%5000 == 4999 {
-			wg.Wait()
+			wg.Go(func() {
+				pool <- struct{}{}
+				time.Sleep(10 * time.Millisecond)
+				<-pool
+				ticket.Done(rule.Success)
+				ticket.Done(rule.Success)
+			})
 		}
-	}
-	wg.Wait()
-	assert.True(t, shed.Load())
-	assert.Zero(t, gate.Status().InFlight)
+		wg.Wait()
+		assert.Equal(t, &adaptive.OverloadError{Cause: adaptive.CauseConcurrency}, refusal)
+		assert.Equal(t, &adaptive.Change{Resource: "db", Shedding: true, Cause: adaptive.CauseConcurrency}, begun.Load())
+		assert.Zero(t, gate.Status().InFlight)
+
+		require.NoError(t, shedder.Update(adaptive.Rule{TargetDelay: new(time.Second)}))
+		require.ErrorAs(t, shedder.Update(adaptive.Rule{MaxCPU: new(2.0)}), new(rule.Faults))
+		assert.Equal(t, time.Second, shedder.Status().TargetDelay)
+	})
 }
 
-func BenchmarkCalm(b *testing.B) {
-	s := adaptive.New(adaptive.Rule{}, adaptive.Config{})
-	defer s.Close()
-	gate, now := s.NewGate("route"), s.Now()
-	for i := 0; b.Loop(); i++ {
-		var end int64
-		if i%32 == 0 {
-			now = s.Now()
-			end = now
-		}
-		if ticket, calm := gate.AdmitCalm(now); calm {
-			gate.Done(ticket, end, rule.Success)
-		}
-	}
+func TestBadQuotaIsAnError(t *testing.T) {
+	_, err := adaptive.New(adaptive.Rule{}, adaptive.WithCPUQuota(-1))
+	assert.ErrorContains(t, err, "WithCPUQuota is -1")
 }

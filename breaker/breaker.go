@@ -1,228 +1,116 @@
 // Package breaker stops calls to something that is failing, and lets a few
 // through from time to time to learn when it has recovered.
 //
-// Times are nanoseconds from a monotonic clock that runs at the pace of
-// [time.Now], which the state machine, sony/gobreaker, reads for itself.
+// A [Rule] does so for the resources of a guard, and a [Breaker] on its own.
 package breaker
 
 import (
-	"sync"
-	"sync/atomic"
+	"time"
 
+	"github.com/weir-go/weir/internal/circuit"
+	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
 
-// Breaker enforces one [Rule]. While it is closed, a call that succeeds takes
-// no lock. Its window slides in tenths, so an outcome counts for between nine
-// and ten tenths of it.
+// Breaker enforces one [Rule] in one process. Its window slides in tenths, so an
+// outcome counts for between nine and ten tenths of it. While it is closed, a
+// call that succeeds takes no lock.
 //
-// It is safe for concurrent use, and takes about 600 bytes. Make one with [New].
+// It starts no goroutine, is safe for concurrent use, and takes under 3 KB. Make
+// one with [New].
 type Breaker struct {
-	phase      atomic.Pointer[phase]
-	slowerThan atomic.Int64
-	watchful   atomic.Bool // a success could reach MinCalls and open it
-	window     window
-
-	mu       sync.Mutex
-	settings settings
-	outage   *outage // nil unless Open or HalfOpen
-	opened   uint64
-	onChange func(from, to State)
+	clock   clock.Clock
+	circuit *circuit.Breaker
 }
 
-// A phase is one stay in one state. Its address tells a call that was admitted
-// in it from one that was admitted before.
-type phase struct {
-	state  State
-	passes bool
-	until  int64 // the end of an Open phase
+// Option configures a [Breaker].
+type Option func(*config)
+
+type config struct{ onChange func(from, to State) }
+
+// WithChangeFunc has notify called for each transition, in order. It runs under
+// the breaker's lock, so it must neither block nor use the breaker.
+func WithChangeFunc(notify func(from, to State)) Option {
+	return func(c *config) { c.onChange = notify }
 }
 
-// Ticket ties a call's outcome to the phase that admitted it. The zero value is
-// a refusal.
+// New returns a closed breaker. It ignores the rule's Scope. The error for an
+// invalid rule is a [rule.Faults].
+func New(r Rule, opts ...Option) (*Breaker, error) {
+	if err := r.validateAlone(); err != nil {
+		return nil, err
+	}
+	var cfg config
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	b := &Breaker{clock: clock.New()}
+	b.circuit = circuit.New(circuit.Rule(r), b.clock.Now(), cfg.onChange)
+	return b, nil
+}
+
+func (r Rule) validateAlone() error {
+	r.Scope = rule.Scope{Name: string(rule.KindBreaker), Resource: "*"}
+	return r.Validate().Err()
+}
+
+// OpenError is a breaker's refusal of a call. It is plain data.
+type OpenError struct {
+	// RetryAfter is the time until a probe may run, or 0 when the breaker is
+	// forced open.
+	RetryAfter time.Duration
+}
+
+// Error says when to try again.
+func (e *OpenError) Error() string {
+	if e.RetryAfter == 0 {
+		return "breaker: forced open"
+	}
+	return "breaker: open, retry after " + e.RetryAfter.String()
+}
+
+// Ticket stands for one admitted call. The zero value stands for none. It is not
+// safe for concurrent use.
 type Ticket struct {
-	phase *phase
-	probe *probe
+	breaker *Breaker
+	ticket  circuit.Ticket
+	start   int64
 }
 
-// OK reports whether the call was admitted.
-func (t Ticket) OK() bool { return t.phase != nil }
-
-// Stripe spreads concurrent calls over a breaker's counters. Any value is
-// correct; one that stays with a goroutine or a core is fastest.
-type Stripe = stats.Stripe
-
-// New returns a closed breaker for a valid rule. If onChange is not nil, it is
-// called for each transition, in order and under the breaker's lock, so it must
-// neither block nor use the breaker.
-func New(r Rule, now int64, onChange func(from, to State)) *Breaker {
-	b := &Breaker{settings: r.settings(), onChange: onChange}
-	b.slowerThan.Store(b.settings.slowerThan)
-	b.phase.Store(&phase{state: Closed, passes: true})
-	b.window.clear(now, b.settings.window)
-	return b
+// Admit returns a ticket for a call that may go ahead, or else an [*OpenError].
+func (b *Breaker) Admit() (Ticket, error) {
+	now := b.clock.Now()
+	ticket, retryAfter := b.circuit.Allow(now)
+	if !ticket.OK() {
+		return Ticket{}, &OpenError{time.Duration(retryAfter)}
+	}
+	return Ticket{b, ticket, now}, nil
 }
 
-// Allow decides a call. An admitted one must be reported to Done exactly once.
-// For a refused one it returns the nanoseconds until a probe may run, or 0 when
-// the breaker is forced open.
-func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
-	if t = b.TryAllow(now); t.OK() {
-		return t, 0
-	}
-	p := b.phase.Load()
-	if now < p.until {
-		return Ticket{}, p.until - now
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance(now)
-	switch p = b.phase.Load(); p.state {
-	case Closed, ForcedClosed:
-		return Ticket{phase: p}, 0
-	case HalfOpen:
-		return b.startProbe(now)
-	case Open:
-		return Ticket{}, max(1, p.until-now)
-	}
-	return Ticket{}, 0
-}
-
-// TryAllow is the part of Allow that the compiler can inline. When it admits
-// nothing, ask Allow.
-func (b *Breaker) TryAllow(now int64) (t Ticket) {
-	if p := b.phase.Load(); p.passes && now < b.window.due.Load() {
-		t.phase = p
-	}
-	return t
-}
-
-// Done reports how an admitted call ended. Unless the rule has a SlowRatio, the
-// caller may pass 0 for now to spare a clock read when it calls Allow often: a
-// success then counts at the latest time that the breaker has seen.
-func (b *Breaker) Done(t Ticket, s *Stripe, outcome rule.Outcome, now, latency int64) {
-	slowerThan := b.slowerThan.Load()
-	slow := slowerThan > 0 && latency > slowerThan
-	if t.probe == nil {
-		if outcome == rule.Ignored || t.phase != b.phase.Load() {
-			return
-		}
-		if outcome == rule.Success && !slow && now < b.window.due.Load() {
-			// Count first. A failure sets watchful before it counts, so one of
-			// the two sees the other.
-			if !b.window.successes.TryInc(*s) {
-				b.window.successes.Inc(s)
-			}
-			if !b.watchful.Load() {
-				return
-			}
-			outcome = rule.Ignored
-		}
-	}
-	b.doneSlowly(t, outcome, slow, now)
-}
-
-func (b *Breaker) doneSlowly(t Ticket, outcome rule.Outcome, slow bool, now int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if now == 0 {
-		now = b.window.due.Load() - 1
-	}
-	b.advance(now)
-	switch {
-	case t.phase != b.phase.Load():
-	case t.probe != nil:
-		b.endProbe(t.probe, outcome, slow, now)
-	default:
-		b.watchful.Store(true)
-		if outcome != rule.Ignored {
-			b.window.record(outcome == rule.Failure, slow)
-		}
-		trip, near := b.settings.judge(b.window.counts(), b.window.failureStreak())
-		b.watchful.Store(near && t.phase.state == Closed)
-		if trip && t.phase.state == Closed {
-			b.trip(now)
-		}
+// Done reports how the call ended, and empties the ticket. A copy of the ticket
+// must not report again.
+func (t *Ticket) Done(outcome rule.Outcome) {
+	if b := t.breaker; b != nil {
+		now, stripe := b.clock.Now(), stats.Stripe(t.start)
+		b.circuit.Done(t.ticket, &stripe, min(outcome, rule.Ignored), now, now-t.start)
+		*t = Ticket{}
 	}
 }
 
-// OpenFor returns the nanoseconds until a probe may run, or 0 unless the breaker
-// is Open.
-func (b *Breaker) OpenFor(now int64) int64 { return max(0, b.phase.Load().until-now) }
+// Force holds the breaker in [ForcedOpen] or [ForcedClosed]. Any other state
+// releases it, closed and with an empty window.
+func (b *Breaker) Force(state State) { b.circuit.Force(state, b.clock.Now()) }
 
-// Timed reports whether Done needs the time for this ticket.
-func (b *Breaker) Timed(t Ticket) bool {
-	return t.probe != nil || b.slowerThan.Load() > 0 || b.watchful.Load()
-}
+// Status describes the breaker. An open one whose time is up reads half-open.
+func (b *Breaker) Status() Status { return Status(b.circuit.Status(b.clock.Now())) }
 
-// advance makes the transitions that time alone causes.
-func (b *Breaker) advance(now int64) {
-	if now >= b.window.due.Load() {
-		b.window.advance(now, b.settings.window)
-		b.rearm()
+// Update changes the rule, and keeps the state and the counts. It refuses what
+// [New] does. A new OpenFor applies from the next time that the breaker opens.
+func (b *Breaker) Update(r Rule) error {
+	if err := r.validateAlone(); err != nil {
+		return err
 	}
-	if b.outage != nil {
-		b.advanceOutage(now)
-	}
-}
-
-// rearm has the next outcome judged if old successes have left the window, or a
-// threshold has dropped.
-func (b *Breaker) rearm() {
-	c := b.window.counts()
-	b.watchful.Store(c.failures+c.slow > 0)
-}
-
-func (b *Breaker) enter(state State, until int64) {
-	next := &phase{state: state, passes: state == Closed || state == ForcedClosed, until: until}
-	from := b.phase.Swap(next).state
-	if state == Open {
-		b.opened++
-	}
-	if b.onChange != nil && from != state {
-		b.onChange(from, state)
-	}
-}
-
-// Force puts the breaker in ForcedOpen or ForcedClosed. Any other state
-// releases it, Closed and with an empty window.
-func (b *Breaker) Force(state State, now int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if state != ForcedOpen && state != ForcedClosed {
-		state = Closed
-	}
-	b.settle(state, now)
-}
-
-func (b *Breaker) settle(state State, now int64) {
-	b.outage = nil
-	b.window.clear(now, b.settings.window)
-	b.enter(state, 0)
-}
-
-// Update changes the rule, and keeps the state and the counts. A new OpenFor
-// applies from the next time that the breaker opens.
-func (b *Breaker) Update(r Rule, now int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance(now)
-	old := b.settings
-	b.settings = r.settings()
-	b.slowerThan.Store(b.settings.slowerThan)
-	b.window.due.Store(min(b.window.due.Load(), now+b.settings.window/tenths))
-	b.rearm()
-	if b.phase.Load().state == Open && old.probes != b.settings.probes {
-		b.outage.machine = b.openMachine()
-	}
-}
-
-// Status describes the breaker. An open one whose time is up turns half-open.
-func (b *Breaker) Status(now int64) Status {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.advance(now)
-	c := b.window.counts()
-	return Status{State: b.phase.Load().state, Calls: c.calls, Failures: c.failures, Slow: c.slow, Opened: b.opened}
+	b.circuit.Update(circuit.Rule(r), b.clock.Now())
+	return nil
 }

@@ -2,7 +2,7 @@ package breaker_test
 
 import (
 	"fmt"
-	"math/rand/v2"
+	"log"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,129 +15,45 @@ import (
 )
 
 func Example() {
-	now := time.Now().UnixNano()
-	b := breaker.New(breaker.Rule{ConsecutiveErrors: new(1)}, now, func(from, to breaker.State) { fmt.Println(from, "to", to) })
-	var stripe breaker.Stripe
-	ticket, _ := b.Allow(now)
-	b.Done(ticket, &stripe, rule.Failure, now, 0)
-	ticket, retryAfter := b.Allow(now)
-	fmt.Println(ticket.OK(), time.Duration(retryAfter))
+	b, err := breaker.New(breaker.Rule{ConsecutiveErrors: new(2)},
+		breaker.WithChangeFunc(func(from, to breaker.State) { fmt.Println(from, "to", to) }))
+	if err != nil {
+		log.Fatal(err)
+	}
+	for range 3 {
+		ticket, err := b.Admit()
+		fmt.Println("admitted:", err == nil)
+		ticket.Done(rule.Failure)
+	}
 	// Output:
+	// admitted: true
+	// admitted: true
 	// closed to open
-	// false 5s
+	// admitted: false
 }
 
-// subject drives a breaker from the clock of a synctest bubble.
-type subject struct {
-	*breaker.Breaker
-	stripe breaker.Stripe
-}
-
-func now() int64 { return time.Now().UnixNano() }
-
-func newSubject(r breaker.Rule) *subject { return &subject{Breaker: breaker.New(r, now(), nil)} }
-
-func (s *subject) call(outcome rule.Outcome, latency time.Duration) bool {
-	ticket, _ := s.Allow(now())
-	if ticket.OK() {
-		s.Done(ticket, &s.stripe, outcome, now(), int64(latency))
-	}
-	return ticket.OK()
-}
-
-// play makes a call for each letter: a success, a failure, an ignored or a slow one.
-func (s *subject) play(calls string) breaker.State {
-	for _, c := range calls {
-		s.call(map[rune]rule.Outcome{'f': rule.Failure, 'i': rule.Ignored}[c], map[rune]time.Duration{'z': 2 * time.Second}[c])
-	}
-	return s.Status(now()).State
-}
-
-func TestThresholdsTripAtTheirLastCall(t *testing.T) {
-	for name, c := range map[string]struct {
-		rule  breaker.Rule
-		calls string
-	}{
-		"ratio":                         {breaker.Rule{ErrorRatio: new(0.5), MinCalls: new(4)}, "sssffiiif"},
-		"a success reaches min calls":   {breaker.Rule{ErrorRatio: new(0.5), MinCalls: new(4)}, "fffs"},
-		"count":                         {breaker.Rule{ErrorCount: new(3)}, "fsfssf"},
-		"count waits for min calls":     {breaker.Rule{ErrorCount: new(2), MinCalls: new(5)}, "fffss"},
-		"consecutive":                   {breaker.Rule{ConsecutiveErrors: new(3)}, "ffsffzfiff"},
-		"slow":                          {breaker.Rule{SlowRatio: new(0.5), SlowerThan: new(time.Second), MinCalls: new(2)}, "ssfzzz"},
-		"ratios need 20 calls if unset": {breaker.Rule{ErrorRatio: new(0.1)}, "ffffffffffffffffffff"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				s, last := newSubject(c.rule), len(c.calls)-1
-				assert.Equal(t, breaker.Closed, s.play(c.calls[:last]))
-				assert.Equal(t, breaker.Open, s.play(c.calls[last:]))
-			})
-		})
-	}
-}
-
-func TestOpenTimeBacksOffAndResets(t *testing.T) {
+func TestBreakerTimesItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newSubject(breaker.Rule{ErrorCount: new(1), OpenFor: new(time.Second), MaxOpenFor: new(5 * time.Second)})
-		for _, want := range []time.Duration{1, 2, 4, 5, 5} {
-			s.play("f")
-			_, retryAfter := s.Allow(now())
-			require.Equal(t, want*time.Second, time.Duration(retryAfter))
-			time.Sleep(want*time.Second - 1)
-			require.False(t, s.call(rule.Success, 0))
-			time.Sleep(time.Nanosecond)
-		}
-		require.Equal(t, breaker.Closed, s.play("s"))
-		s.play("f")
-		assert.Equal(t, int64(time.Second), s.OpenFor(now()))
-	})
-}
+		r := breaker.Rule{SlowRatio: new(1.0), SlowerThan: new(time.Second), MinCalls: new(2)}
+		b, err := breaker.New(r)
+		require.NoError(t, err)
+		ticket, err := b.Admit()
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		ticket.Done(rule.Success)
+		ticket.Done(rule.Success)
+		require.Equal(t, breaker.Status{State: breaker.Closed, Calls: 1, Slow: 1}, b.Status())
 
-func TestSlowProbeReopens(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSubject(breaker.Rule{SlowRatio: new(1.0), SlowerThan: new(time.Second), MinCalls: new(1), Probes: new(2)})
-		s.play("z")
-		time.Sleep(time.Minute)
-		assert.Equal(t, breaker.HalfOpen, s.play("si"))
-		assert.Equal(t, breaker.Open, s.play("z"))
-	})
-}
+		r.MinCalls, r.SlowRatio = new(1), new(0.5)
+		require.NoError(t, b.Update(r))
+		ticket, _ = b.Admit()
+		ticket.Done(rule.Success)
+		_, err = b.Admit()
+		assert.Equal(t, &breaker.OpenError{RetryAfter: breaker.DefaultOpenFor}, err)
 
-func TestCallsLongerThanTheDefaultProbeTimeoutStillClose(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSubject(breaker.Rule{ErrorCount: new(1)})
-		s.play("f")
-		time.Sleep(time.Minute)
-		for range 4 {
-			ticket, _ := s.Allow(now())
-			require.True(t, ticket.OK())
-			time.Sleep(time.Minute)
-			s.Done(ticket, &s.stripe, rule.Success, now(), 0)
-		}
-		assert.Equal(t, breaker.Closed, s.play(""))
-	})
-}
-
-func TestWindowMatchesAList(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		rng := rand.New(rand.NewPCG(1, 1))
-		for range 100 {
-			s, began := newSubject(breaker.Rule{ErrorRatio: new(0.4), MinCalls: new(8), Window: new(10 * time.Second)}), time.Now()
-			var calls, failures [1000]int
-			for open := false; !open && time.Since(began) < 900*time.Second; {
-				time.Sleep(time.Duration(rng.IntN(3) * rng.IntN(3) * rng.IntN(1e9)))
-				tenth, play := int(time.Since(began)/time.Second), "s"
-				if calls[tenth]++; rng.IntN(5) == 0 {
-					failures[tenth]++
-					play = "f"
-				}
-				var inWindow, failed int
-				for i := max(0, tenth-9); i <= tenth; i++ {
-					inWindow, failed = inWindow+calls[i], failed+failures[i]
-				}
-				open = inWindow >= 8 && 10*failed >= 4*inWindow
-				require.Equal(t, open, s.play(play) == breaker.Open)
-			}
-		}
+		b.Force(breaker.ForcedOpen)
+		_, err = b.Admit()
+		require.EqualError(t, err, "breaker: forced open")
+		assert.ErrorAs(t, b.Update(breaker.Rule{}), new(rule.Faults))
 	})
 }

@@ -1,20 +1,22 @@
 package breaker
 
-// State is what a breaker does with calls.
-type State string
+import "github.com/weir-go/weir/internal/circuit"
+
+// State is what a breaker does with calls. It is a string, such as "half-open".
+type State = circuit.State
 
 // The states.
 const (
 	// Closed lets calls through, and counts how they end.
-	Closed State = "closed"
+	Closed = circuit.Closed
 	// Open refuses calls until it is time to probe.
-	Open State = "open"
+	Open = circuit.Open
 	// HalfOpen lets only probes through.
-	HalfOpen State = "half-open"
+	HalfOpen = circuit.HalfOpen
 	// ForcedOpen refuses every call until it is released.
-	ForcedOpen State = "forced-open"
+	ForcedOpen = circuit.ForcedOpen
 	// ForcedClosed lets every call through until it is released.
-	ForcedClosed State = "forced-closed"
+	ForcedClosed = circuit.ForcedClosed
 )
 
 // Status describes a breaker at one instant. It is plain data.

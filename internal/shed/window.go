@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 // window sums a span of finished calls on one resource. Times are in seconds.
 // The zero value is empty.

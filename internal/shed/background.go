@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 import "math"
 
@@ -53,7 +53,7 @@ func (c *queueControl) learnBackground(t tick) {
 	admitted, refused := c.admitted.from(0), c.refused.from(0)
 	// Calls that are being refused may hide that the other work has ended.
 	share := refused / (refused + admitted + minRate)
-	c.background *= math.Exp(-t.elapsed * share * share)
+	c.background *= math.Exp(-t.elapsed * min(1, 8*share))
 	if delay < c.background+t.target || tr.rate == 0 {
 		*tr = trial{rate: admitted}
 		return

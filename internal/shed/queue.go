@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 import (
 	"math"
@@ -14,6 +14,8 @@ const (
 	// slackPerProc calls may always wait, however long each takes. With fewer,
 	// chance alone would idle the processors.
 	slackPerProc = 2
+	// idleHorizon is the time, in seconds, in which idling doubles the capacity.
+	idleHorizon = 0.25
 	// longestLag bounds what one call adds to the lag.
 	longestLag = time.Second
 )
@@ -44,6 +46,7 @@ type queueControl struct {
 	finished, held float64
 	least          float64 // the fewest admitted calls in flight of late
 	empty          float64 // how long there has been no queue
+	idle           idling
 	trial          trial
 	gaps           gaps
 	passes         passes
@@ -65,11 +68,12 @@ func (c *queueControl) step(t tick) pace {
 		c.begin()
 	case !c.pacing:
 		return pace{}
-	case t.sinceRefusal > linger && delay < c.goal(t.target)/goalTargets:
+	case t.sinceRefusal > linger && delay < c.goal(t.target)/goalTargets && !c.piling(t, c.allowed(t.target)):
 		*c = queueControl{procs: c.procs, background: c.background}
 		return pace{}
 	default:
 		c.learnCapacity(t)
+		c.learnFromIdling(t)
 		c.learnPasses(t)
 		c.learnBackground(t)
 		c.learnFromGaps(t)
@@ -129,5 +133,23 @@ func (c *queueControl) learnCapacity(t tick) {
 	// A rate far above what is in use would not bind when it is next needed.
 	if growth < 0 || c.capacity < 1.5*c.admitted.from(0) {
 		c.capacity = max(minRate, c.capacity*math.Exp(growth*elapsed))
+	}
+}
+
+// idling follows a stretch with no queue, in which most processors have no call.
+type idling struct{ elapsed, offered float64 }
+
+// learnFromIdling raises a capacity that was learned from far costlier calls. The
+// loop would do so only at the pace of those.
+func (c *queueControl) learnFromIdling(t tick) {
+	i := &c.idle
+	i.elapsed += t.elapsed
+	i.offered += t.admitted.from(0) + t.refused.from(0)
+	switch {
+	case t.queue.seconds() > t.target/4 || t.running >= c.procs/2:
+		*i = idling{}
+	case i.elapsed > idleHorizon:
+		c.capacity = max(c.capacity, min(2*c.capacity, i.offered/i.elapsed))
+		*i = idling{}
 	}
 }

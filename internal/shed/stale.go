@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 import "math"
 
@@ -21,7 +21,7 @@ func (c *queueControl) stale(t tick) int {
 	// later. Leave more to the rate.
 	waited -= min(max(0, c.lagOutOfLine()-max(allowed, t.target)), deepTargets*t.target)
 	if c.piling(t, allowed) {
-		waited = max(waited, 0) + allowed
+		waited = max(waited, 0) + goalTargets*allowed
 	}
 	for l := critical; l >= 0; l-- {
 		admitted, refused := c.admitted.from(l), c.refused.from(l)
@@ -29,7 +29,7 @@ func (c *queueControl) stale(t tick) int {
 		case l == critical && admitted+refused < c.capacity/2:
 			// These alone cannot be the cause.
 		case admitted >= 0.9*c.admitted.from(0):
-			if waited > c.patience(t.target, l) {
+			if waited >= c.patience(t.target, l) {
 				return l + 1
 			}
 		case l < critical && waited > deepTargets*allowed:

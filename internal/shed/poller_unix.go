@@ -1,6 +1,6 @@
 //go:build unix
 
-package adaptive
+package shed
 
 import (
 	"os"

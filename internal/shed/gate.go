@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 import (
 	"cmp"
@@ -18,6 +18,8 @@ const (
 	// outlier bounds a sample, as a multiple of the usual latency, so that a
 	// rare long call cannot outweigh a window.
 	outlier = 10
+	// turnovers of every slot show a change of limit, however long it was thought to take.
+	turnovers = 8
 )
 
 // Gate admits the calls of one resource. It takes about 400 bytes, needs no
@@ -34,14 +36,15 @@ type Gate struct {
 	resource string
 	episode  episode
 
-	mu       sync.Mutex // guards the rest
-	control  limitControl
-	window   window
-	opens    int64  // when the window starts; 0 before the first sample
-	finished uint32 // the count at that time
-	counting bool   // whether finished has been read
-	adjusted int64  // when the last window closed
-	sampled  int64  // when the last timed call ended
+	mu        sync.Mutex // guards the rest
+	control   limitControl
+	window    window
+	opens     int64  // when the window starts; 0 before the first sample
+	finished  uint32 // the count at that time
+	begunThen uint32 // the count when the limit was last adjusted
+	counting  bool   // whether finished has been read
+	adjusted  int64  // when the last window closed
+	sampled   int64  // when the last timed call ended
 	// shadowLeast is the least baseline while the rule is in shadow mode, and 0 otherwise.
 	shadowLeast float64
 }
@@ -65,16 +68,13 @@ const (
 	markNested  marks = 16
 )
 
-// GateStatus is what a [Gate] sees of its resource. It is plain data.
+// GateStatus converts to an adaptive.GateStatus, which describes its fields.
 type GateStatus struct {
-	// Shedding is whether the limit is refusing calls.
-	Shedding bool `json:"shedding"`
-	// Limit is 0 while the resource needs none.
-	Limit    int `json:"limit"`
-	InFlight int `json:"in_flight"`
-	// Latency is the recent mean, and Baseline the mean with no queue.
-	Latency  time.Duration `json:"latency_ns"`
-	Baseline time.Duration `json:"baseline_ns"`
+	Shedding bool
+	Limit    int
+	InFlight int
+	Latency  time.Duration
+	Baseline time.Duration
 }
 
 // NewGate returns a gate for one resource. The Shedder does not retain it.
@@ -256,9 +256,9 @@ func (g *Gate) age(t Ticket, now int64) {
 		}
 	}
 	g.sampled = now
-	if now < g.opens && seconds(t.start-g.adjusted) > pause {
-		// The limit admitted this call, so the backlog has gone.
-		g.opens, c.settle = now, pause
+	if now < g.opens && (seconds(t.start-g.adjusted) > pause || float64(g.begun()-g.begunThen) > turnovers*c.limit) {
+		// The limit has admitted calls for a while, so the backlog has gone.
+		g.opens, c.settle = now, min(c.settle, pause)
 	}
 	if c.limit != 0 && seconds(now-max(g.adjusted, g.episode.last.Load())) > pause+2*min(c.settle, pause) {
 		g.lift()
@@ -275,6 +275,8 @@ func (g *Gate) open(now int64) {
 	g.finished, _ = g.counts()
 }
 
+func (g *Gate) begun() uint32 { return uint32(g.calls.Load() >> 32) }
+
 func (g *Gate) counts() (finished, inFlight uint32) {
 	calls := g.calls.Load()
 	return uint32(calls>>32) - uint32(calls), uint32(calls)
@@ -284,7 +286,7 @@ func (g *Gate) adjust(now int64) {
 	c, w := &g.control, &g.window
 	w.pressed = seconds(now-g.episode.last.Load()) < linger+2*c.settle
 	c.step(w)
-	g.adjusted = now
+	g.adjusted, g.begunThen = now, g.begun()
 	g.open(now)
 	if c.limit != 0 {
 		g.opens, g.counting = now+int64(c.settle*1e9), false

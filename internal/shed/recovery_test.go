@@ -1,19 +1,20 @@
-package adaptive_test
+package shed_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weir-go/weir/adaptive"
+	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
 )
 
 func TestLimitGoesWhenFewCallsCome(t *testing.T) {
 	for _, gap := range []time.Duration{sec / 2, time.Hour} {
-		simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
 			r, capacity := poolServer(s)
 			r.offer(3*capacity, 0, sec, rule.Normal)
 			s.run(sec)
@@ -36,7 +37,7 @@ func TestLimitGoesWhenFewCallsCome(t *testing.T) {
 func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
 	t.Parallel()
 	for cut := 20 * ms; cut < 400*ms; cut += 20 * ms {
-		simulate(t, adaptive.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
 			r, capacity := poolServer(s)
 			r.offer(capacity/3, 0, sec, rule.Normal)
 			r.offer(3*capacity, sec, sec+cut, rule.Normal)
@@ -54,7 +55,7 @@ func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
 func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]server{"cpu": cpuServer, "pool": poolServer} {
-		simulate(t, adaptive.Rule{Scope: rule.Scope{Shadow: true}}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Rule{Scope: rule.Scope{Shadow: true}}, func(t *testing.T, s *sim) {
 			r, capacity := start(s)
 			r.offer(capacity/3, 0, sec, rule.Normal)
 			s.run(2 * sec)
@@ -75,9 +76,35 @@ func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 				s.after(time.Duration(i)*5*ms, call)
 			}
 			s.run(12 * sec)
-			s.shedder.Update(adaptive.Rule{})
+			s.shedder.Update(shed.Rule{})
 			r.offer(2*capacity, 12*sec, 18*sec, rule.Normal)
 			assert.Greater(t, r.score(16*sec, 18*sec, deadline).good, 0.9*capacity, name)
+		})
+	}
+}
+
+func TestOverloadAfterBackgroundWorkIsShed(t *testing.T) {
+	t.Parallel()
+	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+		r, capacity := cpuServer(s)
+		for range 20 * s.procs {
+			s.enqueue(func() { s.compute(150*ms, s.yield) })
+		}
+		r.offer(capacity/5, 0, 3*sec, rule.Normal)
+		r.offer(1.3*capacity, 3*sec, 12*sec, rule.Normal)
+		assert.Greater(t, r.score(9*sec, 12*sec, deadline).good, 0.9*capacity)
+	})
+}
+
+func TestVeryCostlyCallsAreShedAndForgotten(t *testing.T) {
+	for _, procs := range []int{2, 32} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSim(shed.Rule{}, 1, procs)
+			defer s.shedder.Close()
+			r := s.route(s.computes(s.shifts(500*ms, 50*ms)))
+			r.offer(s.capacity(50*ms)/2, 0, span, rule.Normal)
+			assert.Greater(t, r.score(2*sec, 5*sec, sec).shed, 0.7, "five times the capacity")
+			assert.Less(t, r.score(10*sec, span, sec).shed, 0.01, "half of it")
 		})
 	}
 }

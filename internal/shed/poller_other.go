@@ -1,6 +1,6 @@
 //go:build !unix
 
-package adaptive
+package shed
 
 // poller is absent where pipes do not go through the netpoller.
 type poller struct{}

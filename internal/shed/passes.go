@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 const (
 	// passesHorizon is the span, in seconds, over which passes are counted.

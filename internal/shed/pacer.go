@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 import (
 	"slices"
@@ -17,6 +17,8 @@ const (
 	minRate = 1
 	// minBurst lets a slow pace absorb the bunching of random arrivals.
 	minBurst = 3
+	// criticalBursts is how many times as large the burst of critical calls is.
+	criticalBursts = 4
 	// yield is how long a refusal keeps all lower levels out.
 	yield = 50 * time.Millisecond
 )
@@ -91,6 +93,10 @@ func (p *pacer) set(now int64, next pace) {
 	p.fill(now)
 	p.pace = next
 	p.pace.burst = max(next.burst, minBurst)
+	for l := range levels {
+		// A debt from a far higher pace would take hours to repay at this one.
+		p.spent[l] = min(p.spent[l], criticalBursts*p.pace.burst)
+	}
 }
 
 func (p *pacer) fill(now int64) {
@@ -130,7 +136,7 @@ func (p *pacer) charge(now int64, level int) (refused Cause) {
 	p.fill(now)
 	burst := p.pace.burst
 	if level == critical {
-		burst *= 4
+		burst *= criticalBursts
 	}
 	if p.spent[level]+1 > burst {
 		return p.pace.cause

@@ -1,4 +1,4 @@
-package breaker
+package circuit
 
 import (
 	"sync/atomic"

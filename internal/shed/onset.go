@@ -1,4 +1,4 @@
-package adaptive
+package shed
 
 // These times are multiples of the target delay.
 const (

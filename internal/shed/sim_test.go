@@ -1,4 +1,4 @@
-package adaptive_test
+package shed_test
 
 import (
 	"container/heap"
@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir-go/weir/adaptive"
+	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -28,7 +28,7 @@ const (
 // It is the Shedder's clock and its signals, so a seed decides the whole run.
 type sim struct {
 	*rand.Rand
-	shedder *adaptive.Shedder
+	shedder *shed.Shedder
 	now     time.Duration
 	events  events
 	serial  int
@@ -63,22 +63,27 @@ func (e *events) Pop() any {
 
 // simulate runs a test on one and two processors. The bubble
 // keeps the Shedder's own timers from firing.
-func simulate(t *testing.T, r adaptive.Rule, test func(*testing.T, *sim)) {
+func simulate(t *testing.T, r shed.Rule, test func(*testing.T, *sim)) {
 	t.Helper()
 	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) {
-			s := &sim{Rand: rand.New(rand.NewPCG(seed, 7)), procs: 1 + int(seed%2)}
-			s.shedder = adaptive.New(r, adaptive.Config{Now: s.clock, Signals: s})
+			s := newSim(r, seed, 1+int(seed%2))
 			defer s.shedder.Close()
 			test(t, s)
 		})
 	}
 }
 
+func newSim(r shed.Rule, seed uint64, procs int) *sim {
+	s := &sim{Rand: rand.New(rand.NewPCG(seed, 7)), procs: procs}
+	s.shedder = shed.New(r, shed.Config{Now: s.clock, Signals: s})
+	return s
+}
+
 func (s *sim) clock() int64 { return int64(epoch + s.now) }
 
-func (s *sim) Queue(int64) adaptive.Queue {
-	q := adaptive.Queue{Delay: s.delay, Runnable: len(s.line), Procs: s.procs}
+func (s *sim) Queue(int64) shed.Queue {
+	q := shed.Queue{Delay: s.delay, Runnable: len(s.line), Procs: s.procs}
 	if s.probing {
 		q.Waiting = s.now - s.sent
 		return q
@@ -183,7 +188,7 @@ func (s *sim) pool(size int, d func() time.Duration) handler {
 // route is a resource and a record of its requests.
 type route struct {
 	*sim
-	gate     *adaptive.Gate
+	gate     *shed.Gate
 	handler  handler
 	requests []*request
 }
@@ -191,7 +196,7 @@ type route struct {
 type request struct {
 	at, latency time.Duration
 	priority    rule.Priority
-	refused     adaptive.Cause
+	refused     shed.Cause
 }
 
 func (s *sim) route(h handler) *route {
@@ -203,7 +208,7 @@ func (r *route) send(p rule.Priority) {
 	r.requests = append(r.requests, req)
 	r.enqueue(func() {
 		r.compute(overhead, func() {
-			var ticket adaptive.Ticket
+			var ticket shed.Ticket
 			if ticket, req.refused = r.gate.Admit(r.clock(), p, false); req.refused != "" {
 				r.yield()
 				return
