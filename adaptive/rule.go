@@ -8,7 +8,7 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
-// DefaultTargetDelay, 20 ms, is the TargetDelay of a rule that sets none.
+// DefaultTargetDelay is 20 ms, the TargetDelay of a rule that sets none.
 const DefaultTargetDelay = shed.DefaultTargetDelay
 
 // Rule sheds calls while the process, or what a resource depends on, is

@@ -126,7 +126,7 @@ func (l *Limiter) Release(k Key) {
 
 // Usage reads how much of a key's limit is used, and charges nothing. Without a
 // Plan, the limit is the one that the key was last under.
-func (l *Limiter) Usage(k Key) flow.Usage { return flow.Usage(l.table.Usage(l.aim(k), l.clock.Now())) }
+func (l *Limiter) Usage(k Key) flow.Usage { return l.table.Usage(l.aim(k), l.clock.Now()) }
 
 // Reset forgets what a key has used. Calls in flight keep their slots.
 func (l *Limiter) Reset(k Key) { l.table.Reset(l.aim(k), meter.After(l.clock.Now())) }
