@@ -22,6 +22,15 @@ func (q *entries) at(i int) *entry {
 	return &q.pages[uint(i)/pageSize][uint(i)%pageSize]
 }
 
+// hasRoom reports whether a push would stay on the newest entry's page.
+func (q *entries) hasRoom() bool {
+	if q == nil || len(q.pages) == 0 {
+		return false
+	}
+	end := q.head + q.n
+	return end%pageSize != 0 && (len(q.pages) > 1 || end < len(q.pages[0]))
+}
+
 func (q *entries) push(e entry) {
 	switch end := q.head + q.n; {
 	case len(q.pages) == 0:

@@ -85,10 +85,18 @@ func (w *Window) Delay(m *Meter, now, cost int64) int64 {
 
 // Take implements [State].
 func (w *Window) Take(m *Meter, now, cost, patience int64) Grant {
-	// Nothing expires within a tick, so most calls only add to its sum.
-	if last, tick := max(w.last, now), w.newest.tick; tick <= w.last && last-tick < m.grain && cost > 0 && cost <= m.limit-w.used() {
-		w.last, w.newest.sum = last, w.newest.sum+cost
-		return Grant{mark: tick, span: cost, by: m}
+	// A call that fits even with what has expired need not look for that, until the
+	// log would have to grow.
+	if last, tick := max(w.last, now), w.newest.tick; tick <= last && cost > 0 && cost <= m.limit-w.used() {
+		if last-tick < m.grain {
+			w.last, w.newest.sum = last, w.newest.sum+cost
+			return Grant{mark: tick, span: cost, by: m}
+		}
+		if w.older.hasRoom() {
+			w.last = last
+			w.add(m, last, cost)
+			return Grant{mark: w.newest.tick, span: cost, by: m}
+		}
 	}
 	wait := w.Delay(m, now, cost)
 	if wait > patience {
