@@ -240,11 +240,15 @@ func (s *Shedder) control(now int64) {
 	s.delay.Store(int64(max(s.reading.Delay, s.reading.Waiting)))
 
 	period := min(target, int64(DefaultTargetDelay)) / 4
-	if s.pace.stale > 0 {
+	switch {
+	case s.pace.stale > 0:
 		// The CPU would idle if refusals went on after the line had cleared.
 		period = min(period/4, max(period/256, int64(s.reading.Runnable/max(1, s.reading.Procs))*int64(briefestRefusal)))
-	} else if s.pace.cause == CauseQueue {
+	case s.pace.cause == CauseQueue:
 		period /= 4
+	case s.pace.cause == CauseCPU && !s.queue.watching():
+		// The ceiling keeps a line from forming, and probes count against it.
+		period *= 4
 	}
 	s.due.Store(now + period)
 }
