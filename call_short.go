@@ -2,8 +2,6 @@ package weir
 
 import (
 	"context"
-	"sync/atomic"
-	"time"
 
 	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/meter"
@@ -20,12 +18,7 @@ type shortWay struct {
 	keyed   *step          // the first limit
 	gate    *shed.Gate
 	breaker *circuit.Breaker
-	// tightUntil is when to stop asking plain before keyed is charged.
-	tightUntil *atomic.Int64
 }
-
-// tightFor is how long after a refusal a flow rule counts as nearly used up.
-const tightFor = int64(time.Minute)
 
 func (p *plan) findShortWay() shortWay {
 	if len(p.access) > 0 || len(p.gates) > 1 || len(p.breakers) > 1 || p.mayWait || p.shadowsAt < len(p.limits) {
@@ -40,9 +33,6 @@ func (p *plan) findShortWay() shortWay {
 	}
 	if len(limits) > 0 {
 		return shortWay{}
-	}
-	if w.keyed != nil && w.plain != nil {
-		w.tightUntil = new(atomic.Int64)
 	}
 	if len(p.gates) > 0 {
 		w.gate = p.gates[0].gate
@@ -89,13 +79,8 @@ func (c *call) takeBoth(ctx context.Context, w *shortWay) error {
 	keyed, first, second := &w.keyed.keyed, &c.charges[0], &c.charges[1]
 	keyed.table.Aim(&first.key, keyed.scope)
 	second.begin(1)
-	// Looking first fetches a line that every core writes. A rule with room to spare
-	// is not worth that: its first refusal is refunded, as when a look loses a race.
-	if c.now < w.tightUntil.Load() {
-		if wait := w.plain.Delay(c.now, 1); wait > 0 {
-			w.tighten(c.now)
-			return c.refuseLimit(1, wait, 0, false)
-		}
+	if wait := w.plain.Delay(c.now, 1); wait > 0 {
+		return c.refuseLimit(1, wait, 0, false)
 	}
 	first.grant = keyed.table.Take(&first.key, c.now, 1, 0)
 	if first.held = first.grant.OK(); !first.held {
@@ -103,17 +88,9 @@ func (c *call) takeBoth(ctx context.Context, w *shortWay) error {
 	}
 	second.grant = w.plain.Take(c.now, 1, 0)
 	if second.held = second.grant.OK(); !second.held {
-		w.tighten(c.now)
 		return c.turnAway(ctx, 1, second.grant.Wait, 0)
 	}
 	return nil
-}
-
-// tighten seldom writes, since every core reads the line.
-func (w *shortWay) tighten(now int64) {
-	if w.tightUntil.Load() < now+tightFor/2 {
-		w.tightUntil.Store(now + tightFor)
-	}
 }
 
 // readShort finds the hotspot rule's value, and reports false for options that
