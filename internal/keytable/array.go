@@ -88,6 +88,7 @@ func (a *array[S, P]) len() int { return a.count }
 func (a *array[S, P]) expect(n int, now int64) {
 	a.sweptAt = now
 	a.resize(max(minSlots, 3*n/2+1))
+	clear(a.slots) // takes the page faults now
 }
 
 func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {

@@ -86,11 +86,11 @@ func (g *generation) moveTo(next *generation, now int64) {
 			continue
 		}
 		src := g.shards[i].Load()
-		src.mu.Lock()
 		if len(next.shards) == len(g.shards) {
-			// No call can reach that shard before this one has moved.
-			next.shard(&next.shards[i]).slots.expect(src.slots.len(), now)
+			// No call can reach that shard before this one has moved, or need wait for it.
+			next.shard(&next.shards[i]).slots.expect(src.len(), now)
 		}
+		src.mu.Lock()
 		src.slots.each(now, func(hash uint64, was tier, state meter.State) {
 			dst := next.shard(next.place(hash))
 			dst.mu.Lock()
@@ -112,6 +112,12 @@ func (s *shard) windows() *array[meter.Window, *meter.Window] {
 func (s *shard) concurrent() *array[meter.Slots, *meter.Slots] {
 	a, _ := s.slots.(*array[meter.Slots, *meter.Slots])
 	return a
+}
+
+func (s *shard) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.slots.len()
 }
 
 func (s *shard) find(k *Key, now int64, how lookup) (meter.State, *meter.Meter) {
