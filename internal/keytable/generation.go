@@ -2,8 +2,10 @@ package keytable
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
@@ -76,11 +78,15 @@ func (g *generation) shard(p *atomic.Pointer[shard]) *shard {
 	return p.Load()
 }
 
+// maxYield keeps a move from crawling when the CPU is saturated.
+const maxYield = 50 * time.Millisecond
+
 // moveTo hands every key to next. A call that meets a moved shard goes on to
 // next, so no charge is lost meanwhile.
 func (g *generation) moveTo(next *generation, now int64) {
 	g.next = next
 	tierOf, moved := g.tiers.mapTo(next.tiers), new(shard)
+	var yielded time.Duration
 	for i := range g.shards {
 		if g.shards[i].CompareAndSwap(nil, moved) {
 			continue
@@ -100,6 +106,12 @@ func (g *generation) moveTo(next *generation, now int64) {
 		})
 		src.slots, src.buckets.slots = nil, nil
 		src.mu.Unlock()
+		if yielded < maxYield {
+			// A call that waited is queued behind this goroutine, for a millisecond or more.
+			start := time.Now()
+			runtime.Gosched()
+			yielded += time.Since(start)
+		}
 	}
 }
 
