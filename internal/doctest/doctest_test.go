@@ -122,7 +122,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			if assert.NoError(t, err, page) && link[2] != "" {
 				heading := `(?mi)^#+ \W*` + strings.ReplaceAll(regexp.QuoteMeta(link[2]), "-", `\W+`) + `\W*$`
-				assert.True(t, regexp.MustCompile(heading).MatchString(texts[target]), "%s links to %s", page, link[0])
+				assert.True(t, regexp.MustCompile(heading).MatchString(strings.ReplaceAll(texts[target], "'", "")), "%s links to %s", page, link[0])
 			}
 		}
 	}
