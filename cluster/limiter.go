@@ -10,9 +10,9 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/clock"
-	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -26,8 +26,7 @@ type Limiter struct {
 	node     *fleet.Node
 	resource *fleet.Resource
 	mode     Mode
-	maxWait  time.Duration
-	perCall  bool
+	terms    meter.Terms
 
 	mu   sync.Mutex
 	held map[string][]*fleet.Call // by key; nil for a rate
@@ -47,9 +46,9 @@ func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	}
 	l := &Limiter{
 		node: m.node, resource: m.node.NewLimiter(r).Resource(name),
-		mode: s.Cluster, maxWait: field.Or(s.MaxWait, flow.MaxWait), perCall: s.PerCall,
+		mode: s.Cluster, terms: compile.Terms(s),
 	}
-	if s.Algorithm == flow.Concurrency {
+	if l.terms.Slots {
 		l.held = map[string][]*fleet.Call{}
 	}
 	return l, nil
@@ -59,10 +58,7 @@ func (l *Limiter) call(key string, cost int) (*fleet.Call, error) {
 	if key != "" && l.mode != Exact {
 		return nil, fmt.Errorf("cluster: a %s limiter has no keys, want the key \"\"", l.mode)
 	}
-	if l.perCall && cost >= 0 {
-		cost = 1
-	}
-	return &fleet.Call{Value: key, Cost: int64(cost)}, nil
+	return &fleet.Call{Value: key, Cost: l.terms.Charge(cost)}, nil
 }
 
 // Take charges a call of some cost if it may go ahead now, and otherwise returns a
@@ -77,7 +73,7 @@ func (l *Limiter) Take(ctx context.Context, key string, cost int) error {
 // allows, unless the spec sets MaxWait. A turn that would come too late is refused
 // at once. A call that gets an error costs nothing.
 func (l *Limiter) Wait(ctx context.Context, key string, cost int) error {
-	return l.take(ctx, key, cost, l.maxWait)
+	return l.take(ctx, key, cost, l.terms.MaxWait)
 }
 
 func (l *Limiter) take(ctx context.Context, key string, cost int, maxWait time.Duration) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -66,12 +67,7 @@ func (r Rule) validateAlone() error {
 	return f.Of(rule.KindHotspot, r.Shape()).Err()
 }
 
-func (r Rule) terms() *terms {
-	return &terms{
-		meter.Terms{MaxWait: field.Or(r.MaxWait, flow.MaxWait), PerCall: r.PerCall, Slots: r.Algorithm == flow.Concurrency},
-		r.Param, r.SkipMissing,
-	}
-}
+func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), r.Param, r.SkipMissing} }
 
 func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value == "" && cost >= 0 }
 

@@ -36,8 +36,9 @@ const (
 // There is no limit until calls pile up and latency keeps rising while
 // throughput does not. A dependency that is slowing down can look the same, so
 // the first limit only stops the growth, and a dip then settles the question:
-// behind a queue, fewer calls in flight are faster. A surge is dipped at once. From then on the limit
-// moves to hold latency one allowance above the baseline that the dip found.
+// behind a queue, fewer calls in flight are faster. A surge is dipped at once.
+// From then on the limit moves to hold latency one allowance above the baseline
+// that the dip found.
 //
 // Steps are sized by throughput times latency, not by the number in flight,
 // so open streams do not change them.
