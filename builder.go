@@ -55,7 +55,7 @@ type choice struct {
 
 func (c *choice) set(s *flow.Spec, a flow.Algorithm, limit int, per time.Duration) {
 	if s.Algorithm != "" && (s.Algorithm != a || s.Per != per) {
-		c.dropped = s.Shape()
+		c.dropped = field.Shape(s.Algorithm, s.Per)
 	}
 	s.Algorithm, s.Limit, s.Per = a, limit, per
 }
@@ -68,7 +68,7 @@ func (c choice) check(s *flow.Spec) field.Faults {
 		s.Per = time.Second
 		f.Add("algorithm", "is missing, want one of TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog, Concurrency")
 	} else if c.dropped != "" {
-		f.Add("algorithm", fmt.Sprintf("is both %s and %s, want one: give each a rule of its own", c.dropped, s.Shape()))
+		f.Add("algorithm", fmt.Sprintf("is both %s and %s, want one: give each a rule of its own", c.dropped, field.Shape(s.Algorithm, s.Per)))
 	}
 	return f
 }

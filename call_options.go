@@ -62,6 +62,6 @@ func (c *call) grow(charges int) { c.charges = slices.Repeat([]charge{{budget: &
 
 func (s *step) aim(ch *charge) {
 	if s.keyed.table != nil {
-		s.keyed.table.Aim(&ch.key, s.keyed.scope)
+		s.keyed.table.HashKey(&ch.key, s.keyed.scope)
 	}
 }

@@ -63,7 +63,7 @@ func (c *call) admitShort(ctx context.Context, w *shortWay, opts []CallOption) e
 	case s == nil:
 		ch.grant = w.plain.Take(c.now, 1, 0)
 	case w.plain == nil:
-		s.keyed.table.Aim(&ch.key, s.keyed.scope)
+		s.keyed.table.HashKey(&ch.key, s.keyed.scope)
 		ch.grant = s.keyed.table.Take(&ch.key, c.now, 1, 0)
 	default:
 		return c.takeBoth(ctx, w)
@@ -77,7 +77,7 @@ func (c *call) admitShort(ctx context.Context, w *shortWay, opts []CallOption) e
 // takeBoth is takeLimits for a hotspot rule and a flow rule.
 func (c *call) takeBoth(ctx context.Context, w *shortWay) error {
 	keyed, first, second := &w.keyed.keyed, &c.charges[0], &c.charges[1]
-	keyed.table.Aim(&first.key, keyed.scope)
+	keyed.table.HashKey(&first.key, keyed.scope)
 	second.begin(1)
 	if wait := w.plain.Delay(c.now, 1); wait > 0 {
 		return c.refuseLimit(1, wait, 0, false)

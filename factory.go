@@ -114,7 +114,7 @@ func (l *Limiter) aim(key *keytable.Key, opts []CallOption) bool {
 	if key.Value = ownParam(opts, l.param); l.rule.LimitBy != "" {
 		key.Plan = ownParam(opts, l.rule.LimitBy)
 	}
-	l.keyed.table.Aim(key, l.keyed.scope)
+	l.keyed.table.HashKey(key, l.keyed.scope)
 	return key.Value != "" || !l.rule.SkipMissing
 }
 

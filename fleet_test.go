@@ -17,7 +17,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
-	"github.com/weir-go/weir/internal/fleettest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 var fleetModes = []cluster.Mode{cluster.Exact, cluster.Leased, cluster.Split}

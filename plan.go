@@ -124,7 +124,7 @@ func (d *definition) breadth() (n int) {
 		if d.limit.Shared {
 			n += 2
 		}
-		if d.limit.Patience() == 0 {
+		if *d.limit.WithDefaults().MaxWait == 0 {
 			n++
 		}
 	}
@@ -144,7 +144,7 @@ func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
 		}
 		if l := d.limit; l != nil {
 			s.quota = quotaSource{limiter: s.limiter, scope: s.keyed.scope, clock: &g.clock}
-			s.limitBy, s.maxWait = l.LimitBy, int64(l.Patience())
+			s.limitBy, s.maxWait = l.LimitBy, int64(*l.WithDefaults().MaxWait)
 			s.holdsSlot = d.holdsSlot()
 			s.perCall, s.skipMissing = l.PerCall || s.holdsSlot, l.SkipMissing
 			p.mayWait = p.mayWait || s.maxWait > 0

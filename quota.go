@@ -120,7 +120,7 @@ func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...Call
 func chargeFor(l limiter, key keytable.Key) *charge {
 	ch := &charge{key: key}
 	if local, ok := l.(*keyedLimiter); ok {
-		local.table.Aim(&ch.key, local.scope)
+		local.table.HashKey(&ch.key, local.scope)
 	}
 	return ch
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/fleettest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 // pair returns one limiter on each of two members.

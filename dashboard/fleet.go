@@ -14,7 +14,7 @@ import (
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/keeper"
+	"github.com/weir-go/weir/internal/rulerestore"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -36,7 +36,7 @@ func Fleet(ctx context.Context, store cluster.Store, opts ...Option) http.Handle
 	s.mask = masker.Mask
 	_ = masker.Close() // masking needs nothing that runs
 	if s.editable {
-		store = keeper.Keep(store)
+		store = rulerestore.Wrap(store)
 	}
 	s.fleet = &fleet{site: s, store: store}
 	s.book = &rulebook.Book{Store: store, Mask: s.mask, Owner: s.fleet.owner}

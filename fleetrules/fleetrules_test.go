@@ -18,7 +18,7 @@ import (
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 	"github.com/weir-go/weir/rule"
 )
 

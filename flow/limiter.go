@@ -41,11 +41,11 @@ func (s Spec) validateLocal() error {
 	if s.Cluster != "" {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
-	return f.Of(rule.KindFlow, s.Shape()).Err()
+	return f.Of(rule.KindFlow, field.Shape(s.Algorithm, s.Per)).Err()
 }
 
 func (s Spec) meter(now int64) *meter.Meter {
-	return meter.New(string(s.Method()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
+	return meter.New(string(s.algorithm()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
 }
 
 func (s Spec) terms() *meter.Terms {

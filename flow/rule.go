@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -75,7 +76,7 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "flow:checkout:token-bucket:1s".
-func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, r.Shape()) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, field.Shape(r.Algorithm, r.Per)) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
@@ -84,30 +85,18 @@ func (r Rule) Validate() rule.Faults {
 	return append(f, r.Spec.Validate()...).Of(rule.KindFlow, r.ID())
 }
 
-// Method returns the algorithm, with the default filled in.
-func (s Spec) Method() Algorithm {
-	if s.Algorithm == "" {
-		return TokenBucket
+// WithDefaults returns the spec with its Algorithm and MaxWait filled in.
+func (s Spec) WithDefaults() Spec {
+	s.Algorithm = s.algorithm()
+	if s.MaxWait == nil && s.Algorithm == LeakyBucket {
+		s.MaxWait = new(defaultLeakyWait)
+	} else if s.MaxWait == nil {
+		s.MaxWait = new(time.Duration)
 	}
-	return s.Algorithm
+	return s
 }
 
-// Shape returns the algorithm and the period, as they stand in a rule's
-// default name.
-func (s Spec) Shape() string {
-	if s.Algorithm == Concurrency {
-		return string(Concurrency)
-	}
-	return string(s.Method()) + ":" + rule.FormatDuration(s.Per)
-}
-
-// Patience returns MaxWait, with the default filled in.
-func (s Spec) Patience() time.Duration {
-	if s.Algorithm == LeakyBucket {
-		return field.Or(s.MaxWait, defaultLeakyWait)
-	}
-	return field.Or(s.MaxWait, 0)
-}
+func (s Spec) algorithm() Algorithm { return cmp.Or(s.Algorithm, TokenBucket) }
 
 // Capacity returns the most that may be used at one instant: a bucket's burst,
 // or else the limit.
@@ -131,12 +120,12 @@ func (s Spec) WithLimit(limit int) Spec {
 	return s
 }
 
-func (s Spec) isBucket() bool { return s.Method() == TokenBucket || s.Algorithm == LeakyBucket }
+func (s Spec) isBucket() bool { return s.algorithm() == TokenBucket || s.Algorithm == LeakyBucket }
 
 // Validate returns every fault of the spec.
 func (s Spec) Validate() rule.Faults {
 	var f field.Faults
-	f.OneOf("algorithm", string(s.Method()), string(TokenBucket), string(LeakyBucket),
+	f.OneOf("algorithm", string(s.algorithm()), string(TokenBucket), string(LeakyBucket),
 		string(FixedWindow), string(SlidingWindow), string(SlidingLog), string(Concurrency))
 	f.Int("limit", &s.Limit, 0, int64(s.HighestLimit()))
 	if s.Algorithm != Concurrency {
@@ -181,7 +170,7 @@ func (s Spec) checkCluster(f *field.Faults) {
 	if s.OnStoreFailure != "" {
 		f.OneOf("on_store_failure", string(s.OnStoreFailure), string(rule.Share), string(rule.Admit), string(rule.Refuse))
 	}
-	if s.Cluster == rule.Leased && s.Method() != TokenBucket && s.Algorithm != FixedWindow {
+	if s.Cluster == rule.Leased && s.algorithm() != TokenBucket && s.Algorithm != FixedWindow {
 		f.Add("cluster", fmt.Sprintf("is leased, want exact or split with %.40s: only token-bucket and fixed-window can be leased", s.Algorithm))
 	}
 }

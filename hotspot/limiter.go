@@ -64,7 +64,7 @@ func (r Rule) validateAlone() error {
 	if r.Cluster == rule.Exact {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
-	return f.Of(rule.KindHotspot, r.Shape()).Err()
+	return f.Of(rule.KindHotspot, field.Shape(r.Algorithm, r.Per)).Err()
 }
 
 func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), r.Param, r.SkipMissing} }
@@ -73,7 +73,7 @@ func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value ==
 
 func (l *Limiter) aim(k Key) *keytable.Key {
 	key := keytable.Key{Value: k.Value, Plan: k.Plan}
-	l.table.Aim(&key, 0)
+	l.table.HashKey(&key, 0)
 	return &key
 }
 

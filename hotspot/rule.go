@@ -42,7 +42,9 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "hotspot:checkout:user:token-bucket:1m".
-func (r Rule) ID() string { return field.ID(r.Scope, rule.KindHotspot, r.Param, r.Shape()) }
+func (r Rule) ID() string {
+	return field.ID(r.Scope, rule.KindHotspot, r.Param, field.Shape(r.Algorithm, r.Per))
+}
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {

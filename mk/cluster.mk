@@ -14,4 +14,4 @@ scale:
 LENGTH ?= 10m
 soak:
 	sh scripts/ensure-redis.sh
-	go run ./internal/soak -length $(LENGTH)
+	go run ./internal/testkit/soak -length $(LENGTH)

@@ -3,11 +3,11 @@
 # The dashboard in Chromium. SHOTS=/some/directory keeps a screenshot of each layout.
 test-browser:
 	sh scripts/ensure-chromium.sh
-	cd dashboard/browsertest && WEIR_NO_SKIP=1 WEIR_SHOTS='$(abspath $(SHOTS))' go test -count=1 .
+	cd cmd/weir/browsertest && WEIR_NO_SKIP=1 WEIR_SHOTS='$(abspath $(SHOTS))' go test -count=1 .
 
 fuzz-server:
-	go test ./internal/control -run '^$$' -fuzz FuzzAPI -fuzztime 1m -fuzzminimizetime 20x
+	go test ./cmd/weir/internal/control -run '^$$' -fuzz FuzzAPI -fuzztime 1m -fuzzminimizetime 20x
 
 bench-dashboard:
 	go test ./dashboard -run '^$$' -bench . -benchtime 3x -count 3
-	cd dashboard/browsertest && go test -count=1 -v -run Thousand .
+	cd cmd/weir/browsertest && go test -count=1 -v -run Thousand .

@@ -12,6 +12,6 @@ bench-rules:
 
 # Fuzzes each reader of rules files and of request paths.
 fuzz-rules:
-	@set -e; for target in rulefile:Parse rulefile:Duration rulefile/sentinel:Import internal/gateway:Path internal/gateway:Name; do \
+	@set -e; for target in rulefile:Parse rulefile:Duration rulefile/sentinel:Import cmd/weir/internal/gateway:Path cmd/weir/internal/gateway:Name; do \
 		go test -run '^$$' -fuzz "^Fuzz$${target#*:}$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./$${target%:*}; \
 	done

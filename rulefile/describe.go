@@ -129,7 +129,7 @@ func hotspotWords(r hotspot.Rule) string {
 func limitWords(scope rule.Scope, s flow.Spec, each string) clauses {
 	calls, per := count(s.Limit, "call"), rule.FormatDuration(s.Per)
 	var c clauses
-	switch method := s.Method(); {
+	switch method := s.WithDefaults().Algorithm; {
 	case s.Limit == 0:
 		c.addIf(true, "admit no calls%s", each)
 	case method == flow.Concurrency:
@@ -145,7 +145,7 @@ func limitWords(scope rule.Scope, s flow.Spec, each string) clauses {
 	default:
 		c.addIf(true, "admit %s per %s%s, in bursts of up to %d", calls, per, each, s.Capacity())
 	}
-	c.addIf(s.Patience() > 0, "a call may wait %s", rule.FormatDuration(s.Patience()))
+	c.addIf(*s.WithDefaults().MaxWait > 0, "a call may wait %s", rule.FormatDuration(*s.WithDefaults().MaxWait))
 	c.addIf(s.WarmUp > 0, "warm up over %s", rule.FormatDuration(s.WarmUp))
 	c.addIf(s.PerCall, "a call's cost is ignored")
 	c.addIf(s.Shared, "all matching resources share the limit")

@@ -16,7 +16,7 @@ import (
 // interceptor is what servers and clients have in common.
 type interceptor struct {
 	guard     *weir.Guard
-	resources *handles.Cache
+	resources *handles.Cache[*weir.Resource]
 	metadata  func(ctx context.Context, key string) []string
 	prefix    string
 	exempt    func(method string) bool
@@ -38,7 +38,7 @@ func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []
 	for _, opt := range opts {
 		opt(i)
 	}
-	i.resources = handles.New(guard, i.prefix)
+	i.resources = handles.New(guard.Resource, i.prefix)
 	return i
 }
 

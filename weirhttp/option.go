@@ -14,7 +14,7 @@ type Option func(*config)
 
 type config struct {
 	guard           *weir.Guard
-	resources       *handles.Cache
+	resources       *handles.Cache[*weir.Resource]
 	mux             *http.ServeMux
 	resource        func(*http.Request) string
 	prefix          string
@@ -31,7 +31,7 @@ func newConfig(c config, opts []Option) *config {
 	for _, opt := range opts {
 		opt(&c)
 	}
-	c.resources = handles.New(c.guard, c.prefix)
+	c.resources = handles.New(c.guard.Resource, c.prefix)
 	return &c
 }
 

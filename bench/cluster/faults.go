@@ -15,8 +15,8 @@ import (
 	"github.com/weir-go/weir/bench/internal/measure"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
-	"github.com/weir-go/weir/internal/fleettest"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 // measureFaults takes Redis from four instances with default options, which are

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/bench/internal/measure"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 func main() {

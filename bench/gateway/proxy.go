@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -12,10 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"sync"
-	"time"
 
-	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/internal/gateway"
+	"github.com/weir-go/weir/bench/internal/weircmd"
 )
 
 const (
@@ -27,6 +23,9 @@ const (
 )
 
 func startProxy(name, upstream string) (addr string, stop func(), err error) {
+	if name == guarded {
+		return weircmd.Gateway(upstream, rules)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return "", nil, err
@@ -63,9 +62,6 @@ func serveProxy(name, upstream string) error {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(0)
 	}()
-	if name == guarded {
-		return serveGateway(listener, target)
-	}
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
 	if name == pooled {
@@ -74,26 +70,20 @@ func serveProxy(name, upstream string) error {
 	return http.Serve(listener, proxy)
 }
 
-// serveGateway holds each request to five rules, and to the upstream's breaker.
-func serveGateway(listener net.Listener, target *url.URL) error {
-	guard, err := weir.New(weir.WithRules(
-		weir.Access("*", "ip").Deny("192.0.2.0/24"),
-		weir.Access("/admin/*", "ip").Allow("10.0.0.0/8"),
-		weir.Breaker("/api/*").ErrorRatio(0.5),
-		weir.Hotspot("/api/*", "ip").TokenBucket(1_000_000, time.Second),
-		weir.Hotspot("/api/*", "header:X-Api-Key").SlidingWindow(1_000_000, time.Minute),
-		weir.Flow("/api/*").TokenBucket(1_000_000, time.Second),
-		weir.Flow("POST /login").SlidingLog(5, time.Minute),
-	))
-	if err != nil {
-		return err
-	}
-	proxy, err := gateway.New(gateway.Config{Guard: guard, Upstream: target, Logger: slog.Default(), Timeout: time.Minute})
-	if err != nil {
-		return err
-	}
-	return proxy.Serve(context.Background(), listener, nil, 0)
-}
+// rules hold each request to five rules, beside the upstream's breaker.
+const rules = `
+access:
+  - {resource: "*", param: ip, deny: [192.0.2.0/24]}
+  - {resource: "/admin/*", param: ip, allow: [10.0.0.0/8]}
+breaker:
+  - {resource: "/api/*", error_ratio: 0.5}
+hotspot:
+  - {resource: "/api/*", param: ip, limit: 1000000, per: 1s}
+  - {resource: "/api/*", param: "header:X-Api-Key", algorithm: sliding-window, limit: 1000000, per: 1m}
+flow:
+  - {resource: "/api/*", limit: 1000000, per: 1s}
+  - {resource: "POST /login", algorithm: sliding-log, limit: 5, per: 1m}
+`
 
 const bufferSize = 32 << 10
 

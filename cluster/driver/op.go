@@ -65,7 +65,7 @@ type Limit struct {
 
 // LimitOf returns the limit of a valid spec.
 func LimitOf(s flow.Spec) Limit {
-	return Limit{Algorithm: s.Method(), Limit: s.Limit, Per: s.Per, Capacity: s.Capacity(), WarmUp: s.WarmUp}
+	return Limit{Algorithm: s.WithDefaults().Algorithm, Limit: s.Limit, Per: s.Per, Capacity: s.Capacity(), WarmUp: s.WarmUp}
 }
 
 // IsBucket reports whether the algorithm is a token or a leaky bucket.

@@ -8,7 +8,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/cluster/storetest"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 func conform(t *testing.T, client redis.UniversalClient) {

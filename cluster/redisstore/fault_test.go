@@ -21,8 +21,8 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/fleettest"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 // These tests run on the real clock, and must pass on a loaded machine. So they

@@ -15,7 +15,7 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/ledger"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 // twins is a store and a ledger on one clock, which the test moves.

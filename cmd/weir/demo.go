@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/weir-go/weir/internal/demo"
+	"github.com/weir-go/weir/cmd/weir/internal/demo"
 )
 
 func demoCommand() command {

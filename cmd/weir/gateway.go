@@ -14,8 +14,8 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cmd/weir/internal/gateway"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/gateway"
 	"github.com/weir-go/weir/rulefile"
 )
 

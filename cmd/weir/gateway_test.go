@@ -20,7 +20,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 // runningGateway is in front of an upstream that answers 404.

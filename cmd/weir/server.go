@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cmd/weir/internal/control"
+	"github.com/weir-go/weir/cmd/weir/internal/dirstore"
 	"github.com/weir-go/weir/dashboard"
-	"github.com/weir-go/weir/internal/control"
-	"github.com/weir-go/weir/internal/dirstore"
 )
 
 const defaultDataDir = "weir-data"

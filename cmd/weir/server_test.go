@@ -23,7 +23,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 // installed is the built command, and the directory that it runs in.

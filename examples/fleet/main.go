@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weir-go/weir/internal/child"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/child"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 const (

@@ -2,6 +2,7 @@
 package field
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,6 +81,15 @@ func ID(s rule.Scope, kind rule.Kind, details ...string) string {
 		return s.Name
 	}
 	return strings.Join(append([]string{string(kind), s.Resource}, details...), ":")
+}
+
+// Shape returns a limit's algorithm and period as they stand in its default name
+// and in its keys in a store, such as "token-bucket:1s". It never changes.
+func Shape[Algorithm ~string](algorithm Algorithm, per time.Duration) string {
+	if algorithm == "concurrency" {
+		return string(algorithm)
+	}
+	return cmp.Or(string(algorithm), "token-bucket") + ":" + rule.FormatDuration(per)
 }
 
 // Or returns *v, or the fallback when an optional field is not set.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
-	"github.com/weir-go/weir/internal/fleettest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 func bubble(t *testing.T, name string, test func(*testing.T, *fleettest.Store)) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
-	"github.com/weir-go/weir/internal/fleettest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 // leased returns rules of so many calls a second.

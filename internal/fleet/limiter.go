@@ -63,11 +63,11 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
 func (l *Limiter) Update(r hotspot.Rule) {
 	id := r.ID()
 	if r.Param == "" {
-		id = field.ID(r.Scope, rule.KindFlow, r.Shape())
+		id = field.ID(r.Scope, rule.KindFlow, field.Shape(r.Algorithm, r.Per))
 	}
 	t := &terms{
 		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
-		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, r.Shape()))) + ":",
+		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, field.Shape(r.Algorithm, r.Per)))) + ":",
 	}
 	for value, limit := range r.Overrides {
 		t.overrides[keytable.Group(r.Param, value)] = driver.LimitOf(r.WithLimit(limit))

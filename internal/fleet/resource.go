@@ -273,6 +273,6 @@ func (r *Resource) Refused(c *Call, now int64) {
 
 func (r *Resource) observe(c *Call, now int64, refused bool) {
 	key := keytable.Key{Value: c.Value}
-	r.limiter.hottest.Aim(&key, 0)
+	r.limiter.hottest.HashKey(&key, 0)
 	r.limiter.hottest.Observe(&key, now, refused)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/fleet"
-	"github.com/weir-go/weir/internal/fleettest"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 // TestScale offers a fleet twice its limit. With WEIR_SCALE set it runs the

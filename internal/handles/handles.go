@@ -3,30 +3,30 @@ package handles
 
 import (
 	"sync/atomic"
-
-	"github.com/weir-go/weir"
 )
 
 // Cache keeps the handles of up to 256 names, which spares a call a hash and
 // the joining of a prefix. A place goes to the first name that asks, since names
 // that took turns would have every core writing to it. It is safe for concurrent
 // use. Make one with [New].
-type Cache struct {
-	guard  *weir.Guard
+type Cache[Handle any] struct {
+	lookUp func(name string) Handle
 	prefix string
-	places [256]atomic.Pointer[handle]
+	places [256]atomic.Pointer[entry[Handle]]
 }
 
-type handle struct {
+type entry[Handle any] struct {
 	name     string
-	resource *weir.Resource
+	resource Handle
 }
 
 // New returns a cache that puts a prefix before each name.
-func New(guard *weir.Guard, prefix string) *Cache { return &Cache{guard: guard, prefix: prefix} }
+func New[Handle any](lookUp func(name string) Handle, prefix string) *Cache[Handle] {
+	return &Cache[Handle]{lookUp: lookUp, prefix: prefix}
+}
 
 // Get returns the handle of a name.
-func (c *Cache) Get(name string) *weir.Resource {
+func (c *Cache[Handle]) Get(name string) Handle {
 	var at byte
 	if name != "" {
 		at = byte(len(name))*29 + name[len(name)-1] + name[len(name)/2]*5
@@ -36,9 +36,9 @@ func (c *Cache) Get(name string) *weir.Resource {
 	if known != nil && known.name == name {
 		return known.resource
 	}
-	resource := c.guard.Resource(c.prefix + name)
+	resource := c.lookUp(c.prefix + name)
 	if known == nil {
-		place.Store(&handle{name, resource})
+		place.Store(&entry[Handle]{name, resource})
 	}
 	return resource
 }

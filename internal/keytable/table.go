@@ -81,8 +81,8 @@ func (t *Table) Scope(resource string) Scope {
 	return Scope(t.hash(resource) * 0x9e3779b97f4a7c15)
 }
 
-// Aim finds the key's place within a scope.
-func (t *Table) Aim(k *Key, scope Scope) {
+// HashKey finds the key's place within a scope.
+func (t *Table) HashKey(k *Key, scope Scope) {
 	k.valueHash = maphash.String(t.seed, k.Value)
 	if t.isIP {
 		t.aimAtGroup(k)

@@ -34,7 +34,7 @@ func drain(table *keytable.Table, value, plan string) (n int) {
 
 func key(table *keytable.Table, value string) *keytable.Key {
 	k := keytable.Key{Value: value}
-	table.Aim(&k, 0)
+	table.HashKey(&k, 0)
 	return &k
 }
 

@@ -10,7 +10,7 @@ import (
 
 // Meter compiles a valid spec. Times before now count as now.
 func Meter(s flow.Spec, now int64) *meter.Meter {
-	return meter.New(string(s.Method()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
+	return meter.New(string(s.WithDefaults().Algorithm), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
 }
 
 // Terms returns what a valid spec leaves to a limiter that stands alone.

@@ -1,4 +1,4 @@
-package keeper
+package rulerestore
 
 import (
 	"errors"
@@ -12,12 +12,12 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/cluster/redisstore"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 func TestRulesOutliveTheStoresData(t *testing.T) {
 	ctx, inner := t.Context(), &struct{ cluster.Store }{memstore.New()}
-	kept := Keep(Keep(inner))
+	kept := Wrap(Keep(inner))
 	current := func() string {
 		r, err := kept.Rules(ctx, 0)
 		require.NoError(t, err)
@@ -43,10 +43,10 @@ func TestRulesOutliveTheStoresData(t *testing.T) {
 func TestRulesOutliveRedis(t *testing.T) {
 	ctx, server := t.Context(), redistest.Start(t)
 	plain := redisstore.New(server.Client(), "test")
-	keepers := []cluster.Store{Keep(redisstore.New(server.Client(), "test")), Keep(redisstore.New(server.Client(), "test"))}
-	_, err := keepers[0].PutRules(ctx, cluster.Edit{Data: []byte("the rules")})
+	servers := []cluster.Store{Wrap(redisstore.New(server.Client(), "test")), Wrap(redisstore.New(server.Client(), "test"))}
+	_, err := servers[0].PutRules(ctx, cluster.Edit{Data: []byte("the rules")})
 	require.NoError(t, err)
-	_, err = keepers[1].RulesVersion(ctx)
+	_, err = servers[1].RulesVersion(ctx)
 	require.NoError(t, err)
 
 	for _, empty := range []func(){
@@ -55,7 +55,7 @@ func TestRulesOutliveRedis(t *testing.T) {
 	} {
 		empty()
 		var wg sync.WaitGroup
-		for _, kept := range keepers {
+		for _, kept := range servers {
 			wg.Go(func() {
 				// The first try may meet a connection to the server that has gone.
 				assert.Eventually(t, func() bool {
@@ -68,7 +68,7 @@ func TestRulesOutliveRedis(t *testing.T) {
 		current, err := plain.Rules(ctx, 0)
 		require.NoError(t, err)
 		assert.Equal(t, "the rules", string(current.Data))
-		assert.EqualValues(t, 1, current.Version.Number, "only one keeper restores them")
+		assert.EqualValues(t, 1, current.Version.Number, "only one server restores them")
 		assert.Contains(t, current.Note, "which the store lost")
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/storetest"
+	"github.com/weir-go/weir/cmd/weir/internal/dirstore"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/dirstore"
 	"github.com/weir-go/weir/rulefile"
 )
 

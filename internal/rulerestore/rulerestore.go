@@ -1,7 +1,7 @@
-// Package keeper puts a fleet's rules back into a store that has lost its data.
+// Package rulerestore puts a fleet's rules back into a store that has lost its data.
 // The instances still enforce them, and the next edit of the empty store would
 // otherwise leave them with that one edit alone.
-package keeper
+package rulerestore
 
 import (
 	"context"
@@ -19,10 +19,10 @@ type store struct {
 	download sync.Mutex
 }
 
-// Keep returns a store that remembers the last rules that it saved or saw, and
-// restores them before anyone can find them missing. Keeping a kept store
+// Wrap returns a store that remembers the last rules that it saved or saw, and
+// restores them before anyone can find them missing. Wrapping it again
 // changes nothing.
-func Keep(s cluster.Store) cluster.Store {
+func Wrap(s cluster.Store) cluster.Store {
 	if _, kept := s.(*store); kept {
 		return s
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	root = "../.."
+	root = "../../.."
 	// routers is the module that has the third-party routers.
 	routers = root + "/examples/routers"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/weir-go/weir/internal/demo"
+	"github.com/weir-go/weir/cmd/weir/internal/demo"
 )
 
 func TestStoryRunsIntoEveryKindOfRule(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
+	"github.com/weir-go/weir/cmd/weir/internal/control"
 	"github.com/weir-go/weir/dashboard"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/internal/control"
 )
 
 func TestAddEditDisableDeleteAndRollBack(t *testing.T) {

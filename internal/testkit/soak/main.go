@@ -1,7 +1,7 @@
 // Soak runs four processes and a real Redis under load and faults, and checks
 // that limits hold, counts add up, and nothing leaks.
 //
-//	go run ./internal/soak -length 10m
+//	go run ./internal/testkit/soak -length 10m
 //
 // Limits change every 13 seconds, and some calls are cancelled, fail or panic.
 // Every 15 seconds it kills a process, freezes Redis, or restarts it empty.
@@ -22,9 +22,9 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
-	"github.com/weir-go/weir/internal/child"
 	"github.com/weir-go/weir/internal/clock"
-	"github.com/weir-go/weir/internal/redistest"
+	"github.com/weir-go/weir/internal/testkit/child"
+	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
 const (

@@ -22,7 +22,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
-	"github.com/weir-go/weir/internal/gateway"
+	"github.com/weir-go/weir/cmd/weir/internal/gateway"
 )
 
 // rig is a gateway and its upstream, both on loopback.

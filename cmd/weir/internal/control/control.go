@@ -13,7 +13,7 @@ import (
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/dashboard"
 	"github.com/weir-go/weir/internal/jsonhttp"
-	"github.com/weir-go/weir/internal/keeper"
+	"github.com/weir-go/weir/internal/rulerestore"
 	"github.com/weir-go/weir/weirhttp"
 )
 
@@ -42,7 +42,7 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	}
 	context.AfterFunc(ctx, func() { _ = guard.Close() })
 
-	t, store := c.Tokens, keeper.Keep(loggedStore{c.Store, c.Logger})
+	t, store := c.Tokens, rulerestore.Wrap(loggedStore{c.Store, c.Logger})
 	api, file := httpstore.Handler(store), rulesFile{store}
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", health(store))

@@ -1,4 +1,4 @@
-module github.com/weir-go/weir/dashboard/browsertest
+module github.com/weir-go/weir/cmd/weir/browsertest
 
 go 1.26.0
 
@@ -34,4 +34,4 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 )
 
-replace github.com/weir-go/weir => ../..
+replace github.com/weir-go/weir => ../../..

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/internal/gateway"
+	"github.com/weir-go/weir/cmd/weir/internal/gateway"
 )
 
 func answerAsAsked(w http.ResponseWriter, r *http.Request) {

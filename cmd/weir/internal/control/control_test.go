@@ -16,7 +16,7 @@ import (
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/cluster/storetest"
-	"github.com/weir-go/weir/internal/control"
+	"github.com/weir-go/weir/cmd/weir/internal/control"
 )
 
 const (
