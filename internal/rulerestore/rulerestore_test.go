@@ -17,7 +17,7 @@ import (
 
 func TestRulesOutliveTheStoresData(t *testing.T) {
 	ctx, inner := t.Context(), &struct{ cluster.Store }{memstore.New()}
-	kept := Wrap(Keep(inner))
+	kept := Wrap(Wrap(inner))
 	current := func() string {
 		r, err := kept.Rules(ctx, 0)
 		require.NoError(t, err)
