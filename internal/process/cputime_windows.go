@@ -1,6 +1,4 @@
-//go:build (linux || windows || (darwin && cgo)) && !ios
-
-package cpuquota
+package process
 
 import (
 	"os"
@@ -9,7 +7,7 @@ import (
 	"github.com/shirou/gopsutil/v3/process"
 )
 
-func processTime() (time.Duration, error) {
+func cpuTime() (time.Duration, error) {
 	times, err := (&process.Process{Pid: int32(os.Getpid())}).Times()
 	if err != nil {
 		return 0, err

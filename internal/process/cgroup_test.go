@@ -1,16 +1,11 @@
-package cpuquota_test
+package process
 
 import (
 	"math"
-	"runtime"
 	"testing"
 	"testing/fstest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
-	"github.com/weir-go/weir/internal/cpuquota"
 )
 
 const (
@@ -28,7 +23,7 @@ func machine(mounts, groups string, files map[string]string) fstest.MapFS {
 	return root
 }
 
-func TestCgroup(t *testing.T) {
+func TestCPUQuotaOfCgroups(t *testing.T) {
 	none := math.Inf(1)
 	for name, c := range map[string]struct {
 		root fstest.MapFS
@@ -41,7 +36,14 @@ func TestCgroup(t *testing.T) {
 		"v2 tighter parent": {machine(mountV2, "0::/pod/app\n", map[string]string{
 			"pod/cpu.max": "50000 100000", "pod/app/cpu.max": "400000 100000", "other/cpu.max": "1000 100000",
 		}), 0.5},
-		"v2 outside the namespace": {machine(mountV2, "0::/../../host\n", map[string]string{"cpu.max": "200000 100000"}), 2},
+		"v2 outside the namespace": {machine(mountV2, "0::/../../host\n", map[string]string{"cpu.max": "200000 100000"}), none},
+		"v2 with no group":         {machine(mountV2, "4:cpu:/\n", map[string]string{"cpu.max": "200000 100000"}), none},
+		"v2 mount of another group": {machine("1 1 0:1 /pod/app /sys/fs/cgroup rw - cgroup2 none rw", "0::/pod/app2\n",
+			map[string]string{"cpu.max": "10000 100000"}), none},
+		"v2 mount from outside the namespace": {machine("1 1 0:1 /../other /sys/fs/cgroup rw - cgroup2 none rw", "0::/\n",
+			map[string]string{"cpu.max": "10000 100000"}), none},
+		"v2 beside the mount of another group": {machine(mountV2+"1 1 0:1 /job /sys/fs/cgroup/theirs rw - cgroup2 none rw", "0::/\n",
+			map[string]string{"cpu.max": "200000 100000", "theirs/cpu.max": "10000 100000"}), 2},
 		"v2 escaped mount point": {machine(`1 1 0:1 / /sys/fs/cgroup/a\040b rw - cgroup2 none rw`, "0::/\n",
 			map[string]string{"a b/cpu.max": "300000 100000"}), 3},
 		"v1 in a container": {machine(mountV1, groupsV1, map[string]string{
@@ -54,7 +56,24 @@ func TestCgroup(t *testing.T) {
 			"cpu,cpuacct/job/cpu.cfs_quota_us": "62500", "cpu,cpuacct/job/cpu.cfs_period_us": "50000",
 		}), 1.25},
 	} {
-		assert.Equal(t, c.want, cpuquota.Cgroup(c.root), name)
+		assert.Equal(t, c.want, cpuController.least(c.root), name)
+	}
+}
+
+func TestMemoryLimitOfCgroups(t *testing.T) {
+	const mountMemory = "40 36 0:36 / /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n"
+	for name, c := range map[string]struct {
+		root fstest.MapFS
+		want float64
+	}{
+		"v2":                {machine(mountV2, "0::/\n", map[string]string{"memory.max": "4096", "memory.high": "max"}), 4096},
+		"v2 high under max": {machine(mountV2, "0::/\n", map[string]string{"memory.max": "8192", "memory.high": "4096"}), 4096},
+		"v2 no limit":       {machine(mountV2, "0::/\n", map[string]string{"memory.max": "max"}), math.Inf(1)},
+		"v1 tighter parent": {machine(mountV1+mountMemory, groupsV1+"3:memory:/pod/app\n", map[string]string{
+			"memory/pod/memory.limit_in_bytes": "4096", "memory/pod/app/memory.limit_in_bytes": "9223372036854771712",
+		}), 4096},
+	} {
+		assert.Equal(t, c.want, memoryController.least(c.root), name)
 	}
 }
 
@@ -62,25 +81,6 @@ func FuzzCgroup(f *testing.F) {
 	f.Add(mountV2, "0::/\n", "125000 100000")
 	f.Add(mountV1, groupsV1, "-1")
 	f.Fuzz(func(t *testing.T, mounts, groups, quota string) {
-		assert.Positive(t, cpuquota.Cgroup(machine(mounts, groups, map[string]string{"cpu.max": quota})))
+		assert.Positive(t, cpuController.least(machine(mounts, groups, map[string]string{"cpu.max": quota})))
 	})
-}
-
-func TestCoresAreTheLeastOfQuotaAndGOMAXPROCS(t *testing.T) {
-	_, cores := cpuquota.NewMeter(0.5).CPU()
-	assert.InDelta(t, 0.5, cores, 0)
-
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	_, cores = cpuquota.NewMeter(64).CPU()
-	assert.InDelta(t, 1, cores, 0)
-	_, cores = cpuquota.NewMeter(0).CPU()
-	assert.True(t, cores > 0 && cores <= 1, cores)
-}
-
-func TestWorkUsesCPUTime(t *testing.T) {
-	meter, start := cpuquota.NewMeter(0), time.Now()
-	before, _ := meter.CPU()
-	for used := before; used < before+30*time.Millisecond; used, _ = meter.CPU() {
-		require.Less(t, time.Since(start), time.Minute)
-	}
 }
