@@ -78,7 +78,8 @@ func (l *Limiter) Wait(ctx context.Context, key string, cost int) error {
 
 func (l *Limiter) take(ctx context.Context, key string, cost int, maxWait time.Duration) error {
 	c, err := l.call(key, cost)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return err
 	}
 	now := l.node.Now()
@@ -94,7 +95,8 @@ func (l *Limiter) take(ctx context.Context, key string, cost int, maxWait time.D
 		defer l.mu.Unlock()
 		l.held[key] = append(l.held[key], c)
 	case wait > 0:
-		if err = clock.Sleep(ctx, time.Duration(wait)); err != nil {
+		err = clock.Sleep(ctx, time.Duration(wait))
+		if err != nil {
 			l.resource.Release(c, l.node.Now())
 		}
 	}

@@ -169,7 +169,8 @@ func appendOp(b []byte, op *driver.Op, limitAt int) []byte {
 	case op.Verb == driver.Lease:
 		first = float64(op.Most)
 	case op.Verb == driver.Refund:
-		if first = float64(op.Ticket.Mark); op.Ticket.Settled {
+		first = float64(op.Ticket.Mark)
+		if op.Ticket.Settled {
 			verb = settleVerb
 		}
 	default:

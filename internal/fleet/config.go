@@ -1,5 +1,3 @@
-// Package fleet enforces cluster rules for one instance: it talks to the store,
-// holds leases and shares, and carries on through an outage.
 package fleet
 
 import (
@@ -26,6 +24,8 @@ const (
 	DefaultTimeout   = 100 * time.Millisecond
 	DefaultHeartbeat = time.Second
 )
+
+const maxFleetSize = 1_000_000
 
 // Config sets up a [Node]. Start from [Configure].
 type Config struct {
@@ -64,7 +64,7 @@ func (c *Config) validate() error {
 	var f field.Faults
 	f.Text("WithID", c.ID)
 	f.Int("WithWeight", &c.Weight, 1, driver.MaxWeight)
-	f.Int("WithFleetSize", &c.FleetSize, 1, 1_000_000)
+	f.Int("WithFleetSize", &c.FleetSize, 1, maxFleetSize)
 	f.Duration("WithTimeout", &c.Timeout, time.Millisecond, time.Minute)
 	f.Duration("WithHeartbeat", &c.Heartbeat, 10*time.Millisecond, time.Hour)
 	return invalid.Fields("option", f)

@@ -19,18 +19,18 @@ const (
 	firstBeatFraction = 32
 )
 
-// heart is the state of a node's heartbeats, which one goroutine owns.
-type heart struct {
+// heartbeater is the state of a node's heartbeats, which one goroutine owns.
+type heartbeater struct {
 	*Node
 	gap       time.Duration
 	known     bool  // the store has answered once
 	holdUntil int64 // the fleet may not shrink before this
 }
 
-func (h *heart) run() {
+func (h *heartbeater) run() {
 	timer := time.NewTimer(h.gap)
 	defer timer.Stop()
-	defer h.settle()
+	defer h.markReady()
 	for start := h.Now(); ; {
 		called := false
 		select {
@@ -39,18 +39,18 @@ func (h *heart) run() {
 		case <-h.firstCall:
 			called = true
 		case <-h.beatNow:
-			h.unsettle()
+			h.reconverge()
 		case <-timer.C:
 		}
 		began := time.Now()
 		h.renew()
 		if h.beat(max(h.Timeout, h.Heartbeat/2), h.Report) != nil {
-			nudge(h.checkNow)
+			signal(h.checkNow)
 		}
 		if called || h.Now()-start >= int64(h.Heartbeat) {
-			h.settle()
+			h.markReady()
 		}
-		for s := h.session.Load(); s != nil && !h.InProcess && h.catchUp(s) && time.Since(began) < h.gap/2; {
+		for s := h.session.Load(); s != nil && !h.InProcess && h.writeBack(s) && time.Since(began) < h.gap/2; {
 			continue
 		}
 		for _, l := range keysOf(&h.mu, h.limiters) {
@@ -61,33 +61,35 @@ func (h *heart) run() {
 	}
 }
 
-func (h *heart) settle() {
-	if !h.settled.Swap(true) {
-		close(h.introduced)
+func (h *heartbeater) markReady() {
+	if !h.ready.Swap(true) {
+		close(h.readied)
 	}
 }
 
-// introduce is for a new node's first calls. The instances that started just
+// awaitReady is for a new node's first calls. The instances that started just
 // after it are not yet in its share, and under Split that share is the limit.
-func (n *Node) introduce(ctx context.Context, c *Call) {
-	if nudge(n.firstCall); !c.target.terms.split() || n.InProcess || n.session.Load() == nil {
+func (n *Node) awaitReady(ctx context.Context, c *Call) {
+	signal(n.firstCall)
+	if !c.target.terms.split() || n.InProcess || n.session.Load() == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.Timeout)
 	defer cancel()
 	c.waited = true
-	n.await(ctx, &reply{done: n.introduced}, n.Now(), nil)
+	n.await(ctx, &reply{done: n.readied}, n.Now(), nil)
 }
 
-// unsettle is for when the store may have forgotten instances that are alive.
+// reconverge is for when the store may have forgotten instances that are alive.
 // The first one back would otherwise take the whole of every limit.
-func (h *heart) unsettle() {
-	if h.gap = h.Heartbeat / firstBeatFraction; h.known {
+func (h *heartbeater) reconverge() {
+	h.gap = h.Heartbeat / firstBeatFraction
+	if h.known {
 		h.holdUntil = h.Now() + instanceBeats*int64(h.Heartbeat)
 	}
 }
 
-func (h *heart) beat(wait time.Duration, report func() []byte) error {
+func (h *heartbeater) beat(wait time.Duration, report func() []byte) error {
 	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat}
 	if report != nil {
 		if text := report(); len(text) <= driver.MaxReport {
@@ -106,16 +108,19 @@ func (h *heart) beat(wait time.Duration, report func() []byte) error {
 	h.beatErr = err
 	h.health.Unlock()
 	if err != nil {
-		h.unsettle()
-		if h.gap = h.Heartbeat / 2; h.session.Load() == nil {
+		h.reconverge()
+		h.gap = h.Heartbeat / 2
+		if h.session.Load() == nil {
 			h.gap = h.Heartbeat // the end of the outage brings one on
 		}
 		return err
 	}
-	if h.gap = min(2*h.gap, h.Heartbeat); fleet.Joined || !h.known {
-		h.unsettle()
+	h.gap = min(2*h.gap, h.Heartbeat)
+	if fleet.Joined || !h.known {
+		h.reconverge()
 	}
-	if h.known = true; h.Now() >= h.holdUntil || fleet.Weight >= h.share.Load().Weight {
+	h.known = true
+	if h.Now() >= h.holdUntil || fleet.Weight >= h.share.Load().Weight {
 		h.share.Store(&share{fleet, int64(h.Weight)})
 	}
 	return nil

@@ -18,7 +18,7 @@ const (
 	// A lease is sized to the demand of one horizon, and reaches that far into
 	// the future, so that a small burst does not mean small leases.
 	leaseHorizon = int64(200 * time.Millisecond)
-	// leaseLife is how long a lot lasts once it is all minted.
+	// leaseLife is how long a grant lasts once it is all minted.
 	leaseLife = 3 * leaseHorizon
 	// With fewer calls than this in a horizon, each goes to the store, and no
 	// token is held that another instance may need.
@@ -28,17 +28,27 @@ const (
 	contendedHorizons = 10
 	// Others may spend the leases that a call waits for. It then asks for itself.
 	mostLeaseWaits = 4
+	// Calls are too coarse to lease for when they cost more than coarseCost on
+	// average, and an instance's part of a horizon holds fewer than coarseCalls.
+	coarseCost, coarseCalls = 1.5, 4
+	// A window's horizon is at most this fraction of its period.
+	windowFraction = 4
+	// Near a window's end, a lease is this multiple of what the rest of it needs.
+	windowEndMargin = 1.25
+	// After a short grant the store is left alone for this share of a horizon, and
+	// a random part of quietJitter more.
+	quietShare, quietJitter = 0.6, 0.3
 )
 
 // lease is a resource's tokens under Leased.
 type lease struct {
 	*Resource
-	hand atomic.Pointer[hand]
+	cache atomic.Pointer[tokenCache]
 
 	mu      sync.Mutex
 	current *target
 	horizon int64
-	stock
+	grantList
 	demand, longDemand demand
 	tightUntil         int64 // the store has lately had too little
 	contendedUntil     int64
@@ -58,8 +68,8 @@ type leaseRequest struct {
 	failed bool // set before done is closed
 }
 
-func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait int64, ok bool) {
-	if l.node.session.Load() != nil && l.hand.Load().take(c, now) {
+func (l *lease) take(ctx context.Context, c *Call, now, maxWait int64) (wait int64, ok bool) {
+	if l.node.session.Load() != nil && l.cache.Load().take(c, now) {
 		return 0, true
 	}
 	budget := c.Budget
@@ -70,29 +80,33 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 	if c.target != l.current {
 		l.adopt(c)
 	}
-	if l.demand.add(now, l.horizon, c.Cost); now < l.contendedUntil {
+	l.demand.add(now, l.horizon, c.Cost)
+	if now < l.contendedUntil {
 		l.longDemand.add(now, contendedHorizons*leaseHorizon, c.Cost)
 	}
 	for waits := 0; l.node.session.Load() != nil; waits++ {
-		if len(l.lots) > 0 && l.lots[0].expires <= now {
-			l.drop(now, l.refundLot)
+		if len(l.grants) > 0 && l.grants[0].expires <= now {
+			l.drop(now, l.refundGrant)
 		}
 		first, due, covered := l.cover(c.Cost, now)
-		if wait, ok = due-now, covered && due-now <= patience; ok {
-			c.lot, _ = l.spend(first, c.Cost)
+		wait, ok = due-now, covered && due-now <= maxWait
+		if ok {
+			c.grant, _ = l.spend(first, c.Cost)
 			l.spent += c.Cost
 		}
-		l.restock(now, covered)
+		l.prefetch(now, covered)
 		if ok {
-			l.deal(c.lot, now)
+			l.fillCache(c.grant, now)
 		}
 		if !covered && l.request == nil {
-			if wait = l.shortFor(c.Cost, now); now >= l.quietUntil || wait <= patience || l.coarse(now) {
+			wait = l.shortFor(c.Cost, now)
+			if now >= l.quietUntil || wait <= maxWait || l.coarse(now) {
 				break
 			}
 			covered = true
 		}
-		if c.source = fromLease; covered {
+		c.source = fromLease
+		if covered {
 			l.mu.Unlock()
 			return wait, ok
 		}
@@ -103,26 +117,27 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 		l.mu.Unlock()
 		request.hurry()
 		answered := l.node.await(ctx, &request.reply, l.node.Now(), budget)
-		if c.waited, now = true, l.node.Now(); ctx.Err() != nil {
+		c.waited, now = true, l.node.Now()
+		if ctx.Err() != nil {
 			return 0, false
 		}
 		l.lock()
 		if !answered || request.failed {
-			l.handOver(now)
+			l.switchToShare(now)
 			l.mu.Unlock()
 			op := c.op(driver.Take)
-			op.Cost, op.Patience = c.Cost, duration(patience)
-			result := l.decideAlone(c, op, now)
+			op.Cost, op.Patience = c.Cost, duration(maxWait)
+			result := l.decideLocally(c, op, now)
 			return int64(result.Wait), result.OK
 		}
 	}
 	if l.node.session.Load() == nil {
-		l.handOver(now)
+		l.switchToShare(now)
 	}
 	l.mu.Unlock()
-	wait, ok = l.takeRate(ctx, c, now, patience)
+	wait, ok = l.takeRate(ctx, c, now, maxWait)
 	if c.source == fromStore && !ok {
-		if wait, ok := l.afterRefusal(ctx, c, patience, budget); ok {
+		if wait, ok := l.afterRefusal(ctx, c, maxWait, budget); ok {
 			return wait, true
 		}
 	}
@@ -131,7 +146,7 @@ func (l *lease) take(ctx context.Context, c *Call, now, patience int64) (wait in
 
 // afterRefusal is for a call that the store has refused. The tokens that it lacked
 // may have gone to a lease of this instance meanwhile.
-func (l *lease) afterRefusal(ctx context.Context, c *Call, patience int64, budget *Budget) (wait int64, ok bool) {
+func (l *lease) afterRefusal(ctx context.Context, c *Call, maxWait int64, budget *Budget) (wait int64, ok bool) {
 	l.lock()
 	defer l.mu.Unlock()
 	now := l.node.Now()
@@ -147,12 +162,12 @@ func (l *lease) afterRefusal(ctx context.Context, c *Call, patience int64, budge
 	if c.target != l.current || ctx.Err() != nil {
 		return 0, false
 	}
-	l.drop(now, l.refundLot)
+	l.drop(now, l.refundGrant)
 	first, due, covered := l.cover(c.Cost, now)
-	if !covered || due-now > patience {
+	if !covered || due-now > maxWait {
 		return 0, false
 	}
-	c.lot, _ = l.spend(first, c.Cost)
+	c.grant, _ = l.spend(first, c.Cost)
 	c.source, l.spent = fromLease, l.spent+c.Cost
 	return due - now, true
 }
@@ -178,7 +193,7 @@ func (l *lease) coarse(now int64) bool {
 	}
 	calls, tokens := l.demand.recent(now, l.horizon)
 	each := ledger.Rate(l.current.limit) * float64(leaseHorizon) / float64(l.node.share.Load().Size)
-	return tokens > calls*max(1.5, each/4)
+	return tokens > calls*max(coarseCost, each/coarseCalls)
 }
 
 // busy reports whether the calls are enough to lease for.
@@ -192,28 +207,29 @@ func (l *lease) busy(calls float64, now int64) bool {
 
 // adopt moves to the latest rule, which a call may be too old to have.
 func (l *lease) adopt(c *Call) {
-	l.aim(c)
+	l.resolve(c)
 	if l.current == nil || l.current.key != c.target.key || l.current.limit != c.target.limit {
-		l.drop(math.MaxInt64, l.refundLot)
+		l.drop(math.MaxInt64, l.refundGrant)
 		l.quietUntil, l.request, l.horizon = 0, nil, leaseHorizon
 	}
-	if l.current = c.target; !l.current.limit.IsBucket() {
+	l.current = c.target
+	if !l.current.limit.IsBucket() {
 		// What is left at a window's end is lost.
-		l.horizon = min(leaseHorizon, max(int64(l.current.limit.Per)/4, int64(time.Millisecond)))
+		l.horizon = min(leaseHorizon, max(int64(l.current.limit.Per)/windowFraction, int64(time.Millisecond)))
 	}
 }
 
-// handOver drops the lots at the start of an outage, and charges the share with
+// switchToShare drops the grants at the start of an outage, and charges the share with
 // what they paid for.
-func (l *lease) handOver(now int64) {
-	l.drop(math.MaxInt64, l.refundLot)
+func (l *lease) switchToShare(now int64) {
+	l.drop(math.MaxInt64, l.refundGrant)
 	if l.spent > 0 {
-		l.alone(driver.Op{Verb: driver.Charge, Key: l.current.key, Limit: l.current.limit, Cost: min(l.spent, flow.MaxLimit)}, now)
+		l.local(driver.Op{Verb: driver.Charge, Key: l.current.key, Limit: l.current.limit, Cost: min(l.spent, flow.MaxLimit)}, now)
 	}
 	l.spent, l.quietUntil = 0, 0
 }
 
-// shortFor returns the least wait of a call that the stock does not cover.
+// shortFor returns the least wait of a call that the grants do not cover.
 func (l *lease) shortFor(cost, now int64) int64 {
 	more := float64(max(0, cost-l.left-1)) * l.current.interval()
 	return max(l.quietUntil, l.nextAt+int64(min(more, float64(flow.MaxWait)))) - now
@@ -226,8 +242,8 @@ func (t *target) interval() float64 {
 	return 1 / ledger.Rate(t.limit)
 }
 
-// restock asks for a lease when the stock is down to half a horizon's demand.
-func (l *lease) restock(now int64, covered bool) {
+// prefetch asks for a lease when the grants are down to half a horizon's demand.
+func (l *lease) prefetch(now int64, covered bool) {
 	if l.request != nil || now < l.quietUntil {
 		return
 	}
@@ -237,7 +253,8 @@ func (l *lease) restock(now int64, covered bool) {
 	}
 	if toEnd := l.usageAt + int64(l.usage.Reset) - now; covered && !l.current.limit.IsBucket() && toEnd > 0 && toEnd < 2*l.horizon {
 		// Ask only for what this window still needs, and a margin.
-		if tokens = min(tokens, 1.25*tokens*float64(toEnd)/float64(l.horizon)-float64(l.left)); tokens < max(1, float64(l.left)) {
+		tokens = min(tokens, windowEndMargin*tokens*float64(toEnd)/float64(l.horizon)-float64(l.left))
+		if tokens < max(1, float64(l.left)) {
 			return
 		}
 	}
@@ -250,7 +267,7 @@ func (l *lease) restock(now int64, covered bool) {
 	go l.receive(l.request, l.current, op.Most, sentAt)
 }
 
-// receive stocks a lease. It dates the start of a lot from the reply and the end
+// receive stores a lease. It dates the start of a grant from the reply and the end
 // from the request, so that the time on the wire never lengthens one.
 func (l *lease) receive(request *leaseRequest, t *target, most, sentAt int64) {
 	defer func() { request.deliver(l.node.Now()) }()
@@ -261,25 +278,27 @@ func (l *lease) receive(request *leaseRequest, t *target, most, sentAt int64) {
 	if wanted {
 		l.request = nil
 	}
-	if request.failed = result == nil; request.failed {
+	request.failed = result == nil
+	if request.failed {
 		return
 	}
-	got := &lot{
+	got := &grant{
 		target: t, ticket: result.Ticket, size: result.Granted, left: result.Granted,
 		interval: t.interval(), expires: sentAt + int64(result.Wait) + leaseLife,
 	}
 	if !wanted {
-		l.refundLot(got)
+		l.refundGrant(got)
 		return
 	}
 	// The jitter keeps one instance from always asking just after another.
-	gap := l.horizon*6/10 + rand.Int64N(l.horizon*3/10)
+	gap := int64(float64(l.horizon) * (quietShare + quietJitter*rand.Float64()))
 	l.nextAt = now + int64(result.Wait)
 	if result.OK {
 		if result.Wait > 0 {
 			got.ready = l.nextAt
 		}
-		if l.nextAt += int64(got.interval); got.interval == 0 {
+		l.nextAt += int64(got.interval)
+		if got.interval == 0 {
 			l.nextAt = sentAt + int64(result.Usage.Reset)
 			got.expires = min(got.expires, l.nextAt)
 		}
@@ -287,7 +306,8 @@ func (l *lease) receive(request *leaseRequest, t *target, most, sentAt int64) {
 	}
 	if got.size < most {
 		l.tightUntil = now + contendedHorizons*leaseHorizon
-		if l.quietUntil = now + gap; got.interval == 0 {
+		l.quietUntil = now + gap
+		if got.interval == 0 {
 			l.quietUntil = min(l.quietUntil, l.nextAt)
 		}
 	}
@@ -296,8 +316,8 @@ func (l *lease) receive(request *leaseRequest, t *target, most, sentAt int64) {
 	l.follow(now, t, got.size, l.credited(result.Usage, now))
 }
 
-func (l *lease) add(got *lot, now int64) {
-	l.lots, l.left = append(l.lots, got), l.left+got.left
+func (l *lease) add(got *grant, now int64) {
+	l.grants, l.left = append(l.grants, got), l.left+got.left
 	if l.expiry == nil {
 		l.expiry = time.AfterFunc(time.Duration(got.expires-now), l.expire)
 		track(&l.node.mu, l.node.leases, l, true)
@@ -309,15 +329,16 @@ func (l *lease) expire() {
 	l.lock()
 	defer l.mu.Unlock()
 	now := l.node.Now()
-	if l.drop(now, l.refundLot); len(l.lots) > 0 {
-		l.expiry.Reset(time.Duration(l.lots[0].expires - now))
+	l.drop(now, l.refundGrant)
+	if len(l.grants) > 0 {
+		l.expiry.Reset(time.Duration(l.grants[0].expires - now))
 		return
 	}
 	l.expiry = nil
 	track(&l.node.mu, l.node.leases, l, false)
 }
 
-func (l *lease) refundLot(unspent *lot) {
+func (l *lease) refundGrant(unspent *grant) {
 	if t := unspent.target; unspent.left > 0 {
 		l.node.post(&driver.Op{Verb: driver.Refund, Key: t.key, Limit: t.limit, Ticket: unspent.part(unspent.left)})
 	}
@@ -326,34 +347,35 @@ func (l *lease) refundLot(unspent *lot) {
 func (l *lease) giveBack() {
 	l.lock()
 	defer l.mu.Unlock()
-	l.drop(math.MaxInt64, l.refundLot)
+	l.drop(math.MaxInt64, l.refundGrant)
 }
 
-// forget is for a reset, after which the lots would come on top of the limit.
+// forget is for a reset, after which the grants would come on top of the limit.
 func (l *lease) forget() {
 	l.lock()
 	defer l.mu.Unlock()
-	l.drop(math.MaxInt64, func(*lot) {})
+	l.drop(math.MaxInt64, func(*grant) {})
 	l.request, l.quietUntil, l.spent = nil, 0, 0
 }
 
-// correct settles what it can with the stock, and returns the rest.
+// correct settles what it can with the grants, and returns the rest.
 func (l *lease) correct(c *Call, now, amount int64) int64 {
 	l.lock()
 	defer l.mu.Unlock()
 	if amount > 0 {
-		l.drop(now, l.refundLot)
+		l.drop(now, l.refundGrant)
 		_, unpaid := l.spend(0, amount)
-		if l.spent += amount - unpaid; unpaid > 0 {
-			l.drop(math.MaxInt64, l.refundLot) // even a free call waits out a debt
+		l.spent += amount - unpaid
+		if unpaid > 0 {
+			l.drop(math.MaxInt64, l.refundGrant) // even a free call waits out a debt
 		}
 		return unpaid
 	}
-	if slices.Contains(l.lots, c.lot) {
-		c.lot.left, l.left, l.spent = c.lot.left-amount, l.left-amount, max(0, l.spent+amount)
+	if slices.Contains(l.grants, c.grant) {
+		c.grant.left, l.left, l.spent = c.grant.left-amount, l.left-amount, max(0, l.spent+amount)
 		return 0
 	}
-	c.ticket, l.quietUntil = c.lot.part(c.Cost), 0
+	c.ticket, l.quietUntil = c.grant.part(c.Cost), 0
 	return amount
 }
 
@@ -371,11 +393,11 @@ func (l *lease) credit(usage flow.Usage, now int64) flow.Usage {
 	return l.credited(usage, now)
 }
 
-// credited counts the stock as not yet used.
+// credited counts the grants as not yet used.
 func (l *lease) credited(usage flow.Usage, now int64) flow.Usage {
 	if l.current != nil {
-		usage.Used = int(max(0, int64(usage.Used)-l.left-l.inHand()))
-		usage.Remaining = int(min(int64(usage.Remaining)+l.minted(now)+l.inHand(), int64(l.current.limit.Capacity)))
+		usage.Used = int(max(0, int64(usage.Used)-l.left-l.cached()))
+		usage.Remaining = int(min(int64(usage.Remaining)+l.minted(now)+l.cached(), int64(l.current.limit.Capacity)))
 	}
 	return usage
 }

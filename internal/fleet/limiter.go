@@ -16,6 +16,9 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
+// The bytes of SHA-256 that name a rule, and a key under it.
+const ruleDigestSize, keyDigestSize = 9, 16
+
 // Limiter enforces one cluster rule, over all its resources. Beside what the
 // store has, it keeps the instance's share of up to MaxKeys keys in a [ledger.Ledger].
 // It is safe for concurrent use. Make one with [Node.NewLimiter].
@@ -25,10 +28,10 @@ type Limiter struct {
 	ledger  *ledger.Ledger
 	hottest *keytable.Table // holds no keys; nil for a flow rule
 	backlog backlog
-	crowd   crowd
+	remote  remoteSlots
 
-	mu    sync.Mutex
-	lines map[string]*line // of calls that wait for a slot, by key
+	mu     sync.Mutex
+	queues map[string]*waitQueue // of calls that wait for a slot, by key
 }
 
 // terms is a rule, compiled. It is immutable.
@@ -43,7 +46,7 @@ type terms struct {
 // rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
 // SkipMissing to its caller.
 func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
-	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), lines: map[string]*line{}}
+	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), queues: map[string]*waitQueue{}}
 	if r.Param != "" {
 		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
 	}
@@ -67,7 +70,7 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	}
 	t := &terms{
 		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
-		tag: string(appendDigest(nil, 9, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, field.Shape(r.Algorithm, r.Per)))) + ":",
+		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, field.Shape(r.Algorithm, r.Per)))) + ":",
 	}
 	for value, limit := range r.Overrides {
 		t.overrides[keytable.Group(r.Param, value)] = driver.LimitOf(r.WithLimit(limit))
@@ -110,7 +113,7 @@ func appendDigest(b []byte, size int, text []byte) []byte {
 // it has used.
 func (t *terms) key(resource *[sha256.Size]byte, value string) string {
 	var key, text [128]byte
-	return string(appendDigest(append(key[:0], t.tag...), 16, append(append(text[:0], resource[:]...), value...)))
+	return string(appendDigest(append(key[:0], t.tag...), keyDigestSize, append(append(text[:0], resource[:]...), value...)))
 }
 
 // limit returns the limit for a grouped value, and whether anything but the lack

@@ -43,11 +43,11 @@ type Node struct {
 
 	roundTrips, fallbacks, holders atomic.Uint64
 	// For a heartbeat after an outage, the store may lack slots that others hold.
-	strainedUntil, returningUntil atomic.Int64
+	laggingUntil, returningUntil atomic.Int64
 
-	// A new node's first call brings on a heartbeat, which closes introduced.
-	firstCall, introduced chan struct{}
-	settled               atomic.Bool
+	// A new node's first call brings on a heartbeat, which closes readied.
+	firstCall, readied chan struct{}
+	ready              atomic.Bool
 
 	health   sync.Mutex // orders the changes of session
 	outage   error
@@ -76,14 +76,14 @@ func Join(store Store, cfg Config) (*Node, error) {
 	n := &Node{
 		Config: cfg, store: store, clock: clock.New(), tag: rand.Uint64(), since: time.Now(),
 		beatNow: make(chan struct{}, 1), checkNow: make(chan struct{}, 1), attempts: make(chan struct{}, maxAttempts),
-		firstCall: make(chan struct{}, 1), introduced: make(chan struct{}),
+		firstCall: make(chan struct{}, 1), readied: make(chan struct{}),
 		limiters: map[*Limiter]struct{}{}, leases: map[*lease]struct{}{}, held: map[string]driver.Op{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.requests, n.abort = context.WithCancel(context.Background())
 	n.share.Store(&share{weight: int64(n.Weight), Fleet: driver.Fleet{Size: n.FleetSize, Weight: int64(n.Weight) * int64(n.FleetSize)}})
 	n.session.Store(newSession(n))
-	h := &heart{Node: n}
+	h := &heartbeater{Node: n}
 	if err := h.beat(n.Timeout, nil); err != nil {
 		n.fail(n.session.Load(), err)
 	}
@@ -146,7 +146,7 @@ func track[K comparable](mu *sync.Mutex, m map[K]struct{}, key K, present bool) 
 	}
 }
 
-func nudge(c chan<- struct{}) {
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

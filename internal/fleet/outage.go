@@ -77,7 +77,7 @@ func (n *Node) fail(s *session, cause error) {
 	n.suspects = suspects
 	n.outages++
 	n.setOutage(cause)
-	nudge(n.checkNow)
+	signal(n.checkNow)
 }
 
 func (n *Node) setOutage(cause error) {
@@ -114,7 +114,7 @@ func (n *Node) watch() {
 			n.resume(s)
 		} else {
 			n.fail(s, err)
-			nudge(n.checkNow)
+			signal(n.checkNow)
 		}
 		if len(n.attempts) > 1 {
 			gap = stuckGap
@@ -132,20 +132,20 @@ func (n *Node) resume(before *session) {
 	}
 	s := newSession(n)
 	stop := context.AfterFunc(n.life, func() { s.end() })
-	n.catchUp(s) // before any call can spend it again
+	n.writeBack(s) // before any call can spend it again
 	stop()
 	n.health.Lock()
 	defer n.health.Unlock()
 	if s.ctx.Err() != nil || n.life.Err() != nil {
 		s.end()
-		nudge(n.checkNow)
+		signal(n.checkNow)
 		return
 	}
 	n.returningUntil.Store(n.Now() + int64(n.Heartbeat))
 	n.session.Store(s)
 	n.suspects = nil
 	n.setOutage(nil)
-	nudge(n.beatNow)
+	signal(n.beatNow)
 }
 
 // probe writes, because a store that is full or read-only still answers reads.

@@ -44,7 +44,7 @@ type Call struct {
 	keyed  target // what target points to, under a hotspot rule
 	ticket driver.Ticket
 	usage  flow.Usage
-	lot    *lot
+	grant  *grant
 }
 
 // source is what decided a call.
@@ -61,14 +61,17 @@ const (
 // Waited reports whether deciding the call took a wait for the store.
 func (c *Call) Waited() bool { return c.waited }
 
-func (r *Resource) aim(c *Call) {
+func (r *Resource) resolve(c *Call) {
 	t := r.limiter.terms.Load()
 	if t.rule.Param != "" {
 		value := keytable.Group(t.rule.Param, c.Value)
 		limit, _ := t.limit(value, c.Plan)
 		c.keyed = target{t, t.key(&r.digest, value), limit}
 		c.target = &c.keyed
-	} else if c.target = r.only.Load(); c.target == nil || c.target.terms != t {
+		return
+	}
+	c.target = r.only.Load()
+	if c.target == nil || c.target.terms != t {
 		c.target = &target{t, t.key(&r.digest, ""), t.base}
 		r.only.Store(c.target)
 	}
@@ -97,13 +100,15 @@ func fits(l *driver.Limit, cost int64) bool {
 	return cost <= int64(l.Capacity) || l.Algorithm == flow.Concurrency
 }
 
-// Take charges a call unless it would wait longer than patience, and the caller
+// Take charges a call unless it would wait longer than maxWait, and the caller
 // does the waiting. Under Concurrency it does not wait: see [Resource.Queue]. It
 // refuses when the context ends first.
-func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait int64, ok bool) {
-	r.aim(c)
-	if c.source, c.waited = fromNothing, false; !r.node.settled.Load() {
-		if r.node.introduce(ctx, c); c.waited {
+func (r *Resource) Take(ctx context.Context, c *Call, now, maxWait int64) (wait int64, ok bool) {
+	r.resolve(c)
+	c.source, c.waited = fromNothing, false
+	if !r.node.ready.Load() {
+		r.node.awaitReady(ctx, c)
+		if c.waited {
 			now = r.node.Now()
 		}
 	}
@@ -111,11 +116,11 @@ func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait
 	case c.target.limit.Limit == 0 || c.Cost < 0 || c.Cost > flow.MaxLimit && !c.target.terms.holdsSlots():
 		wait = meter.Never
 	case r.lease != nil && fits(&c.target.limit, c.Cost):
-		wait, ok = r.lease.take(ctx, c, now, patience)
+		wait, ok = r.lease.take(ctx, c, now, maxWait)
 	case c.target.terms.holdsSlots():
 		wait, ok = r.takeSlot(ctx, c)
 	default:
-		wait, ok = r.takeRate(ctx, c, now, patience)
+		wait, ok = r.takeRate(ctx, c, now, maxWait)
 	}
 	if r.limiter.hottest != nil {
 		r.observe(c, now, !ok)
@@ -123,9 +128,9 @@ func (r *Resource) Take(ctx context.Context, c *Call, now, patience int64) (wait
 	return wait, ok
 }
 
-func (r *Resource) takeRate(ctx context.Context, c *Call, now, patience int64) (int64, bool) {
+func (r *Resource) takeRate(ctx context.Context, c *Call, now, maxWait int64) (int64, bool) {
 	op := c.op(driver.Take)
-	op.Cost, op.Patience = c.Cost, duration(patience)
+	op.Cost, op.Patience = c.Cost, duration(maxWait)
 	result, _ := r.decide(ctx, c, &op, now)
 	if c.source == fromStore && result.OK {
 		r.follow(now, c.target, c.Cost, result.Usage)
@@ -140,7 +145,8 @@ func (r *Resource) takeRate(ctx context.Context, c *Call, now, patience int64) (
 func (r *Resource) decide(ctx context.Context, c *Call, op *driver.Op, now int64) (result driver.Result, sent bool) {
 	if !c.target.terms.split() {
 		answer, p := r.node.ask(ctx, op, c.Budget)
-		if sent = p.batch != nil; sent {
+		sent = p.batch != nil
+		if sent {
 			c.waited = true
 		}
 		switch {
@@ -157,13 +163,14 @@ func (r *Resource) decide(ctx context.Context, c *Call, op *driver.Op, now int64
 			now = r.node.Now()
 		}
 	}
-	return r.decideAlone(c, *op, now), sent
+	return r.decideLocally(c, *op, now), sent
 }
 
 // undo gives back what the store does with a Take whose caller has gone.
 func (r *Resource) undo(p pending, op driver.Op) {
 	result := p.wait()
-	if op.Verb = driver.Refund; op.Limit.Algorithm == flow.Concurrency {
+	op.Verb = driver.Refund
+	if op.Limit.Algorithm == flow.Concurrency {
 		r.node.release(context.Background(), &op, nil)
 	} else if result != nil && result.OK {
 		op.Ticket = result.Ticket
@@ -171,7 +178,7 @@ func (r *Resource) undo(p pending, op driver.Op) {
 	}
 }
 
-func (r *Resource) decideAlone(c *Call, op driver.Op, now int64) driver.Result {
+func (r *Resource) decideLocally(c *Call, op driver.Op, now int64) driver.Result {
 	policy := rule.Share
 	if t := c.target.terms; !t.split() || r.node.session.Load() == nil {
 		r.node.fallbacks.Add(1)
@@ -189,32 +196,34 @@ func (r *Resource) decideAlone(c *Call, op driver.Op, now int64) driver.Result {
 		c.source = fromPolicy
 		result = driver.Result{Wait: refusedFor, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Reset: refusedFor}}
 	default:
-		if c.source = fromShare; limit.Algorithm == flow.Concurrency {
+		c.source = fromShare
+		if limit.Algorithm == flow.Concurrency {
 			op.Patience, op.TTL = 0, driver.MaxTTL
 		}
-		if result = r.alone(op, now); result.OK {
-			r.owe(c, op.Cost)
+		result = r.local(op, now)
+		if result.OK {
+			r.noteUnsynced(c, op.Cost)
 		}
 	}
 	c.ticket, c.usage = result.Ticket, result.Usage
 	return result
 }
 
-func (r *Resource) owe(c *Call, cost int64) {
+func (r *Resource) noteUnsynced(c *Call, cost int64) {
 	if t := c.target; !t.terms.split() && !t.terms.holdsSlots() {
-		r.limiter.ledger.Owe(t.key, t.limit, cost)
+		r.limiter.ledger.NoteUnsynced(t.key, t.limit, cost)
 	}
 }
 
-// alone runs an op on the instance's share.
-func (r *Resource) alone(op driver.Op, now int64) driver.Result {
+// local runs an op on the instance's share.
+func (r *Resource) local(op driver.Op, now int64) driver.Result {
 	share, whole := r.node.share.Load(), op.Limit
 	op.Limit = share.of(whole)
 	switch {
 	case op.Verb != driver.Take:
 		return r.limiter.ledger.Do(now, &op)
 	case whole.Algorithm == flow.Concurrency:
-		return r.slotAlone(op, now)
+		return r.takeLocalSlot(op, now)
 	}
 	return r.limiter.ledger.TakeShare(now, &op, share.wholeCalls(whole, op.Cost), false)
 }
@@ -240,7 +249,7 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 	case t.holdsSlots() || up && !t.split() || !up && !t.shares() || !fits(&limit, c.Cost):
 		return 0
 	}
-	r.aim(c)
+	r.resolve(c)
 	share := r.node.share.Load()
 	op := driver.Op{Verb: driver.Take, Key: c.target.key, Limit: share.of(limit), Cost: c.Cost}
 	return int64(r.limiter.ledger.TakeShare(now, &op, share.wholeCalls(limit, c.Cost), true).Wait)
@@ -249,7 +258,7 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 // DelayInStore returns how long a call would wait for a rate, by asking the store,
 // and charges nothing. It returns 0 where [Resource.Delay] knows as much.
 func (r *Resource) DelayInStore(ctx context.Context, c *Call, now int64) int64 {
-	r.aim(c)
+	r.resolve(c)
 	if c.target.terms.split() || c.Cost < 0 || c.Cost > flow.MaxLimit || r.lease != nil && r.lease.covers(c.Cost, now) {
 		return 0
 	}
@@ -263,7 +272,8 @@ func (r *Resource) DelayInStore(ctx context.Context, c *Call, now int64) int64 {
 
 // Refused counts a call that [Resource.Delay] alone refused.
 func (r *Resource) Refused(c *Call, now int64) {
-	if c.source = fromNothing; r.node.session.Load() == nil {
+	c.source = fromNothing
+	if r.node.session.Load() == nil {
 		r.node.fallbacks.Add(1)
 	}
 	if r.limiter.hottest != nil {

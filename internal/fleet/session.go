@@ -18,6 +18,8 @@ const (
 	// Work that no call waits for gets this many timeouts, so that a saturated
 	// CPU is not taken for an outage.
 	backgroundTimeouts = 10
+	// A reply within this fraction of the timeout is prompt.
+	promptFraction = 4
 )
 
 // session is the traffic to a store between two outages. When it ends, every
@@ -129,7 +131,7 @@ func (s *session) check() {
 	grace := n.grace(overdue)
 
 	s.mu.Lock()
-	now, soon, late := n.Now(), int64(n.Timeout)/4, false
+	now, soon, late := n.Now(), int64(n.Timeout)/promptFraction, false
 	if now-s.gracedAt > n.mostGrace() || grace > s.grace {
 		s.grace, s.gracedAt = grace, now
 	}
@@ -141,7 +143,7 @@ func (s *session) check() {
 		case over < 0:
 			s.watchFor(b.deadline)
 		case over < s.grace || prompt && over < n.mostGrace():
-			n.strain()
+			n.noteLag()
 			s.watchFor(now + soon/2)
 		default:
 			late = true
@@ -192,7 +194,8 @@ func (s *session) finish(b *batch, results []driver.Result, began int64) {
 	now := s.node.Now()
 	s.mu.Lock()
 	s.repliedAt, s.lastTrip = now, now-began
-	if s.width = 1; s.lastTrip >= farStore {
+	s.width = 1
+	if s.lastTrip >= farStore {
 		s.width = maxSenders
 	}
 	i := slices.Index(s.batches, b)
@@ -219,7 +222,8 @@ func (s *session) end() (suspects []driver.Op) {
 		b.deliver(s.node.Now())
 	}
 	s.ended, s.batches, s.sent = true, nil, 0
-	if s.cancel(); s.watchdog != nil {
+	s.cancel()
+	if s.watchdog != nil {
 		s.watchdog.Stop()
 	}
 	return suspects

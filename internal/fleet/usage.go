@@ -17,13 +17,13 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 	case fromLease:
 		return r.lease.quota(now)
 	case fromNothing:
-		r.aim(c)
+		r.resolve(c)
 		limit, t := c.target.limit, c.target.terms
 		switch up := r.node.session.Load() != nil; {
 		case up && r.lease != nil && limit.Limit > 0:
 			return r.lease.quota(now)
 		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
-			return r.alone(c.op(driver.Read), now).Usage
+			return r.local(c.op(driver.Read), now).Usage
 		}
 		return flow.Usage{Limit: limit.Limit, Per: limit.Per, Used: limit.Capacity} // it was refused unasked
 	}
@@ -35,13 +35,13 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 // instance's share, and under Leased other instances' leases count as used.
 // With the store down it returns [ErrUnavailable].
 func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
-	r.aim(c)
+	r.resolve(c)
 	op, t := c.op(driver.Read), c.target.terms
 	if _, chosen := t.limit(keytable.Group(t.rule.Param, c.Value), c.Plan); !chosen {
 		op.Verb = driver.Peek
 	}
 	if t.split() {
-		return r.alone(op, r.node.Now()).Usage, nil
+		return r.local(op, r.node.Now()).Usage, nil
 	}
 	usage, err := r.request(ctx, &op)
 	if err == nil && r.lease != nil {
@@ -54,12 +54,14 @@ func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 // in this instance. Calls in flight keep their slots. With the store down it
 // resets the share, and returns [ErrUnavailable].
 func (r *Resource) Reset(ctx context.Context, c *Call) error {
-	r.aim(c)
+	r.resolve(c)
 	op := c.op(driver.Reset)
-	if r.alone(op, r.node.Now()); c.target.terms.split() {
+	r.local(op, r.node.Now())
+	if c.target.terms.split() {
 		return nil
 	}
-	if r.owe(c, -flow.MaxLimit); r.lease != nil {
+	r.noteUnsynced(c, -flow.MaxLimit)
+	if r.lease != nil {
 		r.lease.forget()
 	}
 	_, err := r.request(ctx, &op)

@@ -10,21 +10,24 @@ import (
 	"github.com/weir-go/weir/internal/meter"
 )
 
+// maxEpoch keeps an epoch exact as a double, which JSON may make of it.
+const maxEpoch = 1 << 52
+
 // account is one key of a Ledger.
 type account struct {
-	*gauge
+	*compiledLimit
 	state   meter.State       // nil under Concurrency
 	bucket  *meter.WarmBucket // what state points into, for a bucket
 	slots   *slots
 	surplus *surplus
-	costly  *costly
+	debt    *windowDebt
 
 	epoch, refunds int64 // as a ticket has them
 	checkpoints    *meter.Checkpoints
 }
 
-func newAccount(g *gauge) *account {
-	a := &account{epoch: rand.Int64N(1 << 52)}
+func newAccount(g *compiledLimit) *account {
+	a := &account{epoch: rand.Int64N(maxEpoch)}
 	switch {
 	case g.IsBucket():
 		a.bucket = new(meter.WarmBucket)
@@ -33,12 +36,12 @@ func newAccount(g *gauge) *account {
 	default:
 		a.state = new(meter.Window)
 	}
-	a.setGauge(g)
+	a.setLimit(g)
 	return a
 }
 
-func (a *account) setGauge(g *gauge) {
-	a.gauge = g
+func (a *account) setLimit(g *compiledLimit) {
+	a.compiledLimit = g
 	if g.WarmUp > 0 {
 		a.state = a.bucket
 	} else if a.bucket != nil {
@@ -66,14 +69,15 @@ func (a *account) do(now int64, op *driver.Op) driver.Result {
 		}
 	case driver.Reset:
 		a.state.Reset()
-		a.surplus, a.costly, a.checkpoints, a.epoch = nil, nil, nil, a.epoch+1
+		a.surplus, a.debt, a.checkpoints, a.epoch = nil, nil, nil, a.epoch+1
 	}
 	r.Usage = a.usage(now)
 	return r
 }
 
 func (a *account) setGrant(r *driver.Result, g meter.Grant) {
-	if r.OK, r.Wait = g.OK(), time.Duration(g.Wait); r.OK {
+	r.OK, r.Wait = g.OK(), time.Duration(g.Wait)
+	if r.OK {
 		r.Ticket = driver.Ticket{Epoch: a.epoch, Refunds: a.refunds}
 		r.Ticket.Mark, r.Ticket.Span = g.Ticket()
 	}
@@ -100,7 +104,7 @@ func (a *account) refund(now int64, t *driver.Ticket) (done bool) {
 }
 
 // readUnder reads the account as if it were converted.
-func (a *account) readUnder(g *gauge, now, cost int64) driver.Result {
+func (a *account) readUnder(g *compiledLimit, now, cost int64) driver.Result {
 	if a.slots != nil {
 		return driver.Result{OK: true, Usage: a.slots.usage(now, g.Capacity)}
 	}
@@ -121,7 +125,7 @@ func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.costly.closedFor(now) == 0
+	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.
@@ -146,9 +150,10 @@ func Rate(l driver.Limit) float64 { return float64(l.Limit) / float64(l.Per) }
 // between two limits with every call, so unlike [meter.Bucket.Convert] this
 // neither rounds nor forgives a token. What the new bucket cannot hold, without
 // a debt that would last longer than it did, waits in the surplus.
-func (a *account) convert(to *gauge, now int64) {
-	from := a.gauge
-	if a.setGauge(to); a.bucket == nil {
+func (a *account) convert(to *compiledLimit, now int64) {
+	from := a.compiledLimit
+	a.setLimit(to)
+	if a.bucket == nil {
 		return
 	}
 	used := a.bucket.Level(from.meter, now)
@@ -165,7 +170,8 @@ func (a *account) convert(to *gauge, now int64) {
 		*a.bucket = meter.WarmBucket{}
 	}
 	a.bucket.SetLevel(to.meter, now, min(total, room))
-	if a.surplus = nil; total > room {
+	a.surplus = nil
+	if total > room {
 		a.surplus = &surplus{tokens: total - room, peak: peak, since: now, lasts: total / peak}
 	}
 }

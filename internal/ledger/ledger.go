@@ -1,4 +1,3 @@
-// Package ledger runs the ops of a store in memory.
 package ledger
 
 import (
@@ -13,7 +12,7 @@ import (
 
 const (
 	ledgerShards = 16
-	maxGauges    = 256 // that one shard remembers for new keys
+	maxCompiled  = 256 // that one shard remembers for new keys
 	// In a shard of some size, a new key looks at a few others, so that recovered
 	// keys go faster than new ones come. In a smaller one they would only return.
 	sweptFrom    = 4096
@@ -38,14 +37,14 @@ type Ledger struct {
 type ledgerShard struct {
 	mu       sync.Mutex
 	accounts map[string]*account
-	gauges   map[driver.Limit]*gauge
-	owed     map[string]owing // by a share, to the store
-	stretch  bool             // any cost fits, as it must in an instance's share
+	compiled map[driver.Limit]*compiledLimit
+	unsynced map[string]unsyncedCharge // by a share, to the store
+	stretch  bool                      // any cost fits, as it must in an instance's share
 	_        [31]byte
 }
 
-// gauge is a limit, compiled.
-type gauge struct {
+// compiledLimit is a limit, compiled.
+type compiledLimit struct {
 	driver.Limit
 	meter *meter.Meter
 }
@@ -65,7 +64,7 @@ func (l *Ledger) Do(now int64, op *driver.Op) driver.Result {
 	case op.Verb == driver.Peek && a.slots == nil:
 		return driver.Result{OK: true, Usage: flow.Usage(a.state.Usage(a.meter, now))}
 	case op.Verb == driver.Read || op.Verb == driver.Peek:
-		return a.readUnder(s.gauge(op.Limit, now), now, op.Cost)
+		return a.readUnder(s.compile(op.Limit, now), now, op.Cost)
 	}
 	return a.do(now, op)
 }
@@ -78,12 +77,13 @@ func (l *Ledger) open(now int64, key string, limit driver.Limit, change bool) (*
 	switch {
 	case a != nil && a.Limit == limit:
 	case a == nil || a.Algorithm != limit.Algorithm:
-		if a = newAccount(s.gauge(limit, now)); change {
+		a = newAccount(s.compile(limit, now))
+		if change {
 			s.makeRoom(now, l.perShard)
 			s.accounts[key] = a
 		}
 	case change:
-		a.convert(s.gauge(limit, now), now)
+		a.convert(s.compile(limit, now), now)
 	}
 	return s, a
 }
@@ -96,20 +96,20 @@ func (l *Ledger) lock(key string) *ledgerShard {
 
 func (s *ledgerShard) drop(key string) {
 	delete(s.accounts, key)
-	delete(s.owed, key)
+	delete(s.unsynced, key)
 }
 
-func (s *ledgerShard) gauge(limit driver.Limit, now int64) *gauge {
-	g := s.gauges[limit]
+func (s *ledgerShard) compile(limit driver.Limit, now int64) *compiledLimit {
+	g := s.compiled[limit]
 	if g == nil {
-		if s.gauges == nil || len(s.gauges) >= maxGauges {
-			s.gauges = make(map[driver.Limit]*gauge)
+		if s.compiled == nil || len(s.compiled) >= maxCompiled {
+			s.compiled = make(map[driver.Limit]*compiledLimit)
 		}
-		g = &gauge{limit, meter.New(string(limit.Algorithm), limit.Limit, limit.Capacity, limit.Per, limit.WarmUp, now)}
+		g = &compiledLimit{limit, meter.New(string(limit.Algorithm), limit.Limit, limit.Capacity, limit.Per, limit.WarmUp, now)}
 		if s.stretch {
 			g.meter = g.meter.Stretched()
 		}
-		s.gauges[limit] = g
+		s.compiled[limit] = g
 	}
 	return g
 }
@@ -129,7 +129,8 @@ func (s *ledgerShard) makeRoom(now int64, most int) {
 		if worth := a.worth(now); worth < least {
 			victim, least = key, worth
 		}
-		if seen++; seen == evictSample {
+		seen++
+		if seen == evictSample {
 			break
 		}
 	}
@@ -143,7 +144,8 @@ func (s *ledgerShard) sweep(now int64, sample int) (dropped int) {
 			s.drop(key)
 			dropped++
 		}
-		if sample--; sample == 0 {
+		sample--
+		if sample == 0 {
 			break
 		}
 	}
@@ -157,7 +159,8 @@ func (l *Ledger) Sweep(now int64) {
 	for i := range l.shards {
 		for s, dropped := &l.shards[i], sweepSample; dropped > sweepSample/4; {
 			s.mu.Lock()
-			if dropped = s.sweep(now, sweepSample); len(s.accounts) == 0 {
+			dropped = s.sweep(now, sweepSample)
+			if len(s.accounts) == 0 {
 				s.accounts = nil
 			}
 			s.mu.Unlock()

@@ -14,6 +14,9 @@ func NewShare(maxKeys int) *Ledger {
 	return l
 }
 
+// A window's share starts again when it is over the fleet's by this fraction.
+const followSlack = 8
+
 // Follow keeps a rate's share ready for an outage. It sets what is used, after a
 // call that the store charged some cost.
 func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, used float64) {
@@ -31,55 +34,56 @@ func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, us
 	// the fleet's do. It starts again only when it is well over.
 	a.state.Take(a.meter, now, cost, 0)
 	has, want := int64(a.state.Usage(a.meter, now).Used), int64(used)
-	if has > want+want/8 || has > want && part.Algorithm == flow.FixedWindow {
+	if has > want+want/followSlack || has > want && part.Algorithm == flow.FixedWindow {
 		a.state.Reset()
 		has = 0
 	}
 	a.state.Charge(a.meter, now, max(0, want-has))
 }
 
-// OwedBatch bounds the charges that are sent at once, and so how long they hold
+// SyncBatch bounds the charges that are sent at once, and so how long they hold
 // back the end of an outage.
-const OwedBatch = 16 * driver.MaxBatch
+const SyncBatch = 16 * driver.MaxBatch
 
-// Owe notes a cost that a key's share admitted in the store's place, or with a
+// NoteUnsynced notes a cost that a key's share admitted in the store's place, or with a
 // negative one gave back. Otherwise each outage would spend a long quota twice.
-func (l *Ledger) Owe(key string, whole driver.Limit, cost int64) {
+func (l *Ledger) NoteUnsynced(key string, whole driver.Limit, cost int64) {
 	s := l.lock(key)
 	defer s.mu.Unlock()
-	if cost = min(s.owed[key].Cost+cost, flow.MaxLimit); cost <= 0 || s.accounts[key] == nil {
-		delete(s.owed, key)
+	cost = min(s.unsynced[key].Cost+cost, flow.MaxLimit)
+	if cost <= 0 || s.accounts[key] == nil {
+		delete(s.unsynced, key)
 		return
 	}
-	if s.owed == nil {
-		s.owed = make(map[string]owing)
+	if s.unsynced == nil {
+		s.unsynced = make(map[string]unsyncedCharge)
 	}
-	s.owed[key] = owing{whole, cost}
+	s.unsynced[key] = unsyncedCharge{whole, cost}
 }
 
-type owing struct {
+type unsyncedCharge struct {
 	Limit driver.Limit
 	Cost  int64
 }
 
-// Collect appends charges for what is owed and has not recovered since, until
-// there are OwedBatch, and forgets them.
-func (l *Ledger) Collect(ops []driver.Op, now int64) []driver.Op {
+// CollectUnsynced appends charges for what is unsynced and has not recovered since, until
+// there are SyncBatch, and forgets them.
+func (l *Ledger) CollectUnsynced(ops []driver.Op, now int64) []driver.Op {
 	for i := range l.shards {
 		s := &l.shards[i]
 		s.mu.Lock()
-		for key, o := range s.owed {
-			if len(ops) == OwedBatch {
+		for key, o := range s.unsynced {
+			if len(ops) == SyncBatch {
 				break
 			}
 			a := s.accounts[key]
 			if cost := min(o.Cost, int64(a.state.Usage(a.meter, now).Used)); cost > 0 {
 				ops = append(ops, driver.Op{Verb: driver.Charge, Key: key, Limit: o.Limit, Cost: cost})
 			}
-			delete(s.owed, key)
+			delete(s.unsynced, key)
 		}
-		if len(s.owed) == 0 {
-			s.owed = nil
+		if len(s.unsynced) == 0 {
+			s.unsynced = nil
 		}
 		s.mu.Unlock()
 	}

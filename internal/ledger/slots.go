@@ -12,12 +12,12 @@ import (
 // slots is a concurrency limit whose holders have names and expire, as those in
 // other processes must.
 type slots struct {
-	held, line map[string]int64 // when each expires
-	next       int64            // nothing expires before this
+	held, queue map[string]int64 // when each expires
+	next        int64            // nothing expires before this
 }
 
 func newSlots() *slots {
-	return &slots{held: map[string]int64{}, line: map[string]int64{}, next: math.MaxInt64}
+	return &slots{held: map[string]int64{}, queue: map[string]int64{}, next: math.MaxInt64}
 }
 
 func (s *slots) expire(now int64) {
@@ -32,7 +32,7 @@ func (s *slots) expire(now int64) {
 		return at <= now
 	}
 	maps.DeleteFunc(s.held, expired)
-	maps.DeleteFunc(s.line, expired)
+	maps.DeleteFunc(s.queue, expired)
 }
 
 func (s *slots) do(now int64, op *driver.Op) driver.Result {
@@ -43,10 +43,10 @@ func (s *slots) do(now int64, op *driver.Op) driver.Result {
 	switch {
 	case op.Verb == driver.Refund:
 		delete(s.held, holder)
-		delete(s.line, holder)
+		delete(s.queue, holder)
 	case op.Verb == driver.Reset:
 	case op.Verb == driver.Charge || holds || len(s.held)+s.ahead(holder) < limit:
-		delete(s.line, holder)
+		delete(s.queue, holder)
 		s.put(s.held, holder, now+int64(op.TTL))
 		if op.Verb == driver.Take {
 			r.Ticket.Holder = holder
@@ -54,8 +54,9 @@ func (s *slots) do(now int64, op *driver.Op) driver.Result {
 	case limit == 0:
 		r = driver.Result{Wait: meter.Never}
 	default:
-		if r = (driver.Result{Wait: 1}); op.Patience > 0 {
-			s.put(s.line, holder, now+int64(op.Patience))
+		r = driver.Result{Wait: 1}
+		if op.Patience > 0 {
+			s.put(s.queue, holder, now+int64(op.Patience))
 		}
 	}
 	r.Usage = s.usage(now, limit)
@@ -67,7 +68,7 @@ func (s *slots) put(into map[string]int64, holder string, until int64) {
 }
 
 func (s *slots) ahead(holder string) (n int) {
-	for other := range s.line {
+	for other := range s.queue {
 		if other < holder {
 			n++
 		}
@@ -82,5 +83,5 @@ func (s *slots) usage(now int64, limit int) flow.Usage {
 
 func (s *slots) idle(now int64) bool {
 	s.expire(now)
-	return len(s.held)+len(s.line) == 0
+	return len(s.held)+len(s.queue) == 0
 }

@@ -7,8 +7,8 @@ local results, count, reply = {}, 0, {''}
 
 local function run(i, ops)
   for n = 1, ops do
-    local verb, limitAt, cost, patience, a, b, holder
-    verb, limitAt, cost, patience, pos = decode('<Bddd', input, pos)
+    local verb, limitAt, cost, maxWait, a, b, holder
+    verb, limitAt, cost, maxWait, pos = decode('<Bddd', input, pos)
     if verb > 128 then
       verb = verb - 128
       a, b, ticketEpoch, ticketRefunds, holder, pos = decode('<ddddBc0', input, pos)
@@ -23,7 +23,7 @@ local function run(i, ops)
     elseif verb == PEEK then
       results[count] = pack(RESULT, 1, 0, 0, 0, 0, 0, 0, usage())
     else
-      local ok, wait, mark, span, granted = step(verb, cost, patience, a or 0, b or 0, holder or '')
+      local ok, wait, mark, span, granted = step(verb, cost, maxWait, a or 0, b or 0, holder or '')
       results[count] = pack(RESULT, ok and 1 or 0, granted, mark, span, epoch, refunds, wait, usage())
     end
   end

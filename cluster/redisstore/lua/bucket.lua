@@ -98,7 +98,7 @@ local function delay(cost, wide)
   return due > 0 and max(0, refill(over(due))) or 0
 end
 
-local function leaseWait(_, patience, least) return max(patience, delay(least, true)) end
+local function leaseWait(_, maxWait, least) return max(maxWait, delay(least, true)) end
 
 local function take(cost, wait)
   local span = spanOf(cost)

@@ -1,12 +1,12 @@
 -- Concurrency. The key is a sorted set of holders. The score of one with a slot
--- is when it expires, and that of one in line is the same, negated.
-local key, held, line, dirty, expiry
+-- is when it expires, and that of one in the queue is the same, negated.
+local key, held, queue, dirty, expiry
 
 local function load(k)
   key, dirty, expiry = k, false, 0
   call('ZREMRANGEBYSCORE', key, -clock, clock)
-  line = call('ZRANGEBYSCORE', key, '-inf', '0')
-  held = call('ZCARD', key) - #line
+  queue = call('ZRANGEBYSCORE', key, '-inf', '0')
+  held = call('ZCARD', key) - #queue
 end
 
 local function save()
@@ -18,31 +18,31 @@ local function put(holder, sign, span)
   return call('ZADD', key, sign * (clock + span), holder)
 end
 
--- find returns a holder's index in the line, and how many stand before it.
+-- find returns a holder's index in the queue, and how many stand before it.
 local function find(holder)
   local index, ahead = nil, 0
-  for i, other in ipairs(line) do
+  for i, other in ipairs(queue) do
     if other == holder then index = i elseif other < holder then ahead = ahead + 1 end
   end
   return index, ahead
 end
 
-local function step(verb, _, patience, span, _, holder)
+local function step(verb, _, maxWait, span, _, holder)
   if verb == RESET then return true, 0, 0, 0, 0 end
   local index, ahead = find(holder)
   if verb == REFUND then
     local removed = call('ZREM', key, holder)
-    if index then table.remove(line, index) else held = held - removed end
+    if index then table.remove(queue, index) else held = held - removed end
   elseif verb == CHARGE or held + ahead < opLimit or not index and call('ZSCORE', key, holder) then
     held = held + put(holder, 1, span)
     if index then
-      table.remove(line, index)
+      table.remove(queue, index)
       held = held + 1
     end
   elseif opLimit == 0 then
     return false, NEVER, 0, 0, 0
   else
-    if patience > 0 and put(holder, -1, patience) == 1 then line[#line + 1] = holder end
+    if maxWait > 0 and put(holder, -1, maxWait) == 1 then queue[#queue + 1] = holder end
     return false, 0.001, 0, 0, 0
   end
   return true, 0, 0, 0, 0

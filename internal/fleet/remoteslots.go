@@ -11,17 +11,17 @@ import (
 )
 
 const (
-	// crowdLife is how long into an outage the calls of other instances are taken
+	// remoteSlotLife is how long into an outage the calls of other instances are taken
 	// to hold their slots. No one can see them end.
-	crowdLife  = int64(time.Minute)
-	maxCrowded = 100_000
-	maxWatched = 64
+	remoteSlotLife = int64(time.Minute)
+	maxRemoteKeys  = 100_000
+	maxWatched     = 64
 )
 
-// crowd is the keys of a concurrency rule on which other instances were last seen
+// remoteSlots is the keys of a concurrency rule on which other instances were last seen
 // to hold more than their shares. An outage leaves this instance less than its own
 // there. The zero value is ready.
-type crowd struct {
+type remoteSlots struct {
 	mu      sync.Mutex
 	keys    map[string]room
 	watched map[[sha256.Size]byte]struct{} // resources that are read with each heartbeat
@@ -39,8 +39,8 @@ func (l *Limiter) countsSlots(t *terms) bool {
 	return t.holdsSlots() && t.shares() && !t.split() && !l.node.InProcess
 }
 
-// see is told a key's usage in the store, once the share knows the instance's own.
-func (l *Limiter) see(t *target, fleet flow.Usage, own int) {
+// noteRemoteSlots is told a key's usage in the store, once the share knows the instance's own.
+func (l *Limiter) noteRemoteSlots(t *target, fleet flow.Usage, own int) {
 	if !l.countsSlots(t.terms) {
 		return
 	}
@@ -48,7 +48,7 @@ func (l *Limiter) see(t *target, fleet flow.Usage, own int) {
 	if fleet.Remaining > 0 {
 		slots += share.portion(fleet.Remaining)
 	}
-	c := &l.crowd
+	c := &l.remote
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if fleet.Used <= own || slots >= share.of(t.limit).Limit {
@@ -58,16 +58,16 @@ func (l *Limiter) see(t *target, fleet flow.Usage, own int) {
 	if c.keys == nil {
 		c.keys = map[string]room{}
 	}
-	if _, known := c.keys[t.key]; known || len(c.keys) < maxCrowded {
+	if _, known := c.keys[t.key]; known || len(c.keys) < maxRemoteKeys {
 		c.keys[t.key] = room{slots, l.node.Now()}
 	}
 }
 
-func (c *crowd) room(key string, now int64) (slots int, crowded bool) {
+func (c *remoteSlots) room(key string, now int64) (slots int, limited bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r, ok := c.keys[key]
-	return r.slots, ok && now-r.seenAt < crowdLife
+	return r.slots, ok && now-r.seenAt < remoteSlotLife
 }
 
 // watch keeps up with a flow rule's resource, even if it gets no call here.
@@ -75,7 +75,7 @@ func (l *Limiter) watch(digest [sha256.Size]byte) {
 	if t := l.terms.Load(); t.rule.Param != "" || !t.holdsSlots() {
 		return
 	}
-	c := &l.crowd
+	c := &l.remote
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.watched == nil {
@@ -89,7 +89,7 @@ func (l *Limiter) watch(digest [sha256.Size]byte) {
 // survey reads the watched resources, and forgets what was seen before the slots
 // that were held then could have expired.
 func (l *Limiter) survey() {
-	n, t, c := l.node, l.terms.Load(), &l.crowd
+	n, t, c := l.node, l.terms.Load(), &l.remote
 	if !l.countsSlots(t) || n.session.Load() == nil {
 		return
 	}
@@ -105,7 +105,7 @@ func (l *Limiter) survey() {
 			if result == nil {
 				return
 			}
-			l.see(&target{t, reads[i].Key, t.base}, result.Usage, l.ledger.Do(n.Now(), &reads[i]).Usage.Used)
+			l.noteRemoteSlots(&target{t, reads[i].Key, t.base}, result.Usage, l.ledger.Do(n.Now(), &reads[i]).Usage.Used)
 		}
 		stale := n.Now() - slotBeats*int64(n.Heartbeat)
 		c.mu.Lock()

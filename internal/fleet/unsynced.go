@@ -5,16 +5,16 @@ import (
 	"github.com/weir-go/weir/internal/ledger"
 )
 
-// catchUp sends the refunds and some of the charges that the store has missed,
+// writeBack sends the refunds and some of the charges that the store has missed,
 // at most once. It reports whether there are more.
-func (n *Node) catchUp(s *session) (more bool) {
+func (n *Node) writeBack(s *session) (more bool) {
 	n.mu.Lock()
 	ops := n.unsent
 	n.unsent = nil
 	n.mu.Unlock()
 	var charges []driver.Op
 	for _, l := range keysOf(&n.mu, n.limiters) {
-		charges = l.ledger.Collect(charges, n.Now())
+		charges = l.ledger.CollectUnsynced(charges, n.Now())
 	}
 	ops = append(ops, charges...)
 	sent := make([]pending, len(ops))
@@ -24,7 +24,7 @@ func (n *Node) catchUp(s *session) (more bool) {
 	for _, p := range sent {
 		p.wait()
 	}
-	return len(charges) == ledger.OwedBatch && n.session.Load() == s
+	return len(charges) == ledger.SyncBatch && n.session.Load() == s
 }
 
 // keep holds a refund until the store can be reached.
@@ -43,5 +43,5 @@ func (n *Node) undoLate(ops []driver.Op, results []driver.Result) {
 			n.keep(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: r.Ticket})
 		}
 	}
-	nudge(n.beatNow)
+	signal(n.beatNow)
 }

@@ -14,8 +14,8 @@ import (
 // refusedFor is how long a call is told to stay away under Refuse.
 const refusedFor = time.Second
 
-func duration(patience int64) time.Duration {
-	return time.Duration(max(0, min(patience, int64(flow.MaxWait))))
+func duration(maxWait int64) time.Duration {
+	return time.Duration(max(0, min(maxWait, int64(flow.MaxWait))))
 }
 
 // Release gives back all that an admitted call was charged, or its slot. Like
@@ -39,7 +39,8 @@ func (r *Resource) Settle(c *Call, now, actual int64) {
 
 func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 	if c.source == fromLease {
-		if amount = r.lease.correct(c, now, amount); amount == 0 {
+		amount = r.lease.correct(c, now, amount)
+		if amount == 0 {
 			return
 		}
 	}
@@ -49,26 +50,31 @@ func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 	switch {
 	case amount > 0:
 		var p pending
-		if op.Cost = min(amount, flow.MaxLimit); !c.target.terms.split() {
+		op.Cost = min(amount, flow.MaxLimit)
+		if !c.target.terms.split() {
 			result, p = r.node.ask(context.Background(), &op, c.Budget)
 		}
-		if remote = result != nil; !remote {
-			if result = new(r.alone(op, now)); p.batch == nil {
-				r.owe(c, op.Cost)
+		remote = result != nil
+		if !remote {
+			result = new(r.local(op, now))
+			if p.batch == nil {
+				r.noteUnsynced(c, op.Cost)
 			}
 		}
 	case c.source != fromPolicy:
 		op.Verb, op.Ticket = driver.Refund, c.ticket
 		op.Ticket.Settled = settled
 		op.Ticket.Span *= min(1, float64(-amount)/float64(c.Cost))
-		if result = r.refund(&op, remote, c.Budget); !remote {
-			r.owe(c, amount)
+		result = r.refund(&op, remote, c.Budget)
+		if !remote {
+			r.noteUnsynced(c, amount)
 		}
 	}
 	if result == nil {
 		return
 	}
-	if c.usage = result.Usage; remote {
+	c.usage = result.Usage
+	if remote {
 		c.source = fromStore
 		r.follow(now, c.target, 0, result.Usage)
 	}
@@ -78,7 +84,7 @@ func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
 func (r *Resource) refund(op *driver.Op, remote bool, budget *Budget) (result *driver.Result) {
 	run := func(op *driver.Op) *driver.Result {
 		if !remote {
-			return new(r.alone(*op, r.node.Now()))
+			return new(r.local(*op, r.node.Now()))
 		}
 		result, p := r.node.ask(context.Background(), op, budget)
 		if p.batch == nil {
@@ -91,7 +97,8 @@ func (r *Resource) refund(op *driver.Op, remote bool, budget *Budget) (result *d
 		if last == nil {
 			break
 		}
-		if result = last; !last.OK {
+		result = last
+		if !last.OK {
 			r.limiter.backlog.hold(*next, remote)
 			break
 		}

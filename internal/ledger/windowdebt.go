@@ -7,10 +7,13 @@ import (
 	"github.com/weir-go/weir/flow"
 )
 
-// costly is what a window's share knows of calls that cost more than one. Shares
+// maxDebt keeps the end of a debt from overflowing.
+const maxDebt = 10 * flow.MaxWait
+
+// windowDebt is what a window's share knows of calls that cost more than one. Shares
 // are whole tokens, and would otherwise strand what is too little for a call, and
 // admit a call that is too large for them in every period.
-type costly struct {
+type windowDebt struct {
 	cost       int64 // of the latest call
 	mixedUntil int64 // the window may hold calls of another cost until then
 	// A call that is larger than the share closes it for as many periods as it spans.
@@ -26,18 +29,18 @@ func (l *Ledger) TakeShare(now int64, op *driver.Op, wholeCalls int, trial bool)
 	switch {
 	case a.Limit != op.Limit:
 		return driver.Result{} // the take that follows converts it
-	case a.slots == nil && a.bucket == nil && (a.costly != nil || op.Cost > 1):
-		return s.takeCostly(a, now, op, wholeCalls, trial)
+	case a.slots == nil && a.bucket == nil && (a.debt != nil || op.Cost > 1):
+		return s.takeWithDebt(a, now, op, wholeCalls, trial)
 	case trial:
 		return driver.Result{Wait: time.Duration(a.state.Delay(a.meter, now, op.Cost))}
 	}
 	return a.do(now, op)
 }
 
-func (s *ledgerShard) takeCostly(a *account, now int64, op *driver.Op, wholeCalls int, trial bool) driver.Result {
-	c, m := costly{cost: 1}, a.meter
-	if a.costly != nil {
-		c = *a.costly
+func (s *ledgerShard) takeWithDebt(a *account, now int64, op *driver.Op, wholeCalls int, trial bool) driver.Result {
+	c, m := windowDebt{cost: 1}, a.meter
+	if a.debt != nil {
+		c = *a.debt
 	}
 	if op.Cost != c.cost {
 		c.cost, c.mixedUntil = op.Cost, now+int64(a.state.Usage(m, now).Reset)
@@ -46,11 +49,12 @@ func (s *ledgerShard) takeCostly(a *account, now int64, op *driver.Op, wholeCall
 	if !large && now >= c.mixedUntil && wholeCalls != a.Capacity {
 		whole := a.Limit
 		whole.Limit, whole.Capacity = wholeCalls, wholeCalls
-		m = s.gauge(whole, now).meter
+		m = s.compile(whole, now).meter
 	}
 	wait := a.state.Delay(m, now, op.Cost)
 	closed := max(0, c.closedUntil-now)
-	if wait = max(wait, closed); trial || wait > int64(op.Patience) {
+	wait = max(wait, closed)
+	if trial || wait > int64(op.Patience) {
 		return driver.Result{Wait: time.Duration(wait), Usage: a.usage(now)}
 	}
 	var r driver.Result
@@ -60,27 +64,27 @@ func (s *ledgerShard) takeCostly(a *account, now int64, op *driver.Op, wholeCall
 		// Its tick may have begun before the last debt ended.
 		c.closedUntil, c.closedBy = max(c.closedUntil, r.Ticket.Mark)+a.periods(float64(op.Cost)), r.Ticket.Mark
 	}
-	if a.costly == nil {
-		a.costly = new(costly)
+	if a.debt == nil {
+		a.debt = new(windowDebt)
 	}
-	*a.costly = c
+	*a.debt = c
 	r.Usage = a.usage(now)
 	return r
 }
 
 // periods returns how long the share takes to admit some tokens.
 func (a *account) periods(tokens float64) int64 {
-	return int64(min(tokens*float64(a.Per)/float64(a.Capacity), float64(10*flow.MaxWait)))
+	return int64(min(tokens*float64(a.Per)/float64(a.Capacity), float64(maxDebt)))
 }
 
 // reopen shortens the debt of a large call that is given a refund.
 func (a *account) reopen(t *driver.Ticket) {
-	if c := a.costly; c != nil && c.closedBy == t.Mark {
+	if c := a.debt; c != nil && c.closedBy == t.Mark {
 		c.closedUntil -= a.periods(t.Span)
 	}
 }
 
-func (c *costly) closedFor(now int64) time.Duration {
+func (c *windowDebt) closedFor(now int64) time.Duration {
 	if c == nil {
 		return 0
 	}
@@ -90,7 +94,7 @@ func (c *costly) closedFor(now int64) time.Duration {
 // usage counts a share that is closed as used.
 func (a *account) usage(now int64) flow.Usage {
 	u := flow.Usage(a.state.Usage(a.meter, now))
-	if closed := a.costly.closedFor(now); closed > 0 {
+	if closed := a.debt.closedFor(now); closed > 0 {
 		u.Used, u.Remaining, u.Reset = max(u.Used, u.Limit), 0, max(u.Reset, closed)
 	}
 	return u

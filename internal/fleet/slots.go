@@ -12,21 +12,21 @@ import (
 )
 
 const (
-	// The first call in an instance's line asks the store at these intervals,
+	// The first call in an instance's wait queue asks the store at these intervals,
 	// and at once when a slot of this instance is released.
 	firstPoll, lastPoll = time.Millisecond, 16 * time.Millisecond
 	maxUnsent           = 10_000
 )
 
-// line is the calls of this instance that wait for one key's slots. Only the
-// first stands in the store's line.
-type line struct {
+// waitQueue is the calls of this instance that wait for one key's slots. Only the
+// first stands in the store's wait queue.
+type waitQueue struct {
 	turn  chan struct{} // held by the first; a channel serves its waiters in order
 	freed chan struct{}
 	calls int
 }
 
-// slotOp names a new holder. Names sort by arrival, which orders the store's line.
+// slotOp names a new holder. Names sort by arrival, which orders the store's wait queue.
 func (r *Resource) slotOp(c *Call) driver.Op {
 	var name [24]byte
 	for i, part := range []uint64{uint64(r.node.Now()), r.node.tag, r.node.holders.Add(1)} {
@@ -38,7 +38,7 @@ func (r *Resource) slotOp(c *Call) driver.Op {
 }
 
 func (r *Resource) takeSlot(ctx context.Context, c *Call) (int64, bool) {
-	if r.limiter.line(c.target.key) != nil {
+	if r.limiter.queue(c.target.key) != nil {
 		limit := c.target.limit.Limit
 		c.source, c.usage = fromPolicy, flow.Usage{Limit: limit, Used: limit}
 		return 1, false
@@ -60,7 +60,7 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait in
 	if reserved {
 		own := *op
 		own.Patience, own.TTL = 0, driver.MaxTTL
-		if result := r.alone(own, n.Now()); !result.OK {
+		if result := r.local(own, n.Now()); !result.OK {
 			c.source, c.usage = fromShare, result.Usage
 			return int64(result.Wait), false, false
 		}
@@ -68,9 +68,9 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait in
 	result, sent := r.decide(ctx, c, op, n.Now())
 	if !result.OK {
 		if reserved || c.source == fromStore {
-			own := r.alone(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
+			own := r.local(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
 			if c.source == fromStore {
-				r.limiter.see(c.target, result.Usage, own.Usage.Used)
+				r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
 			}
 		}
 		return int64(result.Wait), false, sent && (c.source != fromStore || op.Patience > 0)
@@ -82,33 +82,34 @@ func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait in
 		n.held[op.Ticket.Holder] = held
 		n.mu.Unlock()
 	}
-	if held.TTL = driver.MaxTTL; c.source != fromShare { // an outage starts with it held
-		if own := r.alone(held, n.Now()); c.source == fromStore {
-			r.limiter.see(c.target, result.Usage, own.Usage.Used)
+	held.TTL = driver.MaxTTL
+	if c.source != fromShare { // an outage starts with it held
+		if own := r.local(held, n.Now()); c.source == fromStore {
+			r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
 		}
 	}
 	return 0, true, false
 }
 
-// slotAlone takes a slot of a share, less what other instances hold beyond theirs.
-func (r *Resource) slotAlone(op driver.Op, now int64) driver.Result {
-	if room, crowded := r.limiter.crowd.room(op.Key, now); crowded && room == 0 {
+// takeLocalSlot takes a slot of a share, less what other instances hold beyond theirs.
+func (r *Resource) takeLocalSlot(op driver.Op, now int64) driver.Result {
+	if room, limited := r.limiter.remote.room(op.Key, now); limited && room == 0 {
 		return driver.Result{Wait: 1, Usage: flow.Usage{Limit: op.Limit.Limit, Used: op.Limit.Limit}}
-	} else if crowded && room < op.Limit.Limit {
+	} else if limited && room < op.Limit.Limit {
 		op.Limit.Limit, op.Limit.Capacity = room, room
 	}
 	return r.limiter.ledger.Do(now, &op)
 }
 
-// Queue waits in line for a slot of a Concurrency rule, after [Resource.Take]
-// has refused the call, until the context ends or patience runs out. Calls are
+// Queue waits for a slot of a Concurrency rule, after [Resource.Take]
+// has refused the call, until the context ends or maxWait runs out. Calls are
 // served in order within an instance, and about so across the fleet.
-func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int64, ok bool) {
+func (r *Resource) Queue(ctx context.Context, c *Call, maxWait int64) (wait int64, ok bool) {
 	op := r.slotOp(c)
 	op.Patience = 2 * (lastPoll + r.node.Timeout)
 	q := r.limiter.join(op.Key)
 	defer r.limiter.leave(op.Key, q)
-	ctx, cancel := context.WithTimeout(ctx, duration(patience))
+	ctx, cancel := context.WithTimeout(ctx, duration(maxWait))
 	defer cancel()
 	select {
 	case q.turn <- struct{}{}:
@@ -122,10 +123,12 @@ func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int
 	known := false
 	for poll := firstPoll; ctx.Err() == nil; poll = min(2*poll, lastPoll) {
 		var stray bool
-		if wait, ok, stray = r.trySlot(ctx, c, &op); ok {
+		wait, ok, stray = r.trySlot(ctx, c, &op)
+		if ok {
 			return 0, true
 		}
-		if known = known || stray; wait == meter.Never {
+		known = known || stray
+		if wait == meter.Never {
 			break
 		}
 		select {
@@ -133,7 +136,7 @@ func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int
 		case <-time.After(poll):
 		case <-ctx.Done():
 		}
-		r.aim(c) // the limit may have changed
+		r.resolve(c) // the limit may have changed
 		op.Limit = c.target.limit
 	}
 	if known {
@@ -143,42 +146,43 @@ func (r *Resource) Queue(ctx context.Context, c *Call, patience int64) (wait int
 	return max(1, wait), false
 }
 
-func (l *Limiter) line(key string) *line {
+func (l *Limiter) queue(key string) *waitQueue {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.lines[key]
+	return l.queues[key]
 }
 
-func (l *Limiter) join(key string) *line {
+func (l *Limiter) join(key string) *waitQueue {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	q := l.lines[key]
+	q := l.queues[key]
 	if q == nil {
-		q = &line{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1)}
-		l.lines[key] = q
+		q = &waitQueue{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1)}
+		l.queues[key] = q
 	}
 	q.calls++
 	return q
 }
 
-func (l *Limiter) leave(key string, q *line) {
+func (l *Limiter) leave(key string, q *waitQueue) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if q.calls--; q.calls == 0 {
-		delete(l.lines, key)
+	q.calls--
+	if q.calls == 0 {
+		delete(l.queues, key)
 	}
 }
 
 func (r *Resource) releaseSlot(c *Call) {
 	op := c.op(driver.Refund)
 	op.Ticket = c.ticket
-	if own := r.alone(op, r.node.Now()); !c.target.terms.split() {
+	if own := r.local(op, r.node.Now()); !c.target.terms.split() {
 		if result := r.node.release(context.Background(), &op, c.Budget); result != nil {
-			r.limiter.see(c.target, result.Usage, own.Usage.Used)
+			r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
 		}
 	}
-	if q := r.limiter.line(op.Key); q != nil {
-		nudge(q.freed)
+	if q := r.limiter.queue(op.Key); q != nil {
+		signal(q.freed)
 	}
 }
 

@@ -7,6 +7,9 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 )
 
+// A call that has spent less than this fraction of the timeout sets no timer.
+const untimedFraction = 50
+
 // hurry is for background work that a call now waits for.
 func (p pending) hurry() {
 	if s := p.session; s != nil {
@@ -21,12 +24,13 @@ func (p pending) wait() *driver.Result {
 	if p.batch == nil {
 		return nil
 	}
-	if <-p.batch.done; p.batch.results == nil {
+	<-p.batch.done
+	if p.batch.results == nil {
 		return nil
 	}
 	r := &p.batch.results[p.index]
 	if r.Err != "" {
-		nudge(p.session.node.checkNow)
+		signal(p.session.node.checkNow)
 		return nil
 	}
 	return r
@@ -74,7 +78,7 @@ type Budget struct{ spent time.Duration }
 func (n *Node) await(ctx context.Context, r *reply, now int64, budget *Budget) bool {
 	var spent <-chan time.Time
 	// With a prompt store, a timer for each call is not worth its cost.
-	if budget != nil && budget.spent > n.Timeout/50 {
+	if budget != nil && budget.spent > n.Timeout/untimedFraction {
 		timer := time.NewTimer(n.Timeout - budget.spent)
 		defer timer.Stop()
 		spent = timer.C
@@ -86,7 +90,7 @@ func (n *Node) await(ctx context.Context, r *reply, now int64, budget *Budget) b
 		case <-r.done:
 		case <-ctx.Done():
 		case <-spent:
-			if n.strained() { // the watchdog judges
+			if n.lagging() { // the watchdog judges
 				return n.await(ctx, r, now, nil)
 			}
 		}
