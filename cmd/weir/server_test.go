@@ -23,6 +23,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/internal/testkit/gotool"
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
@@ -94,8 +95,7 @@ func (in installed) get(url string, change func(*http.Request)) (status int, bod
 
 func TestServerAndDemoProcesses(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "weir.exe")
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput()
-	require.NoError(t, err, string(out))
+	gotool.Run(t, ".", "build", "-buildvcs=false", "-o", binary, ".")
 	for name, check := range map[string]func(installed){
 		"GeneratedTokens": serverPrintsWorkingTokens,
 		"Kill":            serverKeepsAcknowledgedEdits,
