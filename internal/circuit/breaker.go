@@ -1,7 +1,3 @@
-// Package circuit is the state of one circuit breaker.
-//
-// Times are nanoseconds from a monotonic clock that runs at the pace of
-// [time.Now], which the state machine, sony/gobreaker, reads for itself.
 package circuit
 
 import (
@@ -20,7 +16,7 @@ import (
 type Breaker struct {
 	phase      atomic.Pointer[phase]
 	slowerThan atomic.Int64
-	watchful   atomic.Bool // a success could reach MinCalls and open it
+	nearTrip   atomic.Bool // a success could reach MinCalls and open it
 	window     window
 
 	mu       sync.Mutex
@@ -33,9 +29,9 @@ type Breaker struct {
 // A phase is one stay in one state. Its address tells a call that was admitted
 // in it from one that was admitted before.
 type phase struct {
-	state  State
-	passes bool
-	until  int64 // the end of an Open phase
+	state     State
+	admitsAll bool
+	until     int64 // the end of an Open phase
 }
 
 // Ticket ties a call's outcome to the phase that admitted it. The zero value is
@@ -54,7 +50,7 @@ func (t Ticket) OK() bool { return t.phase != nil }
 func New(r Rule, now int64, onChange func(from, to State)) *Breaker {
 	b := &Breaker{settings: r.settings(), onChange: onChange}
 	b.slowerThan.Store(b.settings.slowerThan)
-	b.phase.Store(&phase{state: Closed, passes: true})
+	b.phase.Store(&phase{state: Closed, admitsAll: true})
 	b.window.clear(now, b.settings.window)
 	return b
 }
@@ -63,7 +59,8 @@ func New(r Rule, now int64, onChange func(from, to State)) *Breaker {
 // For a refused one it returns the nanoseconds until a probe may run, or 0 when
 // the breaker is forced open.
 func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
-	if t = b.TryAllow(now); t.OK() {
+	t = b.TryAllow(now)
+	if t.OK() {
 		return t, 0
 	}
 	p := b.phase.Load()
@@ -73,7 +70,8 @@ func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.advance(now)
-	switch p = b.phase.Load(); p.state {
+	p = b.phase.Load()
+	switch p.state {
 	case Closed, ForcedClosed:
 		return Ticket{phase: p}, 0
 	case HalfOpen:
@@ -87,7 +85,7 @@ func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
 // TryAllow is the part of Allow that the compiler can inline. When it admits
 // nothing, ask Allow.
 func (b *Breaker) TryAllow(now int64) (t Ticket) {
-	if p := b.phase.Load(); p.passes && now < b.window.due.Load() {
+	if p := b.phase.Load(); p.admitsAll && now < b.window.due.Load() {
 		t.phase = p
 	}
 	return t
@@ -104,21 +102,21 @@ func (b *Breaker) Done(t Ticket, s *stats.Stripe, outcome rule.Outcome, now, lat
 			return
 		}
 		if outcome == rule.Success && !slow && now < b.window.due.Load() {
-			// Count first. A failure sets watchful before it counts, so one of
+			// Count first. A failure sets nearTrip before it counts, so one of
 			// the two sees the other.
 			if !b.window.successes.TryInc(*s) {
 				b.window.successes.Inc(s)
 			}
-			if !b.watchful.Load() {
+			if !b.nearTrip.Load() {
 				return
 			}
 			outcome = rule.Ignored
 		}
 	}
-	b.doneSlowly(t, outcome, slow, now)
+	b.doneLocked(t, outcome, slow, now)
 }
 
-func (b *Breaker) doneSlowly(t Ticket, outcome rule.Outcome, slow bool, now int64) {
+func (b *Breaker) doneLocked(t Ticket, outcome rule.Outcome, slow bool, now int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if now == 0 {
@@ -130,12 +128,12 @@ func (b *Breaker) doneSlowly(t Ticket, outcome rule.Outcome, slow bool, now int6
 	case t.probe != nil:
 		b.endProbe(t.probe, outcome, slow, now)
 	default:
-		b.watchful.Store(true)
+		b.nearTrip.Store(true)
 		if outcome != rule.Ignored {
 			b.window.record(outcome == rule.Failure, slow)
 		}
 		trip, near := b.settings.judge(b.window.counts(), b.window.failureStreak())
-		b.watchful.Store(near && t.phase.state == Closed)
+		b.nearTrip.Store(near && t.phase.state == Closed)
 		if trip && t.phase.state == Closed {
 			b.trip(now)
 		}
@@ -148,7 +146,7 @@ func (b *Breaker) OpenFor(now int64) int64 { return max(0, b.phase.Load().until-
 
 // Timed reports whether Done needs the time for this ticket.
 func (b *Breaker) Timed(t Ticket) bool {
-	return t.probe != nil || b.slowerThan.Load() > 0 || b.watchful.Load()
+	return t.probe != nil || b.slowerThan.Load() > 0 || b.nearTrip.Load()
 }
 
 // advance makes the transitions that time alone causes.
@@ -166,11 +164,11 @@ func (b *Breaker) advance(now int64) {
 // threshold has dropped.
 func (b *Breaker) rearm() {
 	c := b.window.counts()
-	b.watchful.Store(c.failures+c.slow > 0)
+	b.nearTrip.Store(c.failures+c.slow > 0)
 }
 
 func (b *Breaker) enter(state State, until int64) {
-	next := &phase{state: state, passes: state == Closed || state == ForcedClosed, until: until}
+	next := &phase{state: state, admitsAll: state == Closed || state == ForcedClosed, until: until}
 	from := b.phase.Swap(next).state
 	if state == Open {
 		b.opened++
@@ -188,10 +186,10 @@ func (b *Breaker) Force(state State, now int64) {
 	if state != ForcedOpen && state != ForcedClosed {
 		state = Closed
 	}
-	b.settle(state, now)
+	b.reset(state, now)
 }
 
-func (b *Breaker) settle(state State, now int64) {
+func (b *Breaker) reset(state State, now int64) {
 	b.outage = nil
 	b.window.clear(now, b.settings.window)
 	b.enter(state, 0)

@@ -15,6 +15,14 @@ var (
 	errNeutral = errors.New("neutral")
 )
 
+const (
+	// backoff multiplies the open time after a failed probe, and the probe timeout
+	// after a late one.
+	backoff = 2
+	// streamProbeTime is how long a stream must stay open to pass as a probe.
+	streamProbeTime = int64(time.Second)
+)
+
 type machine = gobreaker.TwoStepCircuitBreaker[struct{}]
 
 // outage runs from a trip until the breaker closes. Its gobreaker counts the
@@ -63,8 +71,11 @@ func (b *Breaker) open(openFor, now int64) {
 
 func (b *Breaker) advanceOutage(now int64) {
 	o := b.outage
-	if p := b.phase.Load(); p.state == Open && now >= p.until && o.machine.State() == gobreaker.StateHalfOpen {
-		b.enter(HalfOpen, 0)
+	if p := b.phase.Load(); p.state == Open && now >= p.until {
+		state := o.machine.State() // asking turns it half-open
+		if state == gobreaker.StateHalfOpen {
+			b.enter(HalfOpen, 0)
+		}
 	}
 	// A probe that never reports would hold its place for good.
 	for b.outage == o {
@@ -74,7 +85,7 @@ func (b *Breaker) advanceOutage(now int64) {
 		}
 		outcome := rule.Success
 		if !o.probes[i].lasting {
-			outcome, o.probeTimeout = rule.Ignored, max(o.probeTimeout, min(2*o.probes[i].timeout, int64(rule.MaxDuration)))
+			outcome, o.probeTimeout = rule.Ignored, max(o.probeTimeout, min(backoff*o.probes[i].timeout, int64(rule.MaxDuration)))
 		}
 		b.endProbe(o.probes[i], outcome, false, now)
 	}
@@ -86,7 +97,7 @@ func (b *Breaker) Lasting(t Ticket, now int64) {
 	if p := t.probe; p != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		p.lasting, p.deadline = true, min(p.deadline, now+int64(time.Second))
+		p.lasting, p.deadline = true, min(p.deadline, now+streamProbeTime)
 	}
 }
 
@@ -122,8 +133,8 @@ func (b *Breaker) endProbe(p *probe, outcome rule.Outcome, slow bool, now int64)
 	}
 	switch o.state {
 	case gobreaker.StateClosed:
-		b.settle(Closed, now)
+		b.reset(Closed, now)
 	case gobreaker.StateOpen:
-		b.open(min(max(2*o.openFor, b.settings.openFor), b.settings.maxOpenFor), now)
+		b.open(min(max(backoff*o.openFor, b.settings.openFor), b.settings.maxOpenFor), now)
 	}
 }

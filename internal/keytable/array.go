@@ -16,7 +16,7 @@ const (
 
 // slots is an array of any type of state. All methods need the shard's lock.
 type slots interface {
-	take(hash uint64, t tier, now, cost, patience int64) meter.Grant
+	take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant
 	// find returns a state that is valid until the next call.
 	find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter)
 	len() int
@@ -112,7 +112,7 @@ func (a *array[S, P]) retier(s *slot[S], t tier, now int64) {
 	a.shard.convert(s.hash, P(&s.state), from, a.meter(s), now)
 }
 
-func (a *array[S, P]) take(hash uint64, t tier, now, cost, patience int64) meter.Grant {
+func (a *array[S, P]) take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant {
 	s := a.get(hash)
 	if s == nil {
 		s = a.add(hash, t, now)
@@ -122,7 +122,7 @@ func (a *array[S, P]) take(hash uint64, t tier, now, cost, patience int64) meter
 			a.retier(s, t, now)
 		}
 	}
-	return P(&s.state).Take(a.meter(s), now, cost, patience)
+	return P(&s.state).Take(a.meter(s), now, cost, maxWait)
 }
 
 func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter) {

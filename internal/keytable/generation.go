@@ -11,6 +11,14 @@ import (
 	"github.com/weir-go/weir/internal/meter"
 )
 
+const (
+	// A shard evicts from its own keys, so it needs a few hundred to choose from.
+	minShardKeys = 256
+	// A larger shard would take too long to rebuild.
+	maxShardKeys = 2048
+	usualShards  = 512
+)
+
 // generation is a table's keys under one version of its rule.
 type generation struct {
 	shards  []atomic.Pointer[shard] // made on first use, so that an idle rule is small
@@ -43,8 +51,7 @@ type shard struct {
 
 func (t *Table) newGeneration(r Rule, now int64) *generation {
 	maxKeys := field.Or(r.MaxKeys, DefaultMaxKeys)
-	// A shard evicts from its own keys, so it needs a few hundred to choose from.
-	shards := max(1, min(maxKeys/256, 512), maxKeys/2048)
+	shards := max(1, min(maxKeys/minShardKeys, usualShards), maxKeys/maxShardKeys)
 	return &generation{
 		shards:  make([]atomic.Pointer[shard], 1<<(bits.Len(uint(shards))-1)),
 		tiers:   newTiers(r, t.hash, now),

@@ -10,6 +10,12 @@ import (
 // AddressParam is the param whose values are read as addresses.
 const AddressParam = "ip"
 
+const (
+	// customerBits is the length of the IPv6 prefix that one customer holds.
+	customerBits   = 64
+	maxGroupLength = len("ffff:ffff:ffff:ffff::/64")
+)
+
 // Group returns the key that a value counts against: the value itself, unless
 // it is an address.
 func Group(param, value string) string {
@@ -34,5 +40,5 @@ func appendGroup(dst []byte, value string) []byte {
 	if addr.Is4() {
 		return addr.AppendTo(dst)
 	}
-	return netip.PrefixFrom(addr, 64).Masked().AppendTo(dst)
+	return netip.PrefixFrom(addr, customerBits).Masked().AppendTo(dst)
 }

@@ -85,7 +85,8 @@ func (h *hottest) add(k *Key, isIP bool, now int64, weight uint64, refused bool)
 				h.scores[j] -= least
 			}
 		}
-		if i = slices.Index(h.scores[:], 0); i < 0 {
+		i = slices.Index(h.scores[:], 0)
+		if i < 0 {
 			return
 		}
 		h.hashes[i] = k.valueHash

@@ -1,4 +1,3 @@
-// Package keytable holds a flow algorithm's state for each key, in bounded memory.
 package keytable
 
 import (
@@ -46,7 +45,7 @@ type Table struct {
 }
 
 // Key is one value's place in a [Table]. Set its fields, and then give it to
-// [Table.Aim].
+// [Table.HashKey].
 type Key struct {
 	// Value and Plan are the values of the rule's Param and LimitBy.
 	Value, Plan string
@@ -55,7 +54,7 @@ type Key struct {
 	hash      uint64 // of the value and the scope; never 0
 }
 
-// Hash stands for an aimed key, without keeping its value.
+// Hash stands for a hashed key, without keeping its value.
 func (k *Key) Hash() uint64 { return k.hash }
 
 // KeyOf returns the key with this hash and scope, good for [Table.Usage] only.
@@ -75,23 +74,26 @@ func New(r Rule, now int64) *Table {
 
 func (t *Table) hash(s string) uint64 { return maphash.String(t.seed, s) }
 
+// goldenRatio is the multiplier of Fibonacci hashing.
+const goldenRatio = 0x9e3779b97f4a7c15
+
 // Scope returns the scope of a resource.
 func (t *Table) Scope(resource string) Scope {
 	// Multiplying keeps resource a with value b apart from b with a.
-	return Scope(t.hash(resource) * 0x9e3779b97f4a7c15)
+	return Scope(t.hash(resource) * goldenRatio)
 }
 
 // HashKey finds the key's place within a scope.
 func (t *Table) HashKey(k *Key, scope Scope) {
 	k.valueHash = maphash.String(t.seed, k.Value)
 	if t.isIP {
-		t.aimAtGroup(k)
+		t.hashGroup(k)
 	}
 	k.hash = max(1, k.valueHash^uint64(scope))
 }
 
-func (t *Table) aimAtGroup(k *Key) {
-	var buf [32]byte
+func (t *Table) hashGroup(k *Key) {
+	var buf [maxGroupLength]byte
 	if group := appendGroup(buf[:0], k.Value); group != nil {
 		k.valueHash = maphash.Bytes(t.seed, group)
 	}
@@ -114,8 +116,8 @@ func (t *Table) lock(k *Key) *shard {
 }
 
 // Take charges a call to its key, unless it would have to wait longer than
-// patience nanoseconds. The caller does the waiting.
-func (t *Table) Take(k *Key, now, cost, patience int64) (g meter.Grant) {
+// maxWait nanoseconds. The caller does the waiting.
+func (t *Table) Take(k *Key, now, cost, maxWait int64) (g meter.Grant) {
 	s := t.lock(k)
 	tiers := s.tiers
 	var under tier
@@ -125,13 +127,13 @@ func (t *Table) Take(k *Key, now, cost, patience int64) (g meter.Grant) {
 	m := tiers.meters[under]
 	// A known key is most calls, and generic code costs it a fifth more.
 	if known := s.buckets.get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, patience)
+		g = known.state.Take(m, now, cost, maxWait)
 	} else if known := s.windows().get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, patience)
+		g = known.state.Take(m, now, cost, maxWait)
 	} else if known := s.concurrent().get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, patience)
+		g = known.state.Take(m, now, cost, maxWait)
 	} else {
-		g = s.slots.take(k.hash, under, now, cost, patience)
+		g = s.slots.take(k.hash, under, now, cost, maxWait)
 	}
 	if s.skip--; s.skip >= 0 && now>>periodBits <= s.period {
 		s.mu.Unlock()
@@ -158,9 +160,9 @@ func (t *Table) Observe(k *Key, now int64, refused bool) {
 }
 
 // Queue waits in line for one of the key's slots, under a Concurrency rule.
-func (t *Table) Queue(ctx context.Context, k *Key, now, patience int64) meter.Grant {
+func (t *Table) Queue(ctx context.Context, k *Key, now, maxWait int64) meter.Grant {
 	how := asCaller | create
-	return meter.Queue(ctx, patience, func(use func(*meter.Slots, *meter.Meter)) {
+	return meter.Queue(ctx, maxWait, func(use func(*meter.Slots, *meter.Meter)) {
 		s := t.lock(k)
 		defer s.mu.Unlock()
 		state, m := s.find(k, now, how)

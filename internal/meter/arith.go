@@ -19,7 +19,8 @@ func mulAddDiv(a, b, add, c int64) int64 {
 	const most = 1 << 62
 	hi, lo := bits.Mul64(uint64(a), uint64(b))
 	lo, carry := bits.Add64(lo, uint64(add), 0)
-	if hi += carry; hi >= uint64(c) {
+	hi += carry
+	if hi >= uint64(c) {
 		return most
 	}
 	q, _ := bits.Div64(hi, lo, uint64(c))

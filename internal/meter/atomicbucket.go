@@ -8,7 +8,7 @@ const retired = -1
 // atomicBucket is a Bucket that is changed by compare-and-swap.
 type atomicBucket struct {
 	meter *Meter
-	full  atomic.Int64
+	tat   atomic.Int64
 }
 
 // paddedBucket fills a cache line, so that the contended word slows nothing else.
@@ -21,17 +21,17 @@ func (a *atomicBucket) load() (b Bucket, live bool) {
 	if a == nil {
 		return Bucket{}, false
 	}
-	b.full = a.full.Load()
-	return b, b.full != retired
+	b.tat = a.tat.Load()
+	return b, b.tat != retired
 }
 
-func (a *atomicBucket) retire() *Bucket { return &Bucket{a.full.Swap(retired)} }
+func (a *atomicBucket) retire() *Bucket { return &Bucket{a.tat.Swap(retired)} }
 
 // update applies change until it wins the race. The caller holds the lock that
 // keeps the bucket from being retired.
 func (a *atomicBucket) update(change func(Bucket) Bucket) {
 	for {
-		if old := a.full.Load(); a.full.CompareAndSwap(old, change(Bucket{old}).full) {
+		if old := a.tat.Load(); a.tat.CompareAndSwap(old, change(Bucket{old}).tat) {
 			return
 		}
 	}
@@ -46,6 +46,6 @@ func (a *atomicBucket) Charge(m *Meter, now, cost int64) {
 	a.update(func(b Bucket) Bucket { b.Charge(m, now, cost); return b })
 }
 
-func (a *atomicBucket) end() int64 { return a.full.Load() }
+func (a *atomicBucket) end() int64 { return a.tat.Load() }
 
-func (a *atomicBucket) Reset() { a.full.Store(0) }
+func (a *atomicBucket) Reset() { a.tat.Store(0) }

@@ -95,7 +95,7 @@ func (b *Backlog) pay(key uint64, s Account, m *Meter, now int64, c Claim) (done
 	// A grant in the instant of a checkpoint may be after it. It has at least what
 	// it would if it had been first in line.
 	least := c.span - (g.by.minted(now) - g.by.minted(c.Since.Time))
-	end := s.(line).end()
+	end := s.(refilling).end()
 	if done = refunds.Refund(s, m, now, g, c.Since.Time, now, least); len(refunds.list) > 0 && m.limit > 0 {
 		b.note(key, now, m.timeOf(end)).refunds = *refunds
 	}

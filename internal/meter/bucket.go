@@ -1,14 +1,16 @@
 package meter
 
-// Bucket is the [State] of a token or leaky bucket. It is one word, and exact to a
+// Bucket is the [State] of a token or leaky bucket, by GCRA. It is exact to a
 // nanosecond. Refunds move its grants, and a [Backlog] remembers how far.
 type Bucket struct {
-	full int64 // the reading of the meter's clock at which nothing is used
+	// tat is the theoretical arrival time: when the bucket is full again, on the
+	// meter's clock.
+	tat int64
 }
 
-// reserve decides a call that takes span units from a bucket that is full at
-// the given reading. The grant's mark is the bucket's next state.
-func (m *Meter) reserve(full, now, cost, span, patience int64) Grant {
+// reserve decides a call that takes span units from a bucket with this
+// theoretical arrival time. The grant's mark is the bucket's next state.
+func (m *Meter) reserve(tat, now, cost, span, maxWait int64) Grant {
 	if !m.fits(cost) {
 		return Grant{Wait: Never}
 	}
@@ -17,10 +19,11 @@ func (m *Meter) reserve(full, now, cost, span, patience int64) Grant {
 	if m.perNano == 0 {
 		minted = m.minted(now)
 	}
-	start := max(full, minted)
+	start := max(tat, minted)
 	var wait int64
 	if due := start + min(span, m.lead) - m.depth; due > minted {
-		if wait = m.timeOf(due) - now; wait > patience {
+		wait = m.timeOf(due) - now
+		if wait > maxWait {
 			return Grant{Wait: wait}
 		}
 	}
@@ -29,17 +32,17 @@ func (m *Meter) reserve(full, now, cost, span, patience int64) Grant {
 
 // Delay implements [State].
 func (b *Bucket) Delay(m *Meter, now, cost int64) int64 {
-	return m.reserve(b.full, now, cost, cost*m.unit, 0).Wait
+	return m.reserve(b.tat, now, cost, cost*m.unit, 0).Wait
 }
 
 // Take implements [State].
-func (b *Bucket) Take(m *Meter, now, cost, patience int64) Grant {
-	return b.keep(m.reserve(b.full, now, cost, cost*m.unit, patience))
+func (b *Bucket) Take(m *Meter, now, cost, maxWait int64) Grant {
+	return b.keep(m.reserve(b.tat, now, cost, cost*m.unit, maxWait))
 }
 
 func (b *Bucket) keep(g Grant) Grant {
 	if g.OK() {
-		b.full = g.mark
+		b.tat = g.mark
 	}
 	return g
 }
@@ -56,22 +59,22 @@ func (b *Bucket) Refund(m *Meter, now int64, g Grant) bool {
 		return true
 	}
 	minted := m.minted(now)
-	last := g.by == m && b.full <= g.mark
-	if waiters := b.full-minted > m.depth; waiters && !last && g.Wait != settled {
+	last := g.by == m && b.tat <= g.mark
+	if waiters := b.tat-minted > m.depth; waiters && !last && g.Wait != settled {
 		return false
 	}
-	b.full = max(minted, b.full-mulDiv(span, m.unit, g.by.unit))
+	b.tat = max(minted, b.tat-mulDiv(span, m.unit, g.by.unit))
 	return true
 }
 
 // Charge implements [State].
 func (b *Bucket) Charge(m *Meter, now, cost int64) {
-	b.full = m.minted(now) + min(ceiling, b.used(m, now)+mulDiv(cost, m.unit, 1))
+	b.tat = m.minted(now) + min(ceiling, b.used(m, now)+mulDiv(cost, m.unit, 1))
 }
 
-func (b *Bucket) used(m *Meter, now int64) int64 { return max(0, b.full-m.minted(now)) }
+func (b *Bucket) used(m *Meter, now int64) int64 { return max(0, b.tat-m.minted(now)) }
 
-func (b *Bucket) end() int64 { return b.full }
+func (b *Bucket) end() int64 { return b.tat }
 
 // Usage implements [State].
 func (b *Bucket) Usage(m *Meter, now int64) Usage {
@@ -79,14 +82,14 @@ func (b *Bucket) Usage(m *Meter, now int64) Usage {
 	if used == 0 || m.limit == 0 {
 		return m.usage(used/m.unit, 0)
 	}
-	return m.usage((used+m.unit-1)/m.unit, m.timeOf(b.full)-now)
+	return m.usage((used+m.unit-1)/m.unit, m.timeOf(b.tat)-now)
 }
 
 // Idle implements [State].
 func (b *Bucket) Idle(m *Meter, now int64) bool { return b.used(m, now) == 0 }
 
 // Reset implements [State].
-func (b *Bucket) Reset() { b.full = 0 }
+func (b *Bucket) Reset() { b.tat = 0 }
 
 // Convert implements [State]. Use that a smaller bucket cannot hold goes to
 // the surplus: as a debt at the lower rate it could shut callers out for days.
@@ -94,9 +97,9 @@ func (b *Bucket) Reset() { b.full = 0 }
 func (b *Bucket) Convert(from, to *Meter, now int64, surplus *Surplus) {
 	used, until, debtUntil := b.used(from, now), surplus.until, surplus.debtUntil
 	if used > 0 && from.limit > 0 {
-		until = max(until, from.timeOf(b.full))
+		until = max(until, from.timeOf(b.tat))
 		if used > from.depth {
-			debtUntil = max(debtUntil, from.timeOf(b.full-from.depth))
+			debtUntil = max(debtUntil, from.timeOf(b.tat-from.depth))
 		}
 	}
 	total := min(ceiling, mulDivUp(used, to.unit, from.unit)) + to.units(surplus.left(now))
@@ -108,7 +111,7 @@ func (b *Bucket) Convert(from, to *Meter, now int64, surplus *Surplus) {
 		rest = 0
 	}
 	*surplus = Surplus{tokens: max(0, rest), since: now, until: until, debtUntil: debtUntil}
-	b.full = to.minted(now) + kept
+	b.tat = to.minted(now) + kept
 }
 
 // Surplus remembers use that did not fit a lowered bucket, so that raising the

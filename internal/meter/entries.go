@@ -1,6 +1,9 @@
 package meter
 
-const pageSize = 256
+const (
+	pageSize      = 256
+	firstPageSize = 2
+)
 
 // entries is a double-ended queue. It grows a page at a time, so no push copies
 // more than 4 KB of entries, and it reuses its pages, so a steady log does not
@@ -34,7 +37,7 @@ func (q *entries) hasRoom() bool {
 func (q *entries) push(e entry) {
 	switch end := q.head + q.n; {
 	case len(q.pages) == 0:
-		q.pages = [][]entry{make([]entry, 2)}
+		q.pages = [][]entry{make([]entry, firstPageSize)}
 	case len(q.pages) == 1 && end == len(q.pages[0]) && end < pageSize:
 		live := q.pages[0][q.head:]
 		if 2*q.n > end {

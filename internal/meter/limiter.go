@@ -52,24 +52,25 @@ func (l *Limiter) unlock() {
 func (l *Limiter) install(s State, m *Meter) {
 	var bucket *atomicBucket
 	if b, ok := s.(*Bucket); ok {
-		if bucket, s = &l.first, nil; l.meter != nil {
+		bucket, s = &l.first, nil
+		if l.meter != nil {
 			bucket = &new(paddedBucket).atomicBucket
 		}
 		bucket.meter = m
-		bucket.full.Store(b.full)
+		bucket.tat.Store(b.tat)
 	}
 	l.meter, l.state = m, s
 	l.bucket.Store(bucket)
 }
 
-// Take charges a call, unless it would have to wait longer than patience
+// Take charges a call, unless it would have to wait longer than maxWait
 // nanoseconds, which is at most flow.MaxWait. The caller does the waiting.
-func (l *Limiter) Take(now, cost, patience int64) Grant {
+func (l *Limiter) Take(now, cost, maxWait int64) Grant {
 	for {
 		a := l.bucket.Load()
 		if b, live := a.load(); live {
-			g := a.meter.reserve(b.full, now, cost, cost*a.meter.unit, patience)
-			if !g.OK() || a.full.CompareAndSwap(b.full, g.mark) {
+			g := a.meter.reserve(b.tat, now, cost, cost*a.meter.unit, maxWait)
+			if !g.OK() || a.tat.CompareAndSwap(b.tat, g.mark) {
 				return g
 			}
 			continue
@@ -83,7 +84,7 @@ func (l *Limiter) Take(now, cost, patience int64) Grant {
 		}
 		l.lock()
 		if l.state != nil {
-			g := l.state.Take(l.meter, now, cost, patience)
+			g := l.state.Take(l.meter, now, cost, maxWait)
 			l.unlock()
 			return g
 		}
@@ -143,8 +144,8 @@ func (l *Limiter) Idle(now int64) bool {
 }
 
 // Queue waits in line for a slot of a Concurrency limiter.
-func (l *Limiter) Queue(ctx context.Context, patience int64) Grant {
-	return Queue(ctx, patience, func(use func(*Slots, *Meter)) {
+func (l *Limiter) Queue(ctx context.Context, maxWait int64) Grant {
+	return Queue(ctx, maxWait, func(use func(*Slots, *Meter)) {
 		l.lock()
 		defer l.unlock()
 		use(l.state.(*Slots), l.meter)

@@ -29,8 +29,14 @@ type Meter struct {
 // maxUsed is flow.MaxLimit, where a usage saturates.
 const maxUsed = min(1e15, math.MaxInt)
 
-// unitsPerNano makes a unit finer than the clock.
-const unitsPerNano = 4
+const (
+	// unitsPerNano makes a unit finer than the clock.
+	unitsPerNano = 4
+	// maxDepth leaves room under the ceiling for the charges of a cold bucket.
+	maxDepth = ceiling / (coldFactor + 1)
+	// slidingTicks is how many steps a sliding window takes in a period.
+	slidingTicks = 10
+)
 
 // The algorithms that are told apart, under their names in package flow.
 const (
@@ -49,7 +55,7 @@ func New(algorithm string, limit, capacity int, per, warmUp time.Duration, now i
 	}
 	switch m.algorithm {
 	case tokenBucket, leakyBucket:
-		m.unit = max(1, min(unitsPerNano*m.per/max(1, m.limit), ceiling/4/max(1, m.limit, m.capacity)))
+		m.unit = max(1, min(unitsPerNano*m.per/max(1, m.limit), maxDepth/max(1, m.limit, m.capacity)))
 		if m.unit*m.limit%m.per == 0 {
 			m.perNano = m.unit * m.limit / m.per
 		}
@@ -62,7 +68,7 @@ func New(algorithm string, limit, capacity int, per, warmUp time.Duration, now i
 	case fixedWindow:
 		m.ticks, m.grain = 1, m.per
 	case slidingWindow:
-		m.ticks, m.grain = 10, m.per/10
+		m.ticks, m.grain = slidingTicks, m.per/slidingTicks
 	case concurrency:
 		m.maxCost = Never
 	}

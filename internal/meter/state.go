@@ -55,8 +55,8 @@ type State interface {
 	Account
 	// Delay returns how long a call would have to wait, and charges nothing.
 	Delay(m *Meter, now, cost int64) int64
-	// Take charges a call unless it would wait longer than patience.
-	Take(m *Meter, now, cost, patience int64) Grant
+	// Take charges a call unless it would wait longer than maxWait.
+	Take(m *Meter, now, cost, maxWait int64) Grant
 	// Usage reads the state.
 	Usage(m *Meter, now int64) Usage
 	// Idle reports whether the zero value would serve as well.

@@ -30,28 +30,28 @@ func (b *Bucket) Level(m *Meter, now int64) float64 {
 
 // SetLevel sets the tokens that are used.
 func (b *Bucket) SetLevel(m *Meter, now int64, tokens float64) {
-	b.full = m.minted(now) + m.units(tokens)
+	b.tat = m.minted(now) + m.units(tokens)
 }
 
 // Lease charges as many tokens as it can, from least to most, and returns how
 // many. A window's all come from one tick. A bucket's are those minted within
-// patience, so they may exceed its burst, and the grant's Wait is the last one's.
-func Lease(s State, m *Meter, now, least, most, patience int64) (int64, Grant) {
+// maxWait, so they may exceed its burst, and the grant's Wait is the last one's.
+func Lease(s State, m *Meter, now, least, most, maxWait int64) (int64, Grant) {
 	wait := s.Delay(m, now, least)
-	if wait > patience {
+	if wait > maxWait {
 		return 0, Grant{Wait: wait}
 	}
 	if m.unit == 0 {
-		patience = wait
+		maxWait = wait
 	} else {
 		m = m.Stretched()
 		m.lead = ceiling
-		patience = max(patience, s.Delay(m, now, least)) // a cold token can outweigh the burst
+		maxWait = max(maxWait, s.Delay(m, now, least)) // a cold token can outweigh the burst
 	}
 	n := least + int64(sort.Search(int(most-least), func(i int) bool {
-		return s.Delay(m, now, least+int64(i)+1) > patience
+		return s.Delay(m, now, least+int64(i)+1) > maxWait
 	}))
-	return n, s.Take(m, now, n, patience)
+	return n, s.Take(m, now, n, maxWait)
 }
 
 // Stretched returns a meter under which a call may cost more than the limit

@@ -8,6 +8,8 @@ const (
 	// A token counts as this many intervals of use, so traffic at a sixth of
 	// the limit keeps a bucket warm, and a trickle of health checks does not.
 	busyIntervals = 2 * coldFactor
+	// minBusyCap is the least that saved-up use may keep a bucket busy for.
+	minBusyCap = int64(time.Second)
 )
 
 // WarmBucket is the [State] of a bucket with a warm-up, in 32 bytes. While it
@@ -49,15 +51,15 @@ func (w *WarmBucket) Delay(m *Meter, now, cost int64) int64 {
 }
 
 // Take implements [State].
-func (w *WarmBucket) Take(m *Meter, now, cost, patience int64) Grant {
+func (w *WarmBucket) Take(m *Meter, now, cost, maxWait int64) Grant {
 	warmth := w.warmthAt(m, now)
-	g := w.keep(m.reserve(w.full, now, cost, m.warmSpan(cost, warmth), patience))
+	g := w.keep(m.reserve(w.tat, now, cost, m.warmSpan(cost, warmth), maxWait))
 	if g.OK() {
 		w.warmth, w.last = warmth, max(now, w.last)
 		credit := min(ceiling, mulDivUp(cost*busyIntervals, m.per, m.limit))
 		// Calls may come in batches as far apart as the bucket takes to refill.
 		refill := min(ceiling, mulDivUp(m.capacity, m.per, m.limit))
-		w.busyUntil = min(max(w.busyUntil, w.last)+credit, w.last+g.Wait+max(credit, refill, int64(time.Second)))
+		w.busyUntil = min(max(w.busyUntil, w.last)+credit, w.last+g.Wait+max(credit, refill, minBusyCap))
 	}
 	return g
 }

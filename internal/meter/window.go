@@ -84,7 +84,7 @@ func (w *Window) Delay(m *Meter, now, cost int64) int64 {
 }
 
 // Take implements [State].
-func (w *Window) Take(m *Meter, now, cost, patience int64) Grant {
+func (w *Window) Take(m *Meter, now, cost, maxWait int64) Grant {
 	// A call that fits even with what has expired need not look for that, until the
 	// log would have to grow.
 	if last, tick := max(w.last, now), w.newest.tick; tick <= last && cost > 0 && cost <= m.limit-w.used() {
@@ -99,7 +99,7 @@ func (w *Window) Take(m *Meter, now, cost, patience int64) Grant {
 		}
 	}
 	wait := w.Delay(m, now, cost)
-	if wait > patience {
+	if wait > maxWait {
 		return Grant{Wait: wait}
 	}
 	w.add(m, w.last+wait, cost)

@@ -5,14 +5,14 @@ import "slices"
 // maxCheckpoints bounds a [Checkpoints]. bucket.lua has the same.
 const maxCheckpoints = 8
 
-// line is a bucket, seen as charges that refill one after another.
-type line interface {
+// refilling is a bucket, seen as charges that refill one after another.
+type refilling interface {
 	// end returns the reading of the meter's clock at which the last has refilled.
 	end() int64
 }
 
 // Checkpoints keeps late refunds to a bucket exact. A refund moves the charges
-// behind it up the line, so they refill sooner than their marks say, and others
+// behind it forward, so they refill sooner than their marks say, and others
 // may then spend that. A checkpoint says when all charges up to it have refilled.
 //
 // When it is full it drops the one that tells the least, and a refund may then
@@ -53,7 +53,7 @@ func (c *Checkpoints) Refund(bucket Account, m *Meter, now int64, g Grant, grant
 	for i := first; i >= 0 && i < len(c.list); i++ {
 		c.list[i].end -= paid
 	}
-	if end := bucket.(line).end(); end > minted+max(0, left-paid) {
+	if end := bucket.(refilling).end(); end > minted+max(0, left-paid) {
 		c.list = append(c.list, checkpoint{at, end})
 	}
 	c.trim(minted)
