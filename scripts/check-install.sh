@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the last commit as a user would, from outside the checkout, in three
 # ways: as the README says, through a git URL, and through a module zip. Each time
-# the README's program must run, and so must `weir demo`.
+# the README's program must run, and so must `weir demo`. Last, requiring Weir
+# must raise no version in a module with old libraries.
 set -euo pipefail
 
 module=github.com/weir-go/weir
@@ -72,3 +73,27 @@ export GOPROXY=file://$work/proxy,$upstream
 go get "$module@$version"
 go install "$module/cmd/weir@$version"
 verify "through a module zip"
+
+new_module old
+go mod edit -require=google.golang.org/grpc@v1.65.0 -require=github.com/redis/go-redis/v9@v9.7.3 \
+	-require=github.com/prometheus/client_golang@v1.19.0 -require=github.com/stretchr/testify@v1.9.0 \
+	-require=golang.org/x/sys@v0.21.0
+rm main.go
+imports() { printf 'import _ "%s"\n' "$@"; }
+{
+	echo "package app"
+	imports google.golang.org/grpc github.com/redis/go-redis/v9 github.com/prometheus/client_golang/prometheus \
+		github.com/stretchr/testify/assert
+} >app.go
+go mod tidy
+linked() { go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' . | sort -u; }
+linked >before
+imports "$module"/{weirgrpc,weirprom,rulefile,cluster/redisstore,cluster/storetest} >>app.go
+go get "$module@$version"
+go mod tidy
+linked >after
+if comm -23 before after | grep .; then
+	echo "requiring Weir raised the versions above" >&2
+	exit 1
+fi
+echo "ok: requiring Weir raises no version"

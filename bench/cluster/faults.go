@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/bench/internal/measure"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
+	"github.com/weir-go/weir/internal/redislog"
 	"github.com/weir-go/weir/internal/testkit/fleettest"
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
@@ -26,7 +26,7 @@ func measureFaults(server *redistest.Process, chosen *regexp.Regexp) {
 		limit  = 100
 		length = 6 * time.Second // longer than a client's read timeout
 	)
-	logging.Disable()
+	redislog.Discard()
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
 	fmt.Fprintln(out, "Redis\tadmitted/limit\tby instance, a second\tslowest call\tback on Redis after")

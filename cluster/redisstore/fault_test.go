@@ -194,7 +194,7 @@ func TestSlotMoves(t *testing.T) {
 	}
 	source, target := from.Client(), to.Client()
 	slot, host := source.ClusterKeySlot(ctx, key).Val(), strings.Split(to.Addr, ":")
-	sourceID, targetID := source.ClusterMyID(ctx).Val(), target.ClusterMyID(ctx).Val()
+	sourceID, targetID := source.Do(ctx, "cluster", "myid").Val(), target.Do(ctx, "cluster", "myid").Val()
 	for _, step := range []struct {
 		on      *redis.Client
 		command []any
@@ -261,6 +261,7 @@ func TestLostReplyIsChargedOnce(t *testing.T) {
 	for name, client := range map[string]redis.UniversalClient{
 		"single":  redis.NewClient(&redis.Options{Addr: redistest.Start(t).Addr, Dialer: dial}),
 		"cluster": redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{servers[0].Addr}, Dialer: dial}),
+		"ring":    redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"only": redistest.Start(t).Addr}, Dialer: dial}),
 	} {
 		defer client.Close()
 		var ops []driver.Op

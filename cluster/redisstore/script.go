@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the scripts
 	"strings"
@@ -38,12 +39,6 @@ func newScript(parts ...string) *script {
 	return &script{source, redis.NewScript(source).Hash()}
 }
 
-// once is a command that go-redis does not send again when its reply is lost,
-// which would charge a call twice.
-type once struct{ *redis.Cmd }
-
-func (once) NoRetry() bool { return true }
-
 // eval is one run of a script. Its first three arguments are left for run.
 type eval struct {
 	script *script
@@ -72,22 +67,24 @@ func (s *Store) run(ctx context.Context, evals ...*eval) {
 	s.send(ctx, again)
 }
 
+// send uses a pipeline even for one script. Only there does a command keep its
+// first error, such as READONLY, when an older go-redis tries to send it again.
 func (s *Store) send(ctx context.Context, evals []*eval) {
-	for _, e := range evals {
-		e.cmd = redis.NewCmd(ctx, e.args...)
-		e.cmd.SetFirstKeyPos(3)
+	if len(evals) == 0 {
+		return
 	}
-	var err error
-	switch len(evals) {
-	case 0:
-	case 1:
-		err = s.client.Process(ctx, once{evals[0].cmd})
-	default:
-		pipe := s.client.Pipeline()
-		for _, e := range evals {
-			_ = pipe.Process(ctx, once{e.cmd}) // only queues it
+	pipe := s.client.Pipeline()
+	for _, e := range evals {
+		cmd := newOnce(ctx, e.args)
+		e.cmd = cmd.Cmd
+		_ = pipe.Process(ctx, cmd) // only queues it
+	}
+	_, err := pipe.Exec(ctx)
+	for _, e := range evals {
+		// An older go-redis leaves the commands untouched when it cannot connect.
+		if e.cmd.Err() == nil && e.cmd.Val() == nil {
+			e.cmd.SetErr(cmp.Or(err, errNoReply))
 		}
-		_, err = pipe.Exec(ctx)
 	}
 	// A cluster client does not look for a new master after a command that it
 	// may not retry.

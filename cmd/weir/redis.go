@@ -8,10 +8,10 @@ import (
 	"os"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
+	"github.com/weir-go/weir/internal/redislog"
 )
 
 // redisFlags is how every command is told about Redis.
@@ -44,7 +44,7 @@ func (f *redisFlags) client() (redis.UniversalClient, error) {
 	if address == "" {
 		return nil, nil
 	}
-	logging.Disable() // Weir reports an outage once, and go-redis at every try
+	redislog.Discard() // Weir reports an outage once, and go-redis at every try
 	if f.isCluster {
 		opts, err := redis.ParseClusterURL(address)
 		if err != nil {

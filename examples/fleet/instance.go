@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
+	"github.com/weir-go/weir/internal/redislog"
 )
 
 // second is what one instance did in one second.
@@ -24,7 +24,7 @@ type second struct {
 
 // instance is one process of the fleet. Alone, it would exceed the limit.
 func instance(ctx context.Context, addr string) error {
-	logging.Disable() // go-redis logs each failed dial
+	redislog.Discard() // go-redis logs each failed dial
 	rdb := redis.NewClient(&redis.Options{Addr: addr})
 	defer rdb.Close()
 	guard, err := weir.New(

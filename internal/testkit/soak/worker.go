@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
+	"github.com/weir-go/weir/internal/redislog"
 )
 
 // worker is one process of the fleet.
@@ -36,12 +36,9 @@ var errFailed = errors.New("the call failed")
 
 // work makes calls until the context ends, and then checks the guard's books.
 func work(ctx context.Context, addr string) error {
-	logging.Disable()
+	redislog.Discard()
 	goroutines := runtime.NumGoroutine()
-	// Small buffers, so that a pool that fills during a fault is not taken for a leak.
-	rdb := redis.NewClient(&redis.Options{
-		Addr: addr, ReadBufferSize: 4096, WriteBufferSize: 4096, PipelineReadBufferSize: 4096, PipelineWriteBufferSize: 4096,
-	})
+	rdb := redis.NewClient(&redis.Options{Addr: addr})
 	guard, err := weir.New(weir.WithRules(rulesAt(time.Now().Unix())...), weir.WithMaxResources(200),
 		weir.WithStore(redisstore.New(rdb, "soak"), cluster.WithFleetSize(workers)))
 	if err != nil {
