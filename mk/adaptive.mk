@@ -1,8 +1,9 @@
 .PHONY: bench-overload plot-overload cross
 
-# Goodput under overload, beside the peers. The whole table takes about half an
-# hour; ARGS="-run ^3x/ -procs 2 -guards weir" picks a part.
+# Goodput under overload, beside the peers. The whole table takes over an hour;
+# ARGS="-run ^routes/ -procs 2 -guards weir" picks a part, and ARGS=-h lists the flags.
 bench-overload:
+	sh scripts/install-overload-servers.sh
 	cd bench && go run ./overload $(ARGS)
 
 plot-overload:

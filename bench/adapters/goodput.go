@@ -83,11 +83,11 @@ func start(guardName string, procs int, rounds int32) (send loadgen.Sender, stop
 	measure.Must(fmt.Fscanln(out, &addr))
 	conn := measure.Must(grpc.NewClient(addr, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	client := pb.NewTestServiceClient(conn)
-	send = func(work string, _ bool) int {
+	send = func(r loadgen.Request) int {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
 		var err error
-		if work == "cpu" {
+		if r.Path == "cpu" {
 			_, err = client.UnaryCall(ctx, &pb.SimpleRequest{ResponseSize: rounds})
 		} else {
 			_, err = client.EmptyCall(ctx, &pb.Empty{})
@@ -120,12 +120,12 @@ func goodput(span time.Duration) {
 		procs, clients int
 	}{{"cpu", 1, 4}, {"cpu", 2, 8}, {"pool", 2, 2 * poolSize}} {
 		send, stop := start("none", c.procs, rounds)
-		send.Capacity(c.work, c.clients, warmUp/2)
-		capacity := send.Capacity(c.work, c.clients, span/3)
+		send.Capacity(loadgen.Get(c.work), c.clients, warmUp/2)
+		capacity := send.Capacity(loadgen.Get(c.work), c.clients, span/3)
 		stop()
 		for _, guardName := range []string{"none", "weir"} {
 			send, stop := start(guardName, c.procs, rounds)
-			samples := send.Offer(1, loadgen.Phase{Path: c.work, Rate: 3 * capacity, Span: span})
+			samples := send.Offer(1, loadgen.Phase{Mix: loadgen.Get(c.work), Rate: 3 * capacity, Span: span})
 			stop()
 			sum := samples.Between(warmUp, span).Summarize(deadline)
 			fmt.Printf("  %-4s GOMAXPROCS %d, capacity %4.0f/s, 3x load, %s: goodput %.2f (target 0.85), p99 %v\n", c.work, c.procs, capacity, guardName,

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -32,8 +33,8 @@ type Client struct {
 
 type conn struct {
 	net.Conn
-	r       *bufio.Reader
-	request []byte
+	r    *bufio.Reader
+	head []byte
 }
 
 // NewClient returns a client that hangs up on a request after the timeout.
@@ -43,7 +44,7 @@ func NewClient(addr string, timeout time.Duration, keepAlive bool) (*Client, err
 		return nil, fmt.Errorf("address %q: want one on loopback, such as 127.0.0.1:8080", addr)
 	}
 	c := &Client{addr: addr, timeout: timeout, keepAlive: keepAlive, busy: make(chan struct{}, maxConns)}
-	c.Sender = c.get
+	c.Sender = c.send
 	reserveDescriptors()
 	return c, nil
 }
@@ -79,15 +80,15 @@ func (c *Client) takeIdle() *conn {
 	return cn
 }
 
-// get returns the response's status, or 0 when none came in time.
-func (c *Client) get(path string, critical bool) int {
+// send returns the response's status, or 0 when none came in time.
+func (c *Client) send(r Request) int {
 	select {
 	case c.busy <- struct{}{}:
 		defer func() { <-c.busy }()
 	default:
 		return 0
 	}
-	deadline := time.Now().Add(c.timeout)
+	deadline := time.Now().Add(cmp.Or(r.Timeout, c.timeout))
 	cn := c.takeIdle()
 	if cn == nil {
 		nc, err := (&net.Dialer{Deadline: deadline, KeepAlive: -1}).Dial("tcp", c.addr)
@@ -96,20 +97,15 @@ func (c *Client) get(path string, critical bool) int {
 		}
 		cn = &conn{Conn: nc, r: bufio.NewReaderSize(nc, 1024)}
 	}
-	cn.request = append(append(append(cn.request[:0], "GET "...), path...), " HTTP/1.1\r\nHost: localhost\r\n"...)
-	if critical {
-		cn.request = append(cn.request, "X-Priority: critical\r\n"...)
-	}
-	if !c.keepAlive {
-		cn.request = append(cn.request, "Connection: close\r\n"...)
-	}
-	cn.request = append(cn.request, "\r\n"...)
-	status, err := cn.roundTrip(deadline)
+	// A refused upload leaves its connection unusable.
+	keepAlive := c.keepAlive && r.Upload == 0
+	cn.head = appendHead(cn.head[:0], r, keepAlive)
+	status, err := cn.roundTrip(r.Upload, deadline)
 	if err != nil {
 		cn.Close()
 		return 0
 	}
-	if !c.keepAlive {
+	if !keepAlive {
 		cn.Close()
 		return status
 	}
@@ -119,13 +115,54 @@ func (c *Client) get(path string, critical bool) int {
 	return status
 }
 
-func (cn *conn) roundTrip(deadline time.Time) (status int, err error) {
+// An upload is sent in pieces, evenly spread over its time.
+const uploadPieces, pieceSize = 16, 4 << 10
+
+var piece [pieceSize]byte
+
+func appendHead(head []byte, r Request, keepAlive bool) []byte {
+	line := func(parts ...string) {
+		for _, part := range parts {
+			head = append(head, part...)
+		}
+		head = append(head, "\r\n"...)
+	}
+	if r.Upload > 0 {
+		line("POST ", r.Path, " HTTP/1.1")
+		line("Content-Length: ", strconv.Itoa(uploadPieces*pieceSize))
+	} else {
+		line("GET ", r.Path, " HTTP/1.1")
+	}
+	line("Host: localhost")
+	if r.Priority != "" {
+		line("X-Priority: ", r.Priority)
+	}
+	if r.Key != "" {
+		line("X-Api-Key: ", r.Key)
+	}
+	if !keepAlive {
+		line("Connection: close")
+	}
+	line()
+	return head
+}
+
+func (cn *conn) roundTrip(upload time.Duration, deadline time.Time) (status int, err error) {
 	if err := cn.SetDeadline(deadline); err != nil {
 		return 0, err
 	}
-	if _, err := cn.Write(cn.request); err != nil {
+	if _, err := cn.Write(cn.head); err != nil {
 		return 0, err
 	}
+	for i := 0; upload > 0 && i < uploadPieces && err == nil; i++ {
+		time.Sleep(upload / uploadPieces)
+		// A server that refuses may hang up, and its answer is still there to read.
+		_, err = cn.Write(piece[:])
+	}
+	return cn.readAnswer()
+}
+
+func (cn *conn) readAnswer() (status int, err error) {
 	length := -1
 	for {
 		line, err := cn.r.ReadSlice('\n')

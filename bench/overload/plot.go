@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,7 +16,10 @@ var (
 		name, title string
 		workload
 	}{{"cpu", "2 ms of CPU", cpu2ms}, {"pool", "A pool of 10 × 10 ms", pool}}
-	// styles follow guardNames. Dashes keep lines apart where they coincide.
+	plotted = append([]string{weirGuard}, everyPeer...)
+	// curveLine finds the row, the guard and the goodput in a line of the table.
+	curveLine = regexp.MustCompile(`^(\S+) +(\S+) .* goodput ([\d.]+)`)
+	// styles follow plotted. Dashes keep lines apart where they coincide.
 	styles = []string{
 		`stroke="#0b62d6" stroke-width="3.5"`,
 		`stroke="#555" stroke-width="2" stroke-dasharray="2 4"`,
@@ -29,11 +34,15 @@ func plot(out io.Writer, table io.Reader) error {
 	goodputs := map[[2]string]float64{}
 	lines := bufio.NewScanner(table)
 	for lines.Scan() {
-		var name, guard string
-		var procs, capacity, goodput float64
-		if _, err := fmt.Sscan(lines.Text(), &name, &guard, &procs, &capacity, &goodput); err == nil {
-			goodputs[[2]string{name, guard}] = goodput
+		match := curveLine.FindStringSubmatch(lines.Text())
+		if match == nil {
+			continue
 		}
+		goodput, err := strconv.ParseFloat(match[3], 64)
+		if err != nil {
+			return err
+		}
+		goodputs[[2]string{match[1], match[2]}] = goodput
 	}
 	if err := lines.Err(); err != nil {
 		return err
@@ -55,7 +64,7 @@ func plot(out io.Writer, table io.Reader) error {
 		for _, tick := range []float64{0, 1, 2, 3} {
 			add(`<text x="%.0f" y="270">%v×</text>`, x(tick), tick)
 		}
-		for g, guard := range guardNames {
+		for g, guard := range plotted {
 			var points []string
 			for _, load := range curveLoads {
 				goodput, ok := goodputs[[2]string{curveName(panel.name, load), guard}]
@@ -67,7 +76,7 @@ func plot(out io.Writer, table io.Reader) error {
 			add(`<polyline points="%s" fill="none" %s/>`, strings.Join(points, " "), styles[g])
 		}
 	}
-	for g, guard := range guardNames {
+	for g, guard := range plotted {
 		add(`<path d="M%d 320h36" %s/><text x="%d" y="324" text-anchor="start">%s</text>`, 90+130*g, styles[g], 132+130*g, guard)
 	}
 	add(`</svg>`)

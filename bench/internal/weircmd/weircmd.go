@@ -30,7 +30,7 @@ func Gateway(upstream, rules string) (addr string, stop func(), err error) {
 	if err := errors.Join(build(program), os.WriteFile(file, []byte(rules), 0o600)); err != nil {
 		return "", nil, err
 	}
-	if addr, err = freeAddress(); err != nil {
+	if addr, err = FreeAddress(); err != nil {
 		return "", nil, err
 	}
 	cmd := exec.Command(program, "gateway", "--upstream", upstream, "--rules", file, "--listen", addr)
@@ -56,7 +56,8 @@ func build(program string) error {
 	return cmd.Run()
 }
 
-func freeAddress() (string, error) {
+// FreeAddress returns an address on loopback on which nothing listens.
+func FreeAddress() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
