@@ -5,11 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir-go/weir/access"
-	"github.com/weir-go/weir/adaptive"
-	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
@@ -17,34 +13,6 @@ import (
 // A builder is a value. Each method returns a changed copy and leaves its
 // receiver as it was, so builders are safe to reuse and to share. Nothing is
 // checked until the rule loads.
-
-// Flow starts a rule that limits the rate or the concurrency of the calls to a
-// resource. It needs one algorithm.
-func Flow(resource string) FlowBuilder {
-	return FlowBuilder{rule: flow.Rule{Scope: rule.Scope{Resource: resource}}}
-}
-
-// Hotspot starts a rule that limits each value of a param on its own. It needs
-// one algorithm.
-func Hotspot(resource, param string) HotspotBuilder {
-	return HotspotBuilder{rule: hotspot.Rule{Scope: rule.Scope{Resource: resource}, Param: param}}
-}
-
-// Breaker starts a rule that stops calls to a resource while it is failing. It
-// needs at least one threshold, and opens when any is reached.
-func Breaker(resource string) BreakerBuilder {
-	return BreakerBuilder{breaker.Rule{Scope: rule.Scope{Resource: resource}}}
-}
-
-// Adaptive starts a rule that sheds calls under overload. It needs no settings.
-func Adaptive(resource string) AdaptiveBuilder {
-	return AdaptiveBuilder{adaptive.Rule{Scope: rule.Scope{Resource: resource}}}
-}
-
-// Access starts a rule that admits or refuses calls by the value of a param.
-func Access(resource, param string) AccessBuilder {
-	return AccessBuilder{rule: access.Rule{Scope: rule.Scope{Resource: resource}, Param: param}}
-}
 
 func except(s *rule.Scope, patterns []string) { s.Except = slices.Concat(s.Except, patterns) }
 

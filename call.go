@@ -5,10 +5,10 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/internal/circuit"
+	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/internal/stats"
 )
 
 // call is the record of one call, from Entry to Exit. Records are pooled, so an
@@ -18,34 +18,28 @@ type call struct {
 	generation atomic.Uint64
 	guard      *Guard
 	plan       *plan
-	resource   string
-	ctx        context.Context // kept while there is a breaker to tell of a failure
+	ctx        context.Context
+	check.Call
 
-	now, start int64
-	began      meter.Moment
-	cost       int64
-	weight     uint64 // of the latency sample; 0 if the call need not be timed
-	streak     uint64 // calls in a row that began without a pause
-	stripe     stats.Stripe
+	began  meter.Moment
+	cost   int64
+	weight uint64 // of the latency sample; 0 if the call need not be timed
+	streak uint64 // calls in a row that began without a pause
 	callFlags
 
-	charges  []charge         // by plan.limits
-	tickets  []circuit.Ticket // by plan.breakers, as far as they are held
-	gateHold gateHold
-
-	lastError   *BlockError
-	lastRefuser *definition
-	spareErrors []BlockError
-	recent      recentNodes
+	charges []limit.Charge // by plan.limits
+	tickets []check.Ticket // by plan.checks
+	opts    []CallOption   // a copy for the checks, so that the caller's stay on its stack
+	asking  *definition    // the check that is being asked
+	recent  recentNodes
 }
 
+// callFlags is the part of a record that each call finds cleared.
 type callFlags struct {
-	budget                               fleet.Budget
-	priority                             optionalPriority
-	noWait, shadowed, settled, longLived bool
-	rechecking                           bool // its health, after a wait
-	several                              bool // a param has several values
-	contested                            bool // priority mattered for admission
+	budget                    fleet.Budget
+	priority                  optionalPriority
+	noWait, shadowed, settled bool
+	several                   bool // a param has several values
 }
 
 type optionalPriority struct {
@@ -56,28 +50,40 @@ type optionalPriority struct {
 // errEvicted makes a call start over, because its resource was evicted under it.
 var errEvicted = errors.New("weir: resource evicted")
 
+func (g *Guard) newCall() *call {
+	c := &call{guard: g, tickets: make([]check.Ticket, fastSteps)}
+	c.Clock, c.Request = &g.clock, (*request)(c)
+	c.growCharges(fastSteps)
+	return c
+}
+
 // enter is the hot path. It takes the resource's handle, or nil.
 func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, opts []CallOption) (Entry, error) {
 	if err := ctx.Err(); err != nil {
+		g.tellDecision(ctx, Decision{Resource: resource, Err: err})
 		return Entry{}, err
 	}
 	c := g.calls.Get().(*call)
 	var p *plan
 	if handle == nil {
 		p = c.recent.planFor(g, resource)
-	} else if p = handle.node.Load().current(); p == nil {
+	} else {
+		p = handle.node.Load().current()
+	}
+	if p == nil {
 		p = handle.plan()
 	}
-	c.plan, c.resource = p, resource
-	c.callFlags = callFlags{} // in a tuple it goes through the stack, and stalls
-	c.now = g.clock.Now()
-	c.began = meter.Moment{Time: c.now, Resets: g.resets.Load()}
 	n := p.node
+	c.plan, c.ctx, c.Resource = p, ctx, resource
+	c.callFlags = callFlags{} // in a tuple it goes through the stack, and stalls
+	c.Now = g.clock.Now()
+	c.began = meter.Moment{Time: c.Now, Resets: g.resets.Load()}
 	c.weight = c.weigh(n)
+	c.Begin(c.weight > 0)
 
 	var err error
-	if p.short.serves {
-		err = c.admitShort(ctx, &p.short, opts)
+	if p.fast.serves {
+		err = c.admitFast(ctx, &p.fast, opts)
 	} else {
 		err = c.admit(ctx, opts)
 	}
@@ -85,38 +91,56 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 		err = c.untracked()
 	}
 	if err != nil {
-		c.releaseHealth()
-		g.calls.Put(c)
-		if refusal, ok := err.(*BlockError); ok { //nolint:errorlint // it is never wrapped here
-			return Entry{refusal: refusal}, err
-		}
-		if errors.Is(err, errEvicted) {
-			return g.enter(ctx, handle, resource, opts)
-		}
-		return Entry{}, err
+		return c.reject(ctx, handle, opts, err)
 	}
-	if !n.passed.TryInc(c.stripe) {
-		n.passed.Inc(&c.stripe)
+	if !n.passed.TryInc(c.Stripe) {
+		n.passed.Inc(&c.Stripe)
 	}
-	n.touch(c.now)
-	c.start = c.now
-	if len(c.tickets) > 0 {
-		c.ctx = ctx
+	n.touch(c.Now)
+	c.Start = c.Now
+	entry := Entry{call: c, generation: c.generation.Load(), priority: c.priority}
+	if p.runsUserCode {
+		entry.tellAdmitted(ctx)
 	}
-	return Entry{call: c, generation: c.generation.Load(), priority: c.priority}, nil
+	return entry, nil
 }
 
-// admit takes the call through every rule.
+// admit is the slow path, which takes the call through every rule.
 func (c *call) admit(ctx context.Context, opts []CallOption) error {
-	p := c.plan
-	err := c.read(ctx, opts)
-	if err == nil && len(p.gates)+len(p.breakers) > 0 {
-		err = c.checkHealth(ctx)
+	path, err := c.read(opts)
+	if err == nil {
+		err = c.prepareCharges(ctx, opts)
 	}
-	if err == nil && len(p.limits) > 0 {
+	if err == nil {
+		err = c.askChecks(opts, path)
+	}
+	if err == nil && len(c.plan.limits) > 0 {
 		err = c.takeLimits(ctx)
 	}
 	return err
+}
+
+// read takes what it needs from the options, and returns that of [AtPath], if any.
+func (c *call) read(opts []CallOption) (path *CallOption, err error) {
+	c.cost = 1
+	for i := range opts {
+		switch o := &opts[i]; o.kind {
+		case optionCost:
+			c.cost = int64(o.number)
+		case optionPriority:
+			c.priority = optionalPriority{Priority(o.number), true}
+		case optionPath:
+			path = o
+		case optionValues:
+			c.several = true
+		case optionNoWait:
+			c.noWait = true
+		}
+	}
+	if c.cost < 0 {
+		return nil, ErrNegativeCost
+	}
+	return path, nil
 }
 
 // untracked deals with an admitted call whose node has no plan: the overflow,
@@ -128,46 +152,66 @@ func (c *call) untracked() error {
 	}
 	for i := range c.plan.steps {
 		if s := &c.plan.steps[i]; !s.def.Disabled {
-			s.passed.Inc(&c.stripe)
+			s.passed.Inc(&c.Stripe)
 		}
 	}
 	return nil
 }
 
+// reject ends a call that was not admitted, or starts it over after errEvicted.
+func (c *call) reject(ctx context.Context, handle *Resource, opts []CallOption, err error) (Entry, error) {
+	c.cancelChecks()
+	g, decision := c.guard, c.decision(err)
+	c.recycle()
+	refusal, _ := err.(*BlockError) //nolint:errorlint // it is never wrapped here
+	if refusal == nil && errors.Is(err, errEvicted) {
+		return g.enter(ctx, handle, decision.Resource, opts)
+	}
+	g.tellDecision(ctx, decision)
+	return Entry{refusal: refusal}, err
+}
+
 // finish records how the call ended, and recycles its record.
 func (c *call) finish(outcome Outcome) {
-	if c.ctx != nil {
-		if outcome == Failure && endedByClient(c.ctx) {
-			outcome = Ignored
-		}
-		c.ctx = nil
-	}
 	p := c.plan
-	var now, latency int64
-	if c.weight > 0 || outcome != Success || c.breakersNeedTime() {
-		now = c.guard.clock.Now()
-		if !c.longLived {
-			latency = now - c.start
-			if c.weight > 0 {
-				p.node.timed(now, latency, c.weight)
-			}
-		}
+	if outcome == Failure && p.hasBreaker && endedByClient(c.ctx) {
+		outcome = Ignored
 	}
-	if len(c.gateHold) > 0 {
-		c.exitGates(now, outcome)
+	if c.weight > 0 && !c.LongLived {
+		c.ReadEnd()
+		p.node.timed(c.End, c.Latency(), c.weight)
 	}
-	if len(c.tickets) == 1 && c.tickets[0].OK() {
-		p.breakers[0].breaker.Done(c.tickets[0], &c.stripe, outcome, now, latency)
-		c.tickets = c.tickets[:0]
-	} else if len(c.tickets) > 0 {
-		c.reportToBreakers(outcome, now, latency)
+	if p.runsUserCode {
+		c.finishWithUserCode(outcome)
+		return
 	}
+	c.tellChecks(outcome)
+	c.release(outcome)
+}
+
+// finishWithUserCode releases the call even if a check or a hook panics.
+func (c *call) finishWithUserCode(outcome Outcome) {
+	defer func() {
+		clear(c.tickets)
+		c.release(outcome)
+	}()
+	c.tellChecks(outcome)
+	c.tellResult(outcome)
+}
+
+func (c *call) release(outcome Outcome) {
+	p := c.plan
 	// Count before a waiter gets the slot, or in flight would read over the limit.
-	if ended := &p.node.ended[outcome]; !ended.TryInc(c.stripe) {
-		ended.Inc(&c.stripe)
+	if ended := &p.node.ended[outcome]; !ended.TryInc(c.Stripe) {
+		ended.Inc(&c.Stripe)
 	}
 	if p.hasSlots {
-		c.releaseSlots(max(now, c.start))
+		c.releaseSlots(max(c.End, c.Start))
 	}
+	c.recycle()
+}
+
+func (c *call) recycle() {
+	c.ctx = nil
 	c.guard.calls.Put(c)
 }

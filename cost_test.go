@@ -74,3 +74,12 @@ func TestMemoryIsBoundedUnderAMillionNames(t *testing.T) {
 	g.set(weir.Flow("new").TokenBucket(2, day))
 	assert.Equal(t, 2, g.passes(5, "new"))
 }
+
+func TestChecksAndHooksAllocateNothing(t *testing.T) {
+	s := newSubject(t, weir.WithChecks(weir.Check("r", "a", refuseUser("bob", weir.Verdict{Refuse: weir.ClassDenied}))),
+		weir.WithHook(weir.Hook{OnDecision: func(context.Context, weir.Decision) {}, OnExit: func(context.Context, weir.Result) {}}))
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		entry, _ := s.Entry(context.Background(), "r", user("alice"))
+		entry.Exit(nil)
+	}))
+}

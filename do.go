@@ -16,15 +16,15 @@ func Do[T any](ctx context.Context, g *Guard, resource string, fn func(context.C
 	}
 	outcome := Failure
 	defer func() { entry.End(outcome) }()
-	out, err := fn(entry.contextIfContested(ctx))
+	out, err := fn(entry.contextIfShedChecked(ctx))
 	outcome = g.Classify(resource, err)
 	return out, err
 }
 
-// contextIfContested allocates a context only while it can spare nested calls
+// contextIfShedChecked allocates a context only while it can spare nested calls
 // from being shed. The entry must not have been shared yet.
-func (e Entry) contextIfContested(ctx context.Context) context.Context {
-	if e.call.contested {
+func (e Entry) contextIfShedChecked(ctx context.Context) context.Context {
+	if e.call.ShedChecked {
 		return e.Context(ctx)
 	}
 	return ctx
@@ -98,7 +98,7 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 	}
 	outcome := Failure
 	defer func() { entry.End(outcome) }()
-	out, err = f.fn(entry.contextIfContested(ctx), in)
+	out, err = f.fn(entry.contextIfShedChecked(ctx), in)
 	if f.settle != nil {
 		entry.Settle(f.settle(out, err))
 	}

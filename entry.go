@@ -53,8 +53,14 @@ type Entry struct {
 	priority   optionalPriority
 }
 
-// claim moves the record on from the entry's generation: by one to borrow it,
-// and by two to end the call. It reports false if the call has ended.
+// How far claim moves a record's generation.
+const (
+	toBorrow = 1
+	toEnd    = 2
+)
+
+// claim moves the record on from the entry's generation. It reports false if the
+// call has ended.
 func (e Entry) claim(by uint64) bool {
 	return e.call != nil && (e.call.generation.CompareAndSwap(e.generation, e.generation+by) || e.claimSlowly(by))
 }
@@ -69,9 +75,11 @@ func (e Entry) claimSlowly(by uint64) bool {
 	return false
 }
 
-func (e Entry) inFlight() bool { return e.call != nil && e.call.generation.Load()&^1 == e.generation }
-func (e Entry) borrow() bool   { return e.claim(1) }
-func (e Entry) giveBack()      { e.call.generation.Store(e.generation) }
+func (e Entry) inFlight() bool {
+	return e.call != nil && e.call.generation.Load()&^toBorrow == e.generation
+}
+func (e Entry) borrow() bool { return e.claim(toBorrow) }
+func (e Entry) giveBack()    { e.call.generation.Store(e.generation) }
 
 // Exit ends the call. A nil pointer, or a pointer to nil, is success. It takes a
 // pointer so that
@@ -81,7 +89,7 @@ func (e Entry) giveBack()      { e.call.generation.Store(e.generation) }
 // sees the final value of a named result. Deferred in just that way, it also
 // counts a panic as a failure and lets it go on. [Do] cannot be got wrong.
 func (e Entry) Exit(err *error) {
-	if !e.claim(2) {
+	if !e.claim(toEnd) {
 		return
 	}
 	if p := recover(); p != nil {
@@ -99,12 +107,12 @@ func (e Entry) Exit(err *error) {
 func (c *call) finishWith(err error) {
 	outcome := Failure
 	defer func() { c.finish(outcome) }()
-	outcome = c.guard.Classify(c.resource, err)
+	outcome = c.guard.Classify(c.Resource, err)
 }
 
 // End ends the call with an outcome, for a caller that has no error to classify.
 func (e Entry) End(outcome Outcome) {
-	if e.claim(2) {
+	if e.claim(toEnd) {
 		e.call.finish(min(outcome, Ignored))
 	}
 }
@@ -141,11 +149,12 @@ func (e Entry) LongLived() {
 		return
 	}
 	defer e.giveBack()
-	if c := e.call; !c.longLived {
-		c.longLived = true
-		c.cancelGates()
-		for i, ticket := range c.tickets {
-			c.plan.breakers[i].breaker.Lasting(ticket, c.guard.clock.Now())
+	if c := e.call; !c.LongLived {
+		c.LongLived, c.Now = true, c.guard.clock.Now()
+		for i := range c.plan.checks {
+			if t := &c.tickets[i]; t.Held {
+				c.plan.checks[i].check.LongLived(&c.Call, t)
+			}
 		}
 	}
 }

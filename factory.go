@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/rule"
 )
@@ -24,7 +26,7 @@ type Limiter struct {
 
 	// A local rule is asked directly, which skips the guard's statistics.
 	plain *meter.Limiter
-	keyed keyedLimiter
+	keyed limit.Keyed
 	rule  *hotspot.Rule
 	slots bool
 
@@ -46,10 +48,10 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 	}
 	var scope *rule.Scope
 	var spec *flow.Spec
-	switch alone := rules.Len() == 1 && len(cfg.initial) == 0; {
-	case alone && len(rules.Flow) == 1:
+	switch only := rules.Len() == 1 && len(cfg.initial) == 0; {
+	case only && len(rules.Flow) == 1:
 		scope, spec = &rules.Flow[0].Scope, &rules.Flow[0].Spec
-	case alone && len(rules.Hotspot) == 1:
+	case only && len(rules.Hotspot) == 1:
 		scope, spec = &rules.Hotspot[0].Scope, &rules.Hotspot[0].Spec
 	default:
 		return nil, errors.New("weir: NewLimiter wants exactly one flow or hotspot rule: use New for others")
@@ -66,10 +68,11 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 		return nil, err
 	}
 	l := &Limiter{guard: g, resource: g.Resource(scope.Resource)}
-	s := l.resource.plan().steps[0]
+	steps := l.resource.plan().steps
+	s := steps[slices.IndexFunc(steps, func(s step) bool { return s.def.limit != nil })]
 	l.id, l.param, l.rule = s.def.id, s.def.param, s.def.limit
 	switch stage := s.def.stage(); {
-	case stage == stageRate || stage == stageSlot:
+	case (stage == stageRate || stage == stageSlot) && len(cfg.hooks)+len(cfg.checks) == 0:
 		l.plain, l.keyed, l.slots = s.plain, s.keyed, s.holdsSlot
 	case s.holdsSlot:
 		l.held = map[string][]Entry{}
@@ -90,9 +93,9 @@ func (l *Limiter) Allow(opts ...CallOption) bool {
 }
 
 func (l *Limiter) allowWith(opts []CallOption) bool {
-	if l.plain == nil && (l.keyed.table == nil || hasSeveralValues(opts)) {
+	if l.plain == nil && (l.keyed.Table == nil || hasSeveralValues(opts)) {
 		var buf [4]CallOption
-		return l.enter(context.Background(), append(append(buf[:0], opts...), numberOption(optionNoWait, 0))) == nil
+		return l.enter(context.Background(), append(append(buf[:0], opts...), CallOption{kind: optionNoWait})) == nil
 	}
 	cost := int64(1)
 	if n, ok := findNumber(opts, optionCost); ok && (!l.rule.PerCall || n < 0) {
@@ -103,18 +106,19 @@ func (l *Limiter) allowWith(opts []CallOption) bool {
 		return l.plain.Take(now, cost, 0).OK()
 	}
 	var key keytable.Key
-	if !l.aim(&key, opts) {
+	if !l.hashKey(&key, opts) {
 		return cost >= 0
 	}
-	return l.keyed.table.Take(&key, now, cost, 0).OK()
+	return l.keyed.Table.Take(&key, now, cost, 0).OK()
 }
 
-// aim reports false for a call that the rule skips.
-func (l *Limiter) aim(key *keytable.Key, opts []CallOption) bool {
-	if key.Value = ownParam(opts, l.param); l.rule.LimitBy != "" {
+// hashKey reports false for a call that the rule skips.
+func (l *Limiter) hashKey(key *keytable.Key, opts []CallOption) bool {
+	key.Value = ownParam(opts, l.param)
+	if l.rule.LimitBy != "" {
 		key.Plan = ownParam(opts, l.rule.LimitBy)
 	}
-	l.keyed.table.HashKey(key, l.keyed.scope)
+	l.keyed.Table.HashKey(key, l.keyed.Scope)
 	return key.Value != "" || !l.rule.SkipMissing
 }
 
@@ -128,7 +132,7 @@ func (l *Limiter) enter(ctx context.Context, opts []CallOption) error {
 	entry, err := l.resource.Entry(ctx, opts...)
 	if err == nil && l.slots {
 		for i := range entry.call.plan.limits {
-			entry.call.charges[i].held = false // the slot is now Release's to give back
+			entry.call.charges[i].Held = false // the slot is now Release's to give back
 		}
 	}
 	if err != nil || l.held == nil {
@@ -164,8 +168,8 @@ func (l *Limiter) Release(opts ...CallOption) {
 		}
 	case l.slots:
 		var key keytable.Key
-		l.aim(&key, opts)
-		l.keyed.table.Release(&key)
+		l.hashKey(&key, opts)
+		l.keyed.Table.Release(&key)
 	case l.held != nil:
 		l.releaseHeld(opts)
 	}
@@ -177,7 +181,8 @@ func (l *Limiter) releaseHeld(opts []CallOption) {
 	l.mu.Lock()
 	if held := l.held[key]; len(held) > 0 {
 		entry = held[len(held)-1]
-		if l.held[key] = held[:len(held)-1]; len(held) == 1 && key != "" {
+		l.held[key] = held[:len(held)-1]
+		if len(held) == 1 && key != "" {
 			delete(l.held, key)
 		}
 	}

@@ -1,17 +1,15 @@
 package weir
 
 import (
-	"context"
 	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
-	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/fleet"
-	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/limit"
+	"github.com/weir-go/weir/internal/report"
 )
 
 // StoreStatus describes a guard's store, and its place in the fleet.
@@ -46,7 +44,7 @@ func (g *Guard) openFleet() error {
 		return nil
 	}
 	cfg := fleet.Configure(g.store.opts...)
-	cfg.OnOutage, cfg.Report = g.publishOutage, g.heartbeatReport
+	cfg.OnOutage, cfg.Report = g.publishOutage, report.New(g).Heartbeat
 	node, err := fleet.Join(g.store.store, cfg)
 	g.fleet.node.Store(node)
 	return err
@@ -57,11 +55,11 @@ func (g *Guard) publishOutage(cause error) {
 	if e.Active {
 		e.Error = cause.Error()
 	}
-	g.events.publish(e)
+	g.events.Publish(e)
 }
 
 // newClusterSet is called under Guard.change.
-func (g *Guard) newClusterSet(d *definition) limitSet {
+func (g *Guard) newClusterSet(d *definition) limit.Set {
 	node := g.fleet.node.Load()
 	if node == nil {
 		cfg := fleet.Configure(cluster.WithHeartbeat(time.Minute))
@@ -69,7 +67,7 @@ func (g *Guard) newClusterSet(d *definition) limitSet {
 		node, _ = fleet.Join(memstore.New(), cfg) // fails only on a bad option
 		g.fleet.node.Store(node)
 	}
-	return clusterSet{node.NewLimiter(*d.limit)}
+	return limit.NewCluster(node, d.limit)
 }
 
 func (g *Guard) closeFleet() {
@@ -83,77 +81,4 @@ func (g *Guard) storeStatus() *StoreStatus {
 		return new(StoreStatus(node.Status()))
 	}
 	return nil
-}
-
-// clusterSet is a flow or hotspot rule with a Cluster mode.
-type clusterSet struct{ rule *fleet.Limiter }
-
-func (s clusterSet) limiter(resource string) limiter {
-	return clusterLimiter{s.rule.Resource(resource)}
-}
-
-func (s clusterSet) update(d *definition, _ int64)  { s.rule.Update(*d.limit) }
-func (s clusterSet) stats(now int64) *hotspot.Stats { return s.rule.Stats(now) }
-func (s clusterSet) close()                         { s.rule.Close() }
-
-type clusterLimiter struct{ resource *fleet.Resource }
-
-// clusterCall makes its record on first use, so that a local rule's charge stays small.
-func (c *charge) clusterCall() *fleet.Call {
-	if c.cluster == nil {
-		c.cluster = &fleet.Call{Budget: c.budget}
-	}
-	c.cluster.Value, c.cluster.Plan, c.cluster.Cost = c.key.Value, c.key.Plan, c.cost
-	return c.cluster
-}
-
-func (clusterLimiter) idle(int64) bool                { return true }
-func (l clusterLimiter) observe(c *charge, now int64) { l.resource.Refused(c.clusterCall(), now) }
-
-func (l clusterLimiter) delay(c *charge, now int64) int64 {
-	return l.resource.Delay(c.clusterCall(), now)
-}
-
-func (l clusterLimiter) take(ctx context.Context, c *charge, now, patience int64) (wait int64, ok bool) {
-	call := c.clusterCall()
-	if c.queue {
-		wait, ok = l.resource.Queue(ctx, call, patience)
-	} else {
-		wait, ok = l.resource.Take(ctx, call, now, patience)
-	}
-	if c.fromStore = call.Waited(); c.fromStore && !ok {
-		c.usage = l.resource.Quota(call, now)
-	}
-	return wait, ok
-}
-
-// longestInStore returns the longest wait of the ith limit, which the store has
-// refused, and of the cluster rates after it, which have not been asked.
-func (c *call) longestInStore(ctx context.Context, i int, wait int64) int64 {
-	for i++; i < c.plan.slotsAt && wait != meter.Never; i++ {
-		if l, ok := c.plan.limits[i].limiter.(clusterLimiter); ok && !c.skips(i) {
-			wait = max(wait, l.resource.DelayInStore(ctx, c.charges[i].clusterCall(), c.now))
-		}
-	}
-	return wait
-}
-
-func (l clusterLimiter) correct(c *charge, now, amount int64) {
-	if c.settling {
-		l.resource.Settle(c.cluster, now, c.cost+amount)
-	} else {
-		l.resource.Release(c.cluster, now)
-	}
-}
-
-func (l clusterLimiter) quota(c *charge, now int64) flow.Usage {
-	return l.resource.Quota(c.clusterCall(), now)
-}
-
-func (l clusterLimiter) usage(ctx context.Context, c *charge, _ int64) (flow.Usage, error) {
-	return l.resource.Usage(ctx, c.clusterCall())
-}
-
-func (l clusterLimiter) reset(ctx context.Context, c *charge, _ meter.Moment) error {
-	return l.resource.Reset(ctx, c.clusterCall())
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
+	"github.com/weir-go/weir/internal/report"
 	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
@@ -376,7 +377,7 @@ func TestFleetReportsAndEvents(t *testing.T) {
 		instances, err := store.Instances(t.Context())
 		require.NoError(t, err)
 		require.Len(t, instances, 2)
-		report, err := weir.ParseReport(instances[0].Report)
+		report, err := report.Parse(instances[0].Report)
 		require.NoError(t, err)
 		assert.EqualValues(t, 2, report.Resource("r").Passed)
 

@@ -2,12 +2,18 @@ package weir
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	"github.com/puzpuzpuz/xsync/v4"
 
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/events"
+	"github.com/weir-go/weir/internal/mask"
+	"github.com/weir-go/weir/rule"
 )
 
 // Guard applies rules to calls. It is safe for concurrent use. Make one with
@@ -24,8 +30,7 @@ type Guard struct {
 	rules    atomic.Pointer[ruleSet]
 	calls    sync.Pool
 	overflow *node
-	events   bus
-	reporter reporter
+	events   events.Bus
 	config
 
 	change sync.Mutex // one change of rules at a time; taken before mu
@@ -36,7 +41,7 @@ type Guard struct {
 	mu        sync.Mutex // never taken by a call to a tracked resource
 	sources   map[string]sourceState
 	nodes     []*node
-	hand      int          // where eviction looks next
+	evictAt   int          // where eviction looks next
 	unnamed   atomic.Int64 // nodes that count against the cap
 	evictions uint64
 }
@@ -60,16 +65,15 @@ func newGuard(cfg config) (*Guard, error) {
 		done:    make(chan struct{}),
 	}
 	g.overflow = g.newNode(OverflowResource)
-	g.calls.New = func() any {
-		c := &call{guard: g}
-		c.grow(2) // for the short way
-		return c
-	}
+	g.calls.New = func() any { return g.newCall() }
 	g.rules.Store(new(ruleSet))
 	if cfg.logger != nil {
-		g.logTo(cfg.logger)
+		g.events.LogTo(cfg.logger)
 	}
 	err := g.openFleet()
+	if err == nil && len(cfg.checks) > 0 {
+		err = g.installChecks()
+	}
 	if err == nil {
 		err = g.SetRules(cfg.initial...)
 	}
@@ -93,10 +97,10 @@ func (g *Guard) Close() error {
 	g.closed = true
 	close(g.done)
 	for _, d := range g.rules.Load().defs {
-		d.live.stop()
+		d.stop()
 	}
 	g.closeFleet()
-	g.events.close()
+	g.events.Close()
 	return nil
 }
 
@@ -110,4 +114,79 @@ func (g *Guard) Done() <-chan struct{} { return g.done }
 // context's own, or [ErrNegativeCost].
 func (g *Guard) Entry(ctx context.Context, resource string, opts ...CallOption) (Entry, error) {
 	return g.enter(ctx, nil, resource, opts)
+}
+
+// Option configures [New] or [NewLimiter].
+type Option func(*config) error
+
+type config struct {
+	initial      []Rule
+	maxResources int64
+	classifier   func(resource string, err error) Outcome
+	mask         mask.Policy
+	logger       *slog.Logger
+	cpuQuota     float64
+	checks       []rule.Rule
+	hooks        []Hook
+	store        storeConfig
+}
+
+func configure(opts []Option) (config, error) {
+	cfg := config{maxResources: defaultMaxResources}
+	var errs []error
+	for _, opt := range opts {
+		if opt != nil {
+			errs = append(errs, opt(&cfg))
+		}
+	}
+	return cfg, errors.Join(errs...)
+}
+
+// WithRules adds to the rules given in code.
+func WithRules(rules ...Rule) Option {
+	return func(c *config) error {
+		c.initial = append(c.initial, rules...)
+		return nil
+	}
+}
+
+// WithMaxResources caps the resources that have state and statistics of their
+// own, beside those that a rule names exactly. The default is 10,000.
+func WithMaxResources(n int) Option {
+	return func(c *config) error {
+		const most = 10_000_000
+		if n < 1 || n > most {
+			return fmt.Errorf("weir: WithMaxResources is %d, want 1 to %d", n, most)
+		}
+		c.maxResources = int64(n)
+		return nil
+	}
+}
+
+// WithClassifier decides what an error means for breakers and statistics: a
+// declined card is no outage. It is asked only about errors that [Classify]
+// takes for a failure, and must be safe for concurrent use.
+func WithClassifier(classify func(resource string, err error) Outcome) Option {
+	return func(c *config) error {
+		c.classifier = classify
+		return nil
+	}
+}
+
+// WithPublicParams shows the values of these params in snapshots and events.
+// Otherwise those from a header, a cookie or a query are masked.
+func WithPublicParams(names ...string) Option {
+	return func(c *config) error {
+		c.mask = append(c.mask, names...)
+		return nil
+	}
+}
+
+// WithLogger logs changes of state: rules, breakers, overload and the store. It
+// never logs a line for a call.
+func WithLogger(logger *slog.Logger) Option {
+	return func(c *config) error {
+		c.logger = logger
+		return nil
+	}
 }

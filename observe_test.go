@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/mask"
 )
 
 func TestCountsAddUpUnderLoadAndChange(t *testing.T) {
@@ -62,9 +63,9 @@ func TestSecretsAreMasked(t *testing.T) {
 		g.Subscribe(func(e weir.Event) { keys = append(keys, e.Key) })
 		g.passes(1, "r", weir.Param("header:X-Api-Key", "s3cret"), weir.Param("header:x-tenant", "acme"))
 		synctest.Wait()
-		assert.Equal(t, []string{g.Mask("cookie:sid", "s3cret"), "acme"}, keys)
+		assert.Equal(t, []string{mask.Policy(g.Snapshot().PublicParams).Show("cookie:sid", "s3cret"), "acme"}, keys)
 		long := strings.Repeat("t", 500)
-		assert.NotEqual(t, g.Mask("cookie:sid", long+"a"), g.Mask("cookie:sid", long+"b"))
+		assert.NotEqual(t, mask.Policy(g.Snapshot().PublicParams).Show("cookie:sid", long+"a"), mask.Policy{}.Show("cookie:sid", long+"b"))
 		text, err := json.Marshal(g.Snapshot())
 		require.NoError(t, err)
 		assert.Contains(t, string(text), keys[0])

@@ -5,20 +5,17 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/internal/circuit"
+	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/internal/stats"
-	"github.com/weir-go/weir/rule"
 )
 
 // binding is one rule's state and counts for one resource. It outlasts a change
 // to the rule.
 type binding struct {
-	limiter limiter
-	breaker *circuit.Breaker
-	gate    *shed.Gate
+	limiter limit.Limiter
+	check   check.Check // under the rule's latest version; guarded by Guard.mu
 
 	refused, shadowed stats.Counter
 	// passed is kept up only for the overflow. Elsewhere a call that passes has
@@ -28,9 +25,11 @@ type binding struct {
 
 // step is a binding under one version of its rule.
 type step struct {
+	check check.Check // nil for a limit
+
 	// The limiter again if it is a local one, so that a call can go straight to it.
 	plain *meter.Limiter
-	keyed keyedLimiter
+	keyed limit.Keyed
 
 	shadow, perCall, skipMissing, holdsSlot bool
 	maxWait                                 int64
@@ -45,18 +44,20 @@ type step struct {
 // plan is the way of a call through the rules of one resource. It is immutable,
 // but for its cache.
 type plan struct {
-	// What the short way reads comes first.
+	// What the fast path reads comes first.
 	node              *node
 	mayWait, hasSlots bool
-	short             shortWay
+	hasBreaker        bool
+	runsUserCode      bool // a check or a hook, which may panic
+	fast              fastPath
+	checks            []step
 
 	// limits holds the enforced rates, then the enforced concurrency limits
 	// from slotsAt, then the shadow ones from shadowsAt. Slots are taken last
 	// and in one order, so that no call holds one while it sleeps, and two
 	// calls cannot each wait for the other's.
-	limits                  []step
-	slotsAt, shadowsAt      int
-	access, gates, breakers []step
+	limits             []step
+	slotsAt, shadowsAt int
 
 	params []string
 	steps  []step        // all the above, then the disabled
@@ -74,9 +75,7 @@ type wantedParams struct {
 type stage int
 
 const (
-	stageAccess stage = iota
-	stageGate
-	stageBreaker
+	stageCheck stage = iota
 	// A caller that a cluster hotspot rule refuses must not hold the tokens of local
 	// rules for each round trip.
 	stageClusterHotspot
@@ -92,12 +91,8 @@ func (d *definition) stage() stage {
 	switch {
 	case d.Disabled:
 		return stageDisabled
-	case d.list != nil:
-		return stageAccess
-	case d.adaptive != nil:
-		return stageGate
-	case d.breaker != nil:
-		return stageBreaker
+	case d.limit == nil:
+		return stageCheck
 	case d.Shadow:
 		return stageShadow
 	}
@@ -114,19 +109,26 @@ func (d *definition) stage() stage {
 	return s
 }
 
-// breadth orders the limits of one stage: hotspot before flow, and then slots from
-// narrow to wide, so that a call in line for one holds none that others need.
-func (d *definition) breadth() (n int) {
-	if d.kind == rule.KindFlow {
-		n += 4
+// rank orders the rules of one stage. Checks go by their kind. Of limits, hotspot
+// goes before flow, and then slots go from narrow to wide, so that a call that
+// queues for one holds none that others need.
+func (d *definition) rank() (n int) {
+	const (
+		neverWaits = 1 << iota
+		shared
+		unkeyed
+	)
+	if d.limit == nil {
+		return d.kind.Order
 	}
-	if d.limit != nil && d.holdsSlot() {
-		if d.limit.Shared {
-			n += 2
-		}
-		if *d.limit.WithDefaults().MaxWait == 0 {
-			n++
-		}
+	if d.param == "" {
+		n += unkeyed
+	}
+	if d.holdsSlot() && d.limit.Shared {
+		n += shared
+	}
+	if d.holdsSlot() && *d.limit.WithDefaults().MaxWait == 0 {
+		n += neverWaits
 	}
 	return n
 }
@@ -134,72 +136,74 @@ func (d *definition) breadth() (n int) {
 // newPlan binds the rules to a resource. It needs g.mu.
 func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
 	p := &plan{node: n, defs: defs, steps: make([]step, len(defs)), wanted: new(atomic.Pointer[wantedParams])}
+	p.runsUserCode = len(g.hooks) > 0
 	for i, d := range defs {
-		s := step{binding: g.bind(d, n, now), def: d, shadow: d.Shadow, param: d.param}
-		switch local := s.limiter.(type) {
-		case plainLimiter:
-			s.plain = local.Limiter
-		case *keyedLimiter:
-			s.keyed = *local
+		s := g.newStep(d, n, now)
+		p.steps[i] = s
+		p.mayWait = p.mayWait || s.maxWait > 0
+		p.hasSlots = p.hasSlots || s.holdsSlot
+		if d.Disabled {
+			continue
 		}
-		if l := d.limit; l != nil {
-			s.quota = quotaSource{limiter: s.limiter, scope: s.keyed.scope, clock: &g.clock}
-			s.limitBy, s.maxWait = l.LimitBy, int64(*l.WithDefaults().MaxWait)
-			s.holdsSlot = d.holdsSlot()
-			s.perCall, s.skipMissing = l.PerCall || s.holdsSlot, l.SkipMissing
-			p.mayWait = p.mayWait || s.maxWait > 0
-			p.hasSlots = p.hasSlots || s.holdsSlot
-		}
-		for _, name := range [...]string{s.param, s.limitBy} {
-			if name != "" && !d.Disabled && !slices.Contains(p.params, name) {
+		p.hasBreaker = p.hasBreaker || d.reason == ReasonBreaker
+		p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
+		for _, name := range d.params {
+			if !slices.Contains(p.params, name) {
 				p.params = append(p.params, name)
 			}
 		}
-		p.steps[i] = s
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int {
-		return cmp.Or(cmp.Compare(a.def.stage(), b.def.stage()), cmp.Compare(a.def.breadth(), b.def.breadth()))
+		return cmp.Or(cmp.Compare(a.def.stage(), b.def.stage()), cmp.Compare(a.def.rank(), b.def.rank()))
 	})
 	at := func(s stage) int {
 		i, _ := slices.BinarySearchFunc(p.steps, s, func(a step, s stage) int { return cmp.Compare(a.def.stage(), s) })
 		return i
 	}
-	p.access = p.steps[:at(stageGate)]
-	p.gates = p.steps[at(stageGate):at(stageBreaker)]
-	p.breakers = p.steps[at(stageBreaker):at(stageClusterHotspot)]
+	p.checks = p.steps[:at(stageClusterHotspot)]
 	p.limits = p.steps[at(stageClusterHotspot):at(stageDisabled)]
 	p.slotsAt, p.shadowsAt = at(stageSlot)-at(stageClusterHotspot), at(stageShadow)-at(stageClusterHotspot)
-	p.short = p.findShortWay()
+	p.fast = p.findFastPath()
 	return p
 }
 
-// bind returns a rule's binding for a resource, made if need be. It needs g.mu.
-func (g *Guard) bind(d *definition, n *node, now int64) *binding {
-	live := d.live
-	if b := live.bindings[n]; b != nil {
-		return b
+// newStep binds a rule to a resource, and keeps the state that it had there. It
+// needs g.mu.
+func (g *Guard) newStep(d *definition, n *node, now int64) step {
+	b := d.live.bindings[n]
+	if b == nil {
+		b = new(binding)
+		d.live.bindings[n] = b
 	}
-	b := new(binding)
+	s := step{binding: b, def: d, shadow: d.Shadow, param: d.param}
 	switch {
-	case d.breaker != nil:
-		b.breaker = circuit.New(circuit.Rule(*d.breaker), now, func(from, to breaker.State) {
-			g.events.publish(Event{Kind: EventBreaker, Resource: n.name(), Rule: d.id, From: from, To: to, Shadow: g.inShadow(d.id)})
-		})
-	case live.shedder != nil:
-		b.gate = live.shedder.NewGate(n.name())
-	case d.limit != nil && d.limit.Shared:
+	case d.limit == nil:
+		b.check = d.engine.Bind(n.name(), b.check, now)
+		s.check = b.check
+		return s
+	case b.limiter != nil:
+	case d.limit.Shared:
 		b.limiter = d.sharedLimiter()
-	case d.limit != nil:
-		b.limiter = live.limits.limiter(n.name())
+	default:
+		b.limiter = d.live.limits.Limiter(n.name())
 	}
-	live.bindings[n] = b
-	return b
+	switch local := b.limiter.(type) {
+	case limit.Plain:
+		s.plain = local.Meter
+	case *limit.Keyed:
+		s.keyed = *local
+	}
+	s.quota = quotaSource{limiter: b.limiter, scope: s.keyed.Scope, clock: &g.clock}
+	s.limitBy, s.maxWait = d.limit.LimitBy, int64(*d.limit.WithDefaults().MaxWait)
+	s.holdsSlot, s.skipMissing = d.holdsSlot(), d.limit.SkipMissing
+	s.perCall = d.limit.PerCall || s.holdsSlot
+	return s
 }
 
 // sharedLimiter needs Guard.mu.
-func (d *definition) sharedLimiter() limiter {
+func (d *definition) sharedLimiter() limit.Limiter {
 	if d.live.shared == nil {
-		d.live.shared = d.live.limits.limiter("")
+		d.live.shared = d.live.limits.Limiter("")
 	}
 	return d.live.shared
 }
@@ -208,7 +212,8 @@ func (d *definition) sharedLimiter() limiter {
 // has passed.
 func (s *step) decisions(passed uint64) Decisions {
 	d := s.binding.decisions()
-	if d.Passed += s.passedBefore; !s.def.Disabled {
+	d.Passed += s.passedBefore
+	if !s.def.Disabled {
 		d.Passed += passed - s.since
 	}
 	return d
@@ -220,9 +225,8 @@ func (b *binding) decisions() Decisions {
 
 // idle reports whether a new binding would serve as well.
 func (s *step) idle(now int64) bool {
-	if s.def.kind == rule.KindBreaker {
-		status := s.breaker.Status(now)
-		return status.State == breaker.Closed && status.Failures+status.Slow == 0
+	if s.check != nil {
+		return s.check.Idle(now)
 	}
-	return s.limiter == nil || s.def.limit.Shared || s.limiter.idle(now)
+	return s.def.limit.Shared || s.limiter.Idle(now)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
 )
 
@@ -59,7 +60,7 @@ func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 			continue
 		}
 		s := &c.plan.limits[i]
-		q := Quota{s.def.id, s.limiter.quota(&c.charges[i], now)}
+		q := Quota{s.def.id, s.limiter.Quota(&c.charges[i], now)}
 		if s.def != last {
 			quotas, last = append(quotas, q), s.def
 		} else if other := &quotas[len(quotas)-1]; q.Remaining < other.Remaining {
@@ -71,7 +72,7 @@ func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 
 // quotaSource is where a refusal reads its quota: a limiter, or else known.
 type quotaSource struct {
-	limiter limiter
+	limiter limit.Limiter
 	scope   keytable.Scope
 	clock   *clock.Clock
 	known   flow.Usage
@@ -86,7 +87,7 @@ func (e *BlockError) Quota() (Quota, bool) {
 	case from.limiter == nil:
 		return Quota{e.Rule, from.known}, true
 	default:
-		return Quota{e.Rule, from.limiter.quota(&charge{key: keytable.KeyOf(e.key, from.scope)}, from.clock.Now())}, true
+		return Quota{e.Rule, from.limiter.Quota(&limit.Charge{Key: keytable.KeyOf(e.key, from.scope)}, from.clock.Now())}, true
 	}
 }
 
@@ -101,7 +102,7 @@ func (g *Guard) Usage(ctx context.Context, rule, resource string, params ...Call
 	if len(limiters) > 1 {
 		return Quota{}, fmt.Errorf("weir: rule %q has state for %.200q under several methods: say which", rule, resource)
 	}
-	usage, err := limiters[0].usage(ctx, chargeFor(limiters[0], key), g.clock.Now())
+	usage, err := limiters[0].Usage(ctx, chargeFor(limiters[0], key), g.clock.Now())
 	return Quota{rule, usage}, err
 }
 
@@ -112,26 +113,27 @@ func (g *Guard) Usage(ctx context.Context, rule, resource string, params ...Call
 func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...CallOption) error {
 	limiters, key, err := g.findKey(ctx, rule, resource, params)
 	for _, l := range limiters {
-		err = errors.Join(err, l.reset(ctx, chargeFor(l, key), meter.Moment{Time: g.clock.Now(), Resets: g.resets.Add(1)}))
+		err = errors.Join(err, l.Reset(ctx, chargeFor(l, key), meter.Moment{Time: g.clock.Now(), Resets: g.resets.Add(1)}))
 	}
 	return err
 }
 
-func chargeFor(l limiter, key keytable.Key) *charge {
-	ch := &charge{key: key}
-	if local, ok := l.(*keyedLimiter); ok {
-		local.table.HashKey(&ch.key, local.scope)
+func chargeFor(l limit.Limiter, key keytable.Key) *limit.Charge {
+	ch := &limit.Charge{Key: key}
+	if local, ok := l.(*limit.Keyed); ok {
+		local.Table.HashKey(&ch.Key, local.Scope)
 	}
 	return ch
 }
 
-func (g *Guard) findKey(ctx context.Context, rule, resource string, params []CallOption) (limiters []limiter, key keytable.Key, err error) {
+func (g *Guard) findKey(ctx context.Context, rule, resource string, params []CallOption) (limiters []limit.Limiter, key keytable.Key, err error) {
 	d := g.rules.Load().byID[rule]
 	if d == nil || d.limit == nil {
 		return nil, key, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)
 	}
 	if d.param != "" {
-		if key.Value = paramOf(ctx, params, d.param); d.limit.LimitBy != "" {
+		key.Value = paramOf(ctx, params, d.param)
+		if d.limit.LimitBy != "" {
 			key.Plan = paramOf(ctx, params, d.limit.LimitBy)
 		}
 		if _, given := findParam(params, d.param); key.Value == "" && !given {
@@ -142,15 +144,16 @@ func (g *Guard) findKey(ctx context.Context, rule, resource string, params []Cal
 	return limiters, key, err
 }
 
-func (g *Guard) findLimiters(d *definition, resource string) (limiters []limiter, err error) {
+func (g *Guard) findLimiters(d *definition, resource string) (limiters []limit.Limiter, err error) {
 	if d.limit.Shared {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		return []limiter{d.sharedLimiter()}, nil
+		return []limit.Limiter{d.sharedLimiter()}, nil
 	}
 	if resource == "" {
 		// Under a cluster rule, only another instance may have seen the route's method.
-		if resource = d.Resource; len(d.pattern) > 1 || d.limit.Cluster != "" && resource[0] == '/' {
+		resource = d.Resource
+		if len(d.pattern) > 1 || d.limit.Cluster != "" && resource[0] == '/' {
 			return nil, fmt.Errorf("weir: rule %q has state for each resource that matches %q: say which", d.id, resource)
 		}
 	}

@@ -80,7 +80,7 @@ func (g *Guard) resolve(name string) *plan {
 	var buf [16]int
 	rs := g.rules.Load()
 	m := rs.match(buf[:], name)
-	// Past the cap a flood of names must not line up for the lock.
+	// Past the cap a flood of names must not queue for the lock.
 	_, evicting := g.byName.Load(name)
 	if m.named || evicting || g.unnamed.Load() < g.maxResources && len(name) <= rule.MaxNameLength {
 		g.mu.Lock()
@@ -116,7 +116,7 @@ func (g *Guard) resolve(name string) *plan {
 func (m matches) hash() uint64 {
 	h := uint64(len(m.rules))
 	for _, i := range m.rules {
-		h = (h<<7 | h>>57 + uint64(i)) * 0x9e3779b97f4a7c15
+		h = (h<<7 | h>>57 + uint64(i)) * goldenRatio
 	}
 	return h
 }
@@ -135,8 +135,7 @@ func (g *Guard) overflowPlan(rs *ruleSet, m matches) *plan {
 		return p
 	}
 	defs := rs.pick(m)
-	// One failing resource must not open a breaker for all the others.
-	p := g.newPlan(g.overflow, slices.DeleteFunc(slices.Clone(defs), func(d *definition) bool { return d.breaker != nil }), g.clock.Now())
+	p := g.newPlan(g.overflow, slices.DeleteFunc(slices.Clone(defs), func(d *definition) bool { return d.kind.NeedsOwnState }), g.clock.Now())
 	p.defs = defs
 	if rs.overflow.Size() >= maxOverflowPlans {
 		rs.overflow.Clear()
@@ -152,8 +151,8 @@ func (g *Guard) makeRoom(hasRules bool) bool {
 	}
 	now := g.clock.Now()
 	for range min(evictionTries, len(g.nodes)) {
-		g.hand = (g.hand + 1) % len(g.nodes)
-		n := g.nodes[g.hand]
+		g.evictAt = (g.evictAt + 1) % len(g.nodes)
+		n := g.nodes[g.evictAt]
 		if n.named {
 			continue
 		}
@@ -163,7 +162,7 @@ func (g *Guard) makeRoom(hasRules bool) bool {
 		}
 		if n.quietFor(now) >= quiet && g.evict(n, now) {
 			last := len(g.nodes) - 1
-			g.nodes[g.hand], g.nodes[last] = g.nodes[last], nil
+			g.nodes[g.evictAt], g.nodes[last] = g.nodes[last], nil
 			g.nodes = g.nodes[:last]
 			return true
 		}
@@ -189,7 +188,8 @@ func (g *Guard) evict(n *node, now int64) bool {
 	}
 	// A call looks at the plan again after it is charged. So either it sees nil
 	// and starts over, or its charge is seen here.
-	if n.plan.Store(nil); busy() {
+	n.plan.Store(nil)
+	if busy() {
 		n.plan.Store(p)
 		return false
 	}
@@ -203,7 +203,7 @@ func (g *Guard) evict(n *node, now int64) bool {
 }
 
 func unbind(s *step, n *node, passed uint64) {
-	s.def.live.retired.add(s.decisions(passed))
+	s.def.live.retired.Add(s.decisions(passed))
 	delete(s.def.live.bindings, n)
 }
 
@@ -215,7 +215,8 @@ func (g *Guard) rebind(n *node, rs *ruleSet, now int64) {
 		return
 	}
 	if m.named != n.named {
-		if n.named = m.named; n.named {
+		n.named = m.named
+		if n.named {
 			g.unnamed.Add(-1)
 		} else {
 			g.unnamed.Add(1)
@@ -228,7 +229,8 @@ func (g *Guard) rebind(n *node, rs *ruleSet, now int64) {
 	}
 	for i := range p.steps {
 		s := &p.steps[i]
-		if s.since = passed; gone[s.binding] != nil {
+		s.since = passed
+		if gone[s.binding] != nil {
 			s.passedBefore = gone[s.binding].decisions(passed).Passed
 			delete(gone, s.binding)
 		}

@@ -3,14 +3,15 @@ package weir
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"iter"
+	"reflect"
 
 	"github.com/weir-go/weir/access"
 	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/deepcopy"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
@@ -27,6 +28,9 @@ type Rule interface {
 // Rules is a set of plain rules, as a rules file holds them. It is itself a
 // [Rule]. The zero value is empty. A guard keeps its own copy.
 type Rules struct {
+	// These fields are the one list of kinds, in the order in which a call meets
+	// them. The methods below, the rules file and the dashboard all read it.
+
 	Access   []access.Rule   `json:"access,omitempty"`
 	Adaptive []adaptive.Rule `json:"adaptive,omitempty"`
 	Breaker  []breaker.Rule  `json:"breaker,omitempty"`
@@ -34,12 +38,44 @@ type Rules struct {
 	Flow     []flow.Rule     `json:"flow,omitempty"`
 }
 
+// All yields each rule, in the order of the fields. A rule points into its list, so
+// a change to it is a change to r.
+func (r Rules) All() iter.Seq[rule.Rule] {
+	return func(yield func(rule.Rule) bool) {
+		for _, list := range reflect.ValueOf(r).Fields() {
+			for i := range list.Len() {
+				if !yield(list.Index(i).Addr().Interface().(rule.Rule)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Add appends a rule to the list of its kind. It panics for a type that no list holds.
+func (r *Rules) Add(one rule.Rule) {
+	lists, value := reflect.ValueOf(r).Elem(), reflect.ValueOf(one).Elem()
+	for i := range lists.NumField() {
+		if list := lists.Field(i); list.Type().Elem() == value.Type() {
+			list.Set(reflect.Append(list, value))
+			return
+		}
+	}
+	panic(fmt.Sprintf("weir: Rules has no list for %T", one))
+}
+
+// Len counts the rules.
+func (r Rules) Len() (n int) {
+	for _, list := range reflect.ValueOf(r).Fields() {
+		n += list.Len()
+	}
+	return n
+}
+
 func (r Rules) addTo(all *Rules, _ *rule.Faults) {
-	all.Access = append(all.Access, r.Access...)
-	all.Adaptive = append(all.Adaptive, r.Adaptive...)
-	all.Breaker = append(all.Breaker, r.Breaker...)
-	all.Hotspot = append(all.Hotspot, r.Hotspot...)
-	all.Flow = append(all.Flow, r.Flow...)
+	for one := range r.All() {
+		all.Add(one)
+	}
 }
 
 // Collect turns builders into plain rules and validates them. If any is
@@ -56,82 +92,28 @@ func Collect(rules ...Rule) (Rules, error) {
 	if n := all.Len(); n > maxRules {
 		return Rules{}, fmt.Errorf("weir: %d rules, want at most %d", n, maxRules)
 	}
-	seen := make(map[string]bool, all.Len())
-	faults = slices.Concat(faults,
-		validate(all.Access, rule.KindAccess, seen), validate(all.Adaptive, rule.KindAdaptive, seen),
-		validate(all.Breaker, rule.KindBreaker, seen), validate(all.Hotspot, rule.KindHotspot, seen),
-		validate(all.Flow, rule.KindFlow, seen))
+	faults = append(faults, validate(all.All())...)
 	if len(faults) > 0 {
 		return Rules{}, faults
 	}
-	all.detach()
+	deepcopy.Detach(&all)
 	return all, nil
 }
 
-// Len counts the rules.
-func (r Rules) Len() int {
-	return len(r.Access) + len(r.Adaptive) + len(r.Breaker) + len(r.Hotspot) + len(r.Flow)
-}
-
-type plainRule interface {
-	ID() string
-	Validate() rule.Faults
-}
-
-func validate[R plainRule](rules []R, kind rule.Kind, seen map[string]bool) rule.Faults {
+func validate(rules iter.Seq[rule.Rule]) rule.Faults {
 	var all rule.Faults
-	for i, r := range rules {
+	seen, counts := map[string]bool{}, map[rule.Kind]int{}
+	for r := range rules {
 		faults, id := field.Faults(r.Validate()), r.ID()
 		if seen[id] {
 			faults.Add("name", "is used by two rules, want each rule to have its own: name one of them")
 		}
 		seen[id] = true
-		for _, f := range faults.Of(kind, id) {
-			f.Index = i
+		for _, f := range faults.Of(r.Kind(), id) {
+			f.Index = counts[r.Kind()]
 			all = append(all, f)
 		}
+		counts[r.Kind()]++
 	}
 	return all
-}
-
-// detach copies all that the rules point to, so that whoever else holds them
-// can go on to change it.
-func (r *Rules) detach() {
-	for i := range r.Access {
-		a := &r.Access[i]
-		a.Except, a.Allow, a.Deny = slices.Clone(a.Except), slices.Clone(a.Allow), slices.Clone(a.Deny)
-	}
-	for i := range r.Adaptive {
-		a := &r.Adaptive[i]
-		a.Except = slices.Clone(a.Except)
-		detach(&a.MaxCPU)
-		detach(&a.TargetDelay)
-	}
-	for i := range r.Breaker {
-		b := &r.Breaker[i]
-		b.Except = slices.Clone(b.Except)
-		detach(&b.ErrorRatio, &b.SlowRatio)
-		detach(&b.ErrorCount, &b.ConsecutiveErrors, &b.MinCalls, &b.Probes)
-		detach(&b.SlowerThan, &b.Window, &b.OpenFor, &b.MaxOpenFor, &b.ProbeTimeout)
-	}
-	for i := range r.Hotspot {
-		h := &r.Hotspot[i]
-		h.Except, h.Overrides, h.Limits = slices.Clone(h.Except), maps.Clone(h.Overrides), maps.Clone(h.Limits)
-		detach(&h.Burst, &h.MaxKeys)
-		detach(&h.MaxWait)
-	}
-	for i := range r.Flow {
-		f := &r.Flow[i]
-		f.Except = slices.Clone(f.Except)
-		detach(&f.Burst)
-		detach(&f.MaxWait)
-	}
-}
-
-func detach[T any](fields ...**T) {
-	for _, field := range fields {
-		if *field != nil {
-			*field = new(**field)
-		}
-	}
 }

@@ -1,12 +1,94 @@
 package weir
 
 import (
+	"iter"
 	"slices"
+	"sync/atomic"
 
 	"github.com/puzpuzpuz/xsync/v4"
 
+	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/limit"
+	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/rule"
 )
+
+// definition is one version of one rule, compiled. It is immutable once it has
+// its live state. A rule is either a limit or a check.
+type definition struct {
+	rule.Scope
+	plain   rule.Rule
+	id      string
+	source  string
+	params  []string
+	param   string // the first of params, which is the rule's key
+	pattern pattern.Pattern
+	except  []pattern.Pattern
+	reason  Reason
+	counter int // of a resource's refusals
+
+	limit *hotspot.Rule // a flow rule is one without a Param
+
+	kind   check.Kind
+	engine check.Engine
+
+	live *liveRule
+}
+
+// liveRule is the state of a rule that outlasts a change to it.
+type liveRule struct {
+	limits  limit.Set
+	shared  limit.Limiter                 // of a Shared rule
+	samples atomic.Pointer[meter.Limiter] // paces refusal events
+
+	// Guarded by Guard.mu.
+	bindings map[*node]*binding
+	retired  Decisions // of bindings that are gone
+}
+
+func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
+	for r := range rules {
+		d := &definition{Scope: *r.Common(), plain: r, id: r.ID(), source: source, params: r.Params()}
+		d.pattern = pattern.Compile(d.Resource)
+		for _, text := range d.Except {
+			d.except = append(d.except, pattern.Compile(text))
+		}
+		if len(d.params) > 0 {
+			d.param = d.params[0]
+		}
+		switch r := r.(type) {
+		case *hotspot.Rule:
+			d.limit, d.reason = r, ReasonHotspot
+		case *flow.Rule:
+			d.limit, d.reason = &hotspot.Rule{Scope: r.Scope, Spec: r.Spec}, ReasonFlow
+		default:
+			d.kind = check.KindOf(r)
+			d.reason = d.kind.Reason
+		}
+		d.counter = counterOf(d.reason)
+		defs = append(defs, d)
+	}
+	return defs
+}
+
+func (d *definition) excepts(name pattern.Name) bool {
+	return slices.ContainsFunc(d.except, func(p pattern.Pattern) bool { return p.Match(name) })
+}
+
+// exceptsRequest reports whether a request is excepted however a server reads it.
+func (d *definition) exceptsRequest(method, path string) bool {
+	for name := range pattern.RequestNames(method, path) {
+		if !d.excepts(name) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *definition) holdsSlot() bool { return d.limit.Algorithm == flow.Concurrency }
 
 // ruleSet is the rules of all sources at one version. It is immutable, but for
 // its cache.
@@ -32,11 +114,11 @@ func (g *Guard) newRuleSet(defs []*definition, version uint64, now int64) *ruleS
 	for _, d := range defs {
 		rs.byID[d.id] = d
 		rs.index.Add(d.pattern)
-		if d.list != nil && !d.Disabled && pattern.ParseName(d.Resource).IsRoute() {
+		if d.kind.OnPath && !d.Disabled && pattern.ParseName(d.Resource).IsRoute() {
 			rs.pathMethods = rs.pathMethods || d.Resource[0] != '/'
-			rs.onPath = append(rs.onPath, step{binding: g.bind(d, g.overflow, now), def: d, shadow: d.Shadow, param: d.param})
+			rs.onPath = append(rs.onPath, g.newStep(d, g.overflow, now))
 			rs.onPathIndex.Add(d.pattern)
-			rs.pathParams = append(rs.pathParams, d.param)
+			rs.pathParams = append(rs.pathParams, d.params...)
 		}
 	}
 	slices.Sort(rs.pathParams)

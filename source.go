@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/deepcopy"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -23,16 +27,6 @@ var ErrClosed = errors.New("weir: guard is closed")
 type Source struct {
 	guard *Guard
 	name  string
-}
-
-// SourceStatus describes a [Source]. It is plain data.
-type SourceStatus struct {
-	Name    string    `json:"name"`
-	Version string    `json:"version,omitempty"`
-	Rules   int       `json:"rules"`
-	Changed time.Time `json:"changed,omitzero"`
-	// Error is why the latest change was not applied, or "" if it was.
-	Error string `json:"error,omitempty"`
 }
 
 type sourceState struct {
@@ -57,7 +51,7 @@ func (s Source) Set(version string, rules ...Rule) error {
 	collected, err := Collect(rules...)
 	if err == nil {
 		status := SourceStatus{Name: s.name, Version: version, Rules: collected.Len(), Changed: time.Now()}
-		err = s.guard.install(sourceState{status, collected, define(s.name, collected)})
+		err = s.guard.install(sourceState{status, collected, define(s.name, collected.All())})
 	}
 	if err != nil {
 		s.Fail(err)
@@ -77,18 +71,16 @@ func (s Source) Fail(err error) {
 	if state.Error != err.Error() {
 		state.Name, state.Error = s.name, err.Error()
 		g.sources[s.name] = state
-		g.events.publish(Event{Kind: EventRules, Source: s.name, Version: state.Version, Error: state.Error})
+		g.events.Publish(Event{Kind: EventRules, Source: s.name, Version: state.Version, Error: state.Error})
 	}
 }
 
 // Rules returns a copy of the source's rules.
 func (s Source) Rules() Rules {
 	s.guard.mu.Lock()
-	held := s.guard.sources[s.name].rules
+	rules := s.guard.sources[s.name].rules
 	s.guard.mu.Unlock()
-	var rules Rules
-	held.addTo(&rules, nil)
-	rules.detach()
+	deepcopy.Detach(&rules)
 	return rules
 }
 
@@ -103,7 +95,7 @@ func (g *Guard) install(next sourceState) error {
 	for _, d := range next.defs {
 		if was := old.byID[d.id]; was != nil && was.source != next.Name {
 			problem := fmt.Sprintf("is also used in source %q, want each rule to have its own", was.source)
-			faults = append(faults, rule.Fault{Kind: d.kind, Rule: d.id, Field: "name", Problem: problem})
+			faults = append(faults, rule.Fault{Kind: d.plain.Kind(), Rule: d.id, Field: "name", Problem: problem})
 		}
 	}
 	if len(faults) > 0 {
@@ -116,32 +108,34 @@ func (g *Guard) install(next sourceState) error {
 	for i, d := range next.defs {
 		switch was := old.byID[d.id]; {
 		case was == nil || !d.continues(was):
-			g.start(d, g.clock.Now())
-		case d.equals(was):
+			g.start(d)
+		case reflect.DeepEqual(d.plain, was.plain):
 			next.defs[i] = was
-		case d.loosens(was):
+		case d.limit == nil:
+			d.live, d.engine = was.live, g.startEngine(d, was.engine)
+		case d.limit.Limit > was.limit.Limit:
 			d.live, after = was.live, append(after, d)
 		default:
 			d.live, before = was.live, append(before, d)
 		}
 	}
 	for _, d := range before {
-		g.apply(d)
+		g.updateLimit(d)
 	}
-	rs := g.switchTo(next, before)
+	rs := g.switchTo(next)
 	for _, d := range after {
-		g.apply(d)
+		g.updateLimit(d)
 	}
 	for _, was := range old.defs {
 		if d := rs.byID[was.id]; d == nil || d.live != was.live {
-			was.live.stop()
+			was.stop()
 		}
 	}
-	g.events.publish(Event{Kind: EventRules, Source: next.Name, Version: next.Version})
+	g.events.Publish(Event{Kind: EventRules, Source: next.Name, Version: next.Version})
 	return nil
 }
 
-func (g *Guard) switchTo(next sourceState, changed []*definition) *ruleSet {
+func (g *Guard) switchTo(next sourceState) *ruleSet {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.clock.Now()
@@ -150,11 +144,6 @@ func (g *Guard) switchTo(next sourceState, changed []*definition) *ruleSet {
 	for _, name := range slices.Sorted(maps.Keys(g.sources)) {
 		defs = append(defs, g.sources[name].defs...)
 	}
-	for _, d := range changed {
-		if d.breaker != nil {
-			d.applyToBreakers(now)
-		}
-	}
 	rs := g.newRuleSet(defs, g.rules.Load().version+1, now)
 	g.rules.Store(rs)
 	for _, n := range g.nodes {
@@ -162,6 +151,57 @@ func (g *Guard) switchTo(next sourceState, changed []*definition) *ruleSet {
 	}
 	g.trim(now)
 	return rs
+}
+
+// continues reports whether d counts the same thing as old, which has its name.
+func (d *definition) continues(old *definition) bool {
+	if d.plain.Kind() != old.plain.Kind() || d.param != old.param {
+		return false
+	}
+	return d.limit == nil ||
+		d.holdsSlot() == old.holdsSlot() && d.limit.Shared == old.limit.Shared && d.limit.Cluster == old.limit.Cluster
+}
+
+// start gives a definition fresh state.
+func (g *Guard) start(d *definition) {
+	d.live = &liveRule{bindings: map[*node]*binding{}}
+	switch {
+	case d.limit == nil:
+		d.engine = g.startEngine(d, nil)
+	case d.limit.Cluster != "":
+		d.live.limits = g.newClusterSet(d)
+	default:
+		d.live.limits = limit.NewLocal(d.limit, g.clock.Now())
+	}
+}
+
+func (g *Guard) startEngine(d *definition, previous check.Engine) check.Engine {
+	return d.kind.Start(d.plain, previous, check.Env{Clock: &g.clock, CPUQuota: g.cpuQuota, Publish: g.publishFor(d.id)})
+}
+
+// updateLimit brings the state that d inherited up to date with it.
+func (g *Guard) updateLimit(d *definition) {
+	limiters := func() (all []limit.Limiter) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if d.live.shared != nil {
+			return []limit.Limiter{d.live.shared}
+		}
+		for _, b := range d.live.bindings {
+			all = append(all, b.limiter)
+		}
+		return all
+	}
+	d.live.limits.Update(d.limit, limiters, g.clock.Now())
+}
+
+// stop ends the goroutines of a rule. Calls in flight can still exit.
+func (d *definition) stop() {
+	if d.limit != nil {
+		d.live.limits.Close()
+	} else {
+		d.engine.Close()
+	}
 }
 
 // Version counts the changes to the guard's rules, from any source.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/internal/words"
+
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
@@ -45,6 +47,32 @@ func (r Rule) Validate() rule.Faults {
 	r.checkEntries(&f, "allow", r.Allow)
 	r.checkEntries(&f, "deny", r.Deny)
 	return f.Of(rule.KindAccess, r.ID())
+}
+
+// Kind returns [rule.KindAccess].
+func (Rule) Kind() rule.Kind { return rule.KindAccess }
+
+// Params returns the rule's Param.
+func (r Rule) Params() []string { return []string{r.Param} }
+
+// Values returns the two lists.
+func (r Rule) Values() []rule.Values {
+	return []rule.Values{{Field: "allow", Param: r.Param, List: r.Allow}, {Field: "deny", Param: r.Param, List: r.Deny}}
+}
+
+// Describe says what a valid rule does, in one line.
+func (r Rule) Describe() string {
+	values := func(list []string) string {
+		if r.Param == "ip" {
+			return "in " + words.Some(list)
+		}
+		return "on a list of " + words.Count(len(list), "value")
+	}
+	var c words.Clauses
+	c.AddIf(r.Allow != nil, "admit only calls whose %s is %s", words.Show(r.Param), values(r.Allow))
+	c.AddIf(len(r.Deny) > 0, "refuse calls whose %s is %s", words.Show(r.Param), values(r.Deny))
+	c.AddIf(len(c) == 0, "refuse nothing, as the deny list is empty")
+	return c.Join("; ")
 }
 
 // maxFaults keeps a long list of the wrong thing quick to refuse.

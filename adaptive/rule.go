@@ -3,6 +3,8 @@ package adaptive
 import (
 	"time"
 
+	"github.com/weir-go/weir/internal/words"
+
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
@@ -31,4 +33,18 @@ func (r Rule) Validate() rule.Faults {
 	f.Fraction("max_cpu", r.MaxCPU)
 	f.Duration("target_delay", r.TargetDelay, time.Millisecond, time.Minute)
 	return f.Of(rule.KindAdaptive, r.ID())
+}
+
+// Kind returns [rule.KindAdaptive].
+func (Rule) Kind() rule.Kind { return rule.KindAdaptive }
+
+// Params returns none.
+func (Rule) Params() []string { return nil }
+
+// Describe says what a valid rule does, in one line.
+func (r Rule) Describe() string {
+	c := words.Clauses{"shed calls under overload, lowest priority first"}
+	c.AddIf(r.TargetDelay != nil, "a standing queue of %s is overload", words.Span(r.TargetDelay, 0))
+	c.AddIf(r.MaxCPU != nil, "keep the CPU under %s", words.Percent(r.MaxCPU))
+	return c.Join("; ")
 }

@@ -1,7 +1,10 @@
 package breaker
 
 import (
+	"fmt"
 	"time"
+
+	"github.com/weir-go/weir/internal/words"
 
 	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/field"
@@ -77,4 +80,33 @@ func (r Rule) Validate() rule.Faults {
 	f.Int("probes", r.Probes, 1, maxProbes)
 	f.Duration("probe_timeout", r.ProbeTimeout, time.Millisecond, rule.MaxDuration)
 	return f.Of(rule.KindBreaker, r.ID())
+}
+
+// Kind returns [rule.KindBreaker].
+func (Rule) Kind() rule.Kind { return rule.KindBreaker }
+
+// Params returns none.
+func (Rule) Params() []string { return nil }
+
+// Describe says what a valid rule does, in one line.
+func (r Rule) Describe() string {
+	window := words.Span(r.Window, DefaultWindow)
+	calls := fmt.Sprintf("at least %s in %s", words.Count(field.Or(r.MinCalls, DefaultMinCalls), "call"), window)
+	failures := words.Count(field.Or(r.ErrorCount, 0), "failure")
+	if r.MinCalls != nil {
+		failures += " among " + calls
+	} else {
+		failures += " in " + window
+	}
+	var when words.Clauses
+	when.AddIf(r.ErrorRatio != nil, "when %s of %s fail", words.Percent(r.ErrorRatio), calls)
+	when.AddIf(r.ErrorCount != nil, "after %s", failures)
+	when.AddIf(r.ConsecutiveErrors != nil, "after %s in a row", words.Count(field.Or(r.ConsecutiveErrors, 0), "failure"))
+	when.AddIf(r.SlowRatio != nil, "when %s of %s take over %s", words.Percent(r.SlowRatio), calls, words.Span(r.SlowerThan, 0))
+
+	c := words.Clauses{"stop calls for " + words.Span(r.OpenFor, DefaultOpenFor) + " " + when.Join(", or ")}
+	c.AddIf(r.MaxOpenFor != nil, "each failed probe doubles the pause, up to %s", words.Span(r.MaxOpenFor, 0))
+	c.AddIf(r.Probes != nil, "resume after %s", words.Count(field.Or(r.Probes, 0), "good probe"))
+	c.AddIf(r.ProbeTimeout != nil, "a probe has %s to end", words.Span(r.ProbeTimeout, 0))
+	return c.Join("; ")
 }

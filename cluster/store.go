@@ -41,6 +41,6 @@ type Instance struct {
 	Weight int    `json:"weight"`
 	// LastSeen is by the store's clock.
 	LastSeen time.Time `json:"last_seen"`
-	// Report is from the last heartbeat. A guard's is for weir.ParseReport.
+	// Report is from the last heartbeat. A guard's is what the dashboard shows of it.
 	Report []byte `json:"report,omitempty"`
 }

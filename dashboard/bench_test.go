@@ -15,6 +15,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/dashboard/internal/board"
+	"github.com/weir-go/weir/internal/report"
 )
 
 const benchResources = 1000
@@ -42,23 +43,24 @@ func busyGuard(b *testing.B, opts ...weir.Option) (*weir.Guard, func()) {
 func BenchmarkTick(b *testing.B) {
 	guard, traffic := busyGuard(b)
 	var view board.Board
+	reporter := report.New(guard)
 	for b.Loop() {
 		b.StopTimer()
 		traffic()
 		b.StartTimer()
-		view.Update(time.Now(), []board.Reading{{Report: guard.Report()}})
+		view.Update(time.Now(), []board.Reading{{Report: reporter.Report()}})
 	}
 }
 
 // BenchmarkOverview is what each open page costs each second.
 func BenchmarkOverview(b *testing.B) {
 	guard, traffic := busyGuard(b)
-	s, began := &site{}, time.Now()
+	s, reporter, began := &site{}, report.New(guard), time.Now()
 	for second := range 600 {
 		if second%3 == 0 {
 			traffic()
 		}
-		report := guard.Report()
+		report := reporter.Report()
 		report.Time = began.Add(time.Duration(second) * time.Second)
 		s.board.Update(report.Time, []board.Reading{{Report: report}})
 	}
@@ -84,7 +86,7 @@ func BenchmarkFleetTick(b *testing.B) {
 			if len(instances) > 0 {
 				reported = instances[0]
 			}
-			report, _ := weir.ParseReport(reported.Report)
+			report, _ := report.Parse(reported.Report)
 			return report.Resource("GET /orders/0").Passed == want
 		}, time.Minute, 50*time.Millisecond)
 		for i := range 10 {

@@ -18,6 +18,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
+	"github.com/weir-go/weir/internal/report"
 )
 
 // Handler returns the dashboard of one process. It works under any path prefix,
@@ -28,14 +29,15 @@ import (
 // One goroutine reads the guard each second, until the guard is closed. History
 // takes about 12 KB for each resource that was called in the last ten minutes.
 func Handler(guard *weir.Guard, opts ...Option) http.Handler {
-	s := &site{config: configure(filepath.Base(os.Args[0]), opts), mask: guard.Mask, source: weir.CodeSource}
+	s := &site{config: configure(filepath.Base(os.Args[0]), opts), mask: guard.Snapshot().PublicParams, source: weir.CodeSource}
 	s.others = func() []listed { return sourcesOf(guard, s.book != nil) }
 	if s.editable {
 		// The guard itself refuses a name that another source has.
 		s.book = &rulebook.Book{Store: rulebook.CodeStore(guard), Mask: s.mask, Owner: func(string) string { return "" }}
 	}
+	reporter := report.New(guard)
 	sample := func() {
-		s.board.Update(time.Now(), []board.Reading{{ID: "this process", Weight: 1, Report: guard.Report()}})
+		s.board.Update(time.Now(), []board.Reading{{ID: "this process", Weight: 1, Report: reporter.Report()}})
 	}
 	sample()
 	go everyTick(guard.Done(), sample)

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
@@ -32,9 +31,7 @@ const (
 // One goroutine reads the store each second, until the context ends.
 func Fleet(ctx context.Context, store cluster.Store, opts ...Option) http.Handler {
 	s := &site{config: configure("fleet", opts), source: fleetrules.Source}
-	masker, _ := weir.New(weir.WithPublicParams(s.publicParams...)) // only rules can be invalid
-	s.mask = masker.Mask
-	_ = masker.Close() // masking needs nothing that runs
+	s.mask = s.publicParams
 	if s.editable {
 		store = rulerestore.Wrap(store)
 	}

@@ -1,12 +1,15 @@
 package dashboard
 
 import (
+	"bytes"
 	"embed"
 	"net/http"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/weir-go/weir/internal/jsonhttp"
+	"github.com/weir-go/weir/rulefile"
 )
 
 //go:embed assets
@@ -32,6 +35,8 @@ func (s *site) handler() http.Handler {
 			s.serveAPI(w, r, api[name])
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			jsonhttp.Fail(w, http.StatusNotFound, "the API has no such path")
+		case parent == "assets" && name == "schema.json":
+			http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(rulefile.Schema()))
 		case parent == "assets" && path.Ext(name) != "":
 			serveAsset(w, r, name)
 		default:

@@ -174,3 +174,9 @@ func (s Spec) checkCluster(f *field.Faults) {
 		f.Add("cluster", fmt.Sprintf("is leased, want exact or split with %.40s: only token-bucket and fixed-window can be leased", s.Algorithm))
 	}
 }
+
+// Kind returns [rule.KindFlow].
+func (Rule) Kind() rule.Kind { return rule.KindFlow }
+
+// Params returns none.
+func (Rule) Params() []string { return nil }

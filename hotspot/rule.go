@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/weir-go/weir/internal/words"
+
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
@@ -94,4 +96,31 @@ func (r Rule) checkAddresses(f *field.Faults) {
 		}
 		limits[key] = r.Overrides[value]
 	}
+}
+
+// Kind returns [rule.KindHotspot].
+func (Rule) Kind() rule.Kind { return rule.KindHotspot }
+
+// Params returns the rule's Param, and its LimitBy if it has one.
+func (r Rule) Params() []string {
+	if r.LimitBy == "" {
+		return []string{r.Param}
+	}
+	return []string{r.Param, r.LimitBy}
+}
+
+// Values returns the Overrides and the Limits.
+func (r Rule) Values() []rule.Values {
+	return []rule.Values{{Field: "overrides", Param: r.Param, Limits: r.Overrides}, {Field: "limits", Param: r.LimitBy, Limits: r.Limits}}
+}
+
+// Describe says what a valid rule does, in one line.
+func (r Rule) Describe() string {
+	param := words.Show(r.Param)
+	c := words.Clauses{flow.Rule{Scope: r.Scope, Spec: r.Spec}.DescribeFor(r.Param)}
+	c.AddIf(r.LimitBy != "", "%s picks another limit for %s", words.Show(r.LimitBy), words.Count(len(r.Limits), "value"))
+	c.AddIf(len(r.Overrides) > 0, "%s", words.Count(len(r.Overrides), "override"))
+	c.AddIf(r.SkipMissing, "calls without %s are exempt", param)
+	c.AddIf(r.MaxKeys != nil, "track up to %s", words.Count(field.Or(r.MaxKeys, 0), "key"))
+	return c.Join("; ")
 }

@@ -11,14 +11,48 @@ const MaxNameLength = 1024
 // Kind names a family of rules, as a rules file spells it.
 type Kind string
 
-// The kinds, in the order in which a call meets them.
+// The kinds.
 const (
 	KindAccess   Kind = "access"
 	KindAdaptive Kind = "adaptive"
 	KindBreaker  Kind = "breaker"
 	KindHotspot  Kind = "hotspot"
 	KindFlow     Kind = "flow"
+	// KindCheck is a check of the program's own. No rules file can hold one.
+	KindCheck Kind = "check"
 )
+
+// Rule is a plain rule of any kind, such as a *flow.Rule. It is all that the
+// guard, the rules file and the dashboard need to know of a kind.
+type Rule interface {
+	Kind() Kind
+	// ID returns the rule's name, or else the one derived from its fields.
+	ID() string
+	// Common returns the fields that every kind has. An embedded [Scope] provides it.
+	Common() *Scope
+	// Params names the params that the rule reads, with its key first.
+	Params() []string
+	// Validate returns every fault of the rule.
+	Validate() Faults
+	// Describe says in one line what a valid rule does. It leaves out the Scope, and
+	// every value that could be a secret.
+	Describe() string
+}
+
+// ValueHolder is a [Rule] that lists values of params. They can be secrets, so a
+// page masks them.
+type ValueHolder interface {
+	Values() []Values
+}
+
+// Values is one field that lists values of a param, as a List or as the keys of
+// Limits. It shares its memory with the rule.
+type Values struct {
+	// Field is spelled as in a rules file.
+	Field, Param string
+	List         []string
+	Limits       map[string]int
+}
 
 // Scope is the part that all rules have in common. It is plain data, and its
 // zero value is invalid because it lacks a Resource.
@@ -35,6 +69,9 @@ type Scope struct {
 	// Disabled keeps the rule listed and validated, but applies it to no call.
 	Disabled bool `json:"disabled,omitempty"`
 }
+
+// Common returns s.
+func (s *Scope) Common() *Scope { return s }
 
 // Mode says how a fleet shares a limit. The zero value is a local limit.
 type Mode string

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -172,7 +173,7 @@ func (d *decoder) validate(rules weir.Rules) weir.Rules {
 		case f.Field == "per":
 			d.fault(o.line, "is missing, want a period such as 1s")
 		case f.Field == "name":
-			d.fault(o.line, show(f.Rule)+" "+f.Problem)
+			d.fault(o.line, words.Show(f.Rule)+" "+f.Problem)
 		default:
 			d.fault(o.line, f.Problem)
 		}

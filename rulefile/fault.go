@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -37,7 +38,7 @@ func (f Fault) Error() string {
 		fmt.Fprintf(&b, "%s rule %d: ", f.Kind, f.Index+1)
 	}
 	if f.Field != "" {
-		b.WriteString(show(f.Field) + " ")
+		b.WriteString(words.Show(f.Field) + " ")
 	}
 	return b.String() + f.Problem
 }
@@ -55,14 +56,4 @@ func (f Faults) Unwrap() []error {
 		errs = append(errs, f[i])
 	}
 	return errs
-}
-
-// show keeps users' text short and on one line, and quotes it unless it is a
-// plain word.
-func show(text string) string {
-	quoted := fmt.Sprintf("%.80q", text)
-	if text != "" && quoted[1:len(quoted)-1] == text && !strings.Contains(text, " ") {
-		return text
-	}
-	return quoted
 }

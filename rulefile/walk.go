@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir-go/weir/internal/words"
 )
 
 const (
@@ -49,7 +51,7 @@ func (w *walker) resolve(n *yaml.Node) *yaml.Node {
 		w.stop(line, fmt.Sprintf("with its aliases written out, the file is larger than %d MB", MaxSize>>20))
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != tagString {
-		w.fault(line, fmt.Sprintf("has the YAML tag %s, want none: put a value that starts with ! in quotes", show(n.Tag)))
+		w.fault(line, fmt.Sprintf("has the YAML tag %s, want none: put a value that starts with ! in quotes", words.Show(n.Tag)))
 	}
 	// In a list, YAML would fold such a comment and the next value into one.
 	if n.Style == 0 && (strings.HasPrefix(n.Value, "//") || strings.HasPrefix(n.Value, "/* ")) {

@@ -22,14 +22,12 @@ import (
 // Unavailable for overload and an open breaker, and PermissionDenied for access.
 // It has a RetryInfo unless waiting cannot help, and names no rule.
 func Status(refusal *weir.BlockError) *status.Status {
-	code, message := codes.ResourceExhausted, "limit exceeded"
-	switch refusal.Reason {
-	case weir.ReasonAccess:
+	code, message := codes.Unavailable, "unavailable: "+refusal.Reason.String()
+	switch refusal.Class() {
+	case weir.ClassQuota:
+		code, message = codes.ResourceExhausted, "limit exceeded"
+	case weir.ClassDenied:
 		code, message = codes.PermissionDenied, "access denied"
-	case weir.ReasonBreaker:
-		code, message = codes.Unavailable, "circuit breaker open"
-	case weir.ReasonOverload:
-		code, message = codes.Unavailable, "overloaded"
 	}
 	s := status.New(code, message)
 	if !refusal.Never {

@@ -11,16 +11,16 @@ import (
 	"github.com/weir-go/weir"
 )
 
-// Status returns the status for a refusal: 403 for access, 503 for overload and
-// an open breaker, and 429 for a quota.
+// Status returns the status for a refusal: 429 for a quota, 403 for a denial, and
+// 503 when the service is unavailable, as under overload or an open breaker.
 func Status(refusal *weir.BlockError) int {
-	switch refusal.Reason {
-	case weir.ReasonAccess:
+	switch refusal.Class() {
+	case weir.ClassQuota:
+		return http.StatusTooManyRequests
+	case weir.ClassDenied:
 		return http.StatusForbidden
-	case weir.ReasonBreaker, weir.ReasonOverload:
-		return http.StatusServiceUnavailable
 	}
-	return http.StatusTooManyRequests
+	return http.StatusServiceUnavailable
 }
 
 // Refuse answers with an error from a guard, as [Middleware] does by default.

@@ -22,23 +22,28 @@ const types = {
   text: { tag: "input", write: String, read: (text) => text.trim() },
   number: { tag: "input", write: String, read: toNumber },
   choice: { tag: "select", write: String, read: String },
-  list: { tag: "textarea", write: (values) => values.join("\n"), read: lines },
-  limits: { tag: "textarea", write: (limits) => Object.entries(limits).map((pair) => pair.join(" = ")).join("\n"), read: toLimits },
+  list: { tag: "textarea", hint: "One on each line.", write: (values) => values.join("\n"), read: lines },
+  limits: { tag: "textarea", hint: "One value = limit on each line.", write: (limits) => Object.entries(limits).map((pair) => pair.join(" = ")).join("\n"), read: toLimits },
 };
 
 function input(field, value) {
-  const { name, type, placeholder, options = {} } = field;
+  const { name, type, example, options = {} } = field;
   if (type === "flag") {
     const box = h("input", { type: "checkbox", name, checked: !!value });
     return [box, () => box.checked || undefined];
   }
   const { tag, write, read } = types[type];
-  const element = h(tag, { name, placeholder, autocomplete: "off", spellcheck: "false", rows: tag === "textarea" && 3 },
+  const element = h(tag, { name, placeholder: example !== undefined && write(example), autocomplete: "off", spellcheck: "false", rows: tag === "textarea" && 3 },
     Object.entries(options).map(([option, label]) => h("option", { value: option }, label)));
   element.value = value === undefined || (type === "choice" && !(value in options)) ? "" : write(value);
   const first = element.value;
   // An untouched value is kept as it came, with any spaces or line breaks in it.
   return [element, () => (element.value === first ? value : element.value.trim() ? read(element.value) : undefined)];
+}
+
+function hint(field, value) {
+  const masked = JSON.stringify(value)?.includes("•••") && "A value that starts with ••• is a masked secret: leave it to keep it.";
+  return [field.hint, types[field.type]?.hint, masked].filter(Boolean).join(" ");
 }
 
 // control returns the field's element, a reader that throws on what it cannot
@@ -50,7 +55,7 @@ export function control(field, value) {
   return {
     name: field.name,
     read,
-    element: h("label", { class: field.type === "flag" ? "field flag" : "field" }, h("span", null, field.label), element, fault, field.hint && h("small", null, field.hint)),
+    element: h("label", { class: field.type === "flag" ? "field flag" : "field" }, h("span", null, field.label), element, fault, h("small", null, hint(field, value))),
     blame(problems) {
       fault.textContent = problems.map((problem) => `${field.label} ${problem}.`).join("\n");
       element.ariaInvalid = problems.length ? "true" : null;

@@ -1,7 +1,7 @@
 // Recent changes of state, and a sample of refusals.
 
 import { $, h, show } from "./dom.js";
-import { causes, clock } from "./format.js";
+import { causes, clock, reasons } from "./format.js";
 import { place } from "./place.js";
 import { choices, row, rows } from "./widgets.js";
 
@@ -18,7 +18,7 @@ const wordings = {
   store: ({ active, error }) => (active ? ["bad", `Store is down: ${error}`] : ["good", "Store is back"]),
   instance: ({ active }) => (active ? ["good", "Joined the fleet"] : ["plain", "Left the fleet, or stopped its heartbeats"]),
   refusal: ({ resource, reason, key, shadow }) =>
-    [shadow ? "shadowed" : reason, `${resource}: ${shadow ? "shadow " : ""}${reason}${key ? `, key ${key}` : ""}`],
+    [shadow ? "shadowed" : reasons.includes(reason) ? reason : "other", `${resource}: ${shadow ? "shadow " : ""}${reason}${key ? `, key ${key}` : ""}`],
 };
 
 // merge makes one line of what several instances said at about the same time.

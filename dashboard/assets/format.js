@@ -4,7 +4,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const clockTime = new Intl.DateTimeFormat("en", { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 
-export const reasons = ["flow", "hotspot", "breaker", "overload", "access"];
+export const reasons = ["flow", "hotspot", "breaker", "overload", "access", "other"];
 
 export const refused = (rates) => reasons.reduce((sum, reason) => sum + rates[reason], 0);
 

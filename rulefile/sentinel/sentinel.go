@@ -149,20 +149,8 @@ func (im *importer) keep(s *source) {
 		return
 	}
 	r, all := &s.out, &im.Rules
-	for i := range r.Access {
-		im.name(&r.Access[i].Name, r.Access[i].ID())
-	}
-	for i := range r.Adaptive {
-		im.name(&r.Adaptive[i].Name, r.Adaptive[i].ID())
-	}
-	for i := range r.Breaker {
-		im.name(&r.Breaker[i].Name, r.Breaker[i].ID())
-	}
-	for i := range r.Hotspot {
-		im.name(&r.Hotspot[i].Name, r.Hotspot[i].ID())
-	}
-	for i := range r.Flow {
-		im.name(&r.Flow[i].Name, r.Flow[i].ID())
+	for one := range r.All() {
+		im.name(&one.Common().Name, one.ID())
 	}
 	_, err := weir.Collect(*r)
 	if fault, ok := errors.AsType[rule.Fault](err); ok {
@@ -173,9 +161,9 @@ func (im *importer) keep(s *source) {
 		resource := r.Hotspot[0].Resource
 		im.others[resource] = append(im.others[resource], len(all.Hotspot))
 	}
-	all.Access, all.Adaptive = append(all.Access, r.Access...), append(all.Adaptive, r.Adaptive...)
-	all.Breaker, all.Hotspot = append(all.Breaker, r.Breaker...), append(all.Hotspot, r.Hotspot...)
-	all.Flow = append(all.Flow, r.Flow...)
+	for one := range r.All() {
+		all.Add(one)
+	}
 }
 
 // name numbers the rules that would have one name, which Sentinel allows.

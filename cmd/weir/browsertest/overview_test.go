@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/dashboard"
+	"github.com/weir-go/weir/internal/mask"
 )
 
 func newGuard(t *testing.T, opts ...weir.Option) *weir.Guard {
@@ -67,7 +68,7 @@ func TestShowsWhatIsRefusedAndWhy(t *testing.T) {
 	b.see("#events", "Breaker open: payments")
 	b.see("#refusing", "checkout")
 	b.see("#refusing .chip", "shadow")
-	b.see("#keys", guard.Mask("header:Key", "SECRET"))
+	b.see("#keys", mask.Policy{}.Show("header:Key", "SECRET"))
 	b.see("#keys", markup)
 	b.see("#resources", markup)
 	b.click("#events a", "Refusals")

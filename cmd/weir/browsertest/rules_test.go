@@ -17,6 +17,7 @@ import (
 	"github.com/weir-go/weir/cmd/weir/internal/control"
 	"github.com/weir-go/weir/dashboard"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/internal/mask"
 )
 
 func TestAddEditDisableDeleteAndRollBack(t *testing.T) {
@@ -65,7 +66,7 @@ func TestEditKeepsSecretsAndUntouchedFields(t *testing.T) {
 	b.click("#rule-list button", "Edit")
 	b.see("[name=overrides]", "")
 	masked := eval[string](b, `document.querySelector("[name=overrides]").value`)
-	require.Equal(t, guard.Mask("header:Key", "SECRET=1")+" = 9", masked)
+	require.Equal(t, mask.Policy{}.Show("header:Key", "SECRET=1")+" = 9", masked)
 	b.click("[name=overrides]", "")
 	b.do(chromedp.KeyEvent("\rnew"))
 	b.click("#editor button", "Save")

@@ -15,6 +15,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/report"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -22,7 +23,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func at(second int) time.Time { return epoch.Add(time.Duration(second) * time.Second) }
 
 func reading(id string, second int, resources ...weir.ResourceStats) Reading {
-	return Reading{ID: id, Weight: 1, Report: weir.Report{Started: epoch, Snapshot: weir.Snapshot{Time: at(second), Resources: resources}}}
+	return Reading{ID: id, Weight: 1, Report: report.Report{Started: epoch, Snapshot: weir.Snapshot{Time: at(second), Resources: resources}}}
 }
 
 func passed(name string, n int) weir.ResourceStats {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/report"
 )
 
 const (
@@ -19,7 +20,7 @@ type member struct {
 	id      string
 	weight  int
 	problem string
-	report  weir.Report
+	report  report.Report
 	reports int
 	// heard and left are by the board's clock.
 	heard, left time.Time
@@ -37,7 +38,7 @@ type refusalRate struct{ refused, shadowed float32 }
 func (m *member) current(now time.Time) bool { return m.left.IsZero() && now.Sub(m.heard) < lateAfter }
 
 // hear takes a report, and returns the events that are new in it.
-func (m *member) hear(now time.Time, is weir.Report) (changes, refusals []weir.Event) {
+func (m *member) hear(now time.Time, is report.Report) (changes, refusals []weir.Event) {
 	was := m.report
 	if is.Time.Equal(was.Time) {
 		return nil, nil
@@ -50,7 +51,7 @@ func (m *member) hear(now time.Time, is weir.Report) (changes, refusals []weir.E
 	return after(is.Changes, was.Changes), after(is.Refusals, was.Refusals)
 }
 
-func (m *member) measure(was weir.Report, seconds float64) {
+func (m *member) measure(was report.Report, seconds float64) {
 	is := m.report
 	if is.Cores > 0 {
 		m.cpu = float32(max(0, min(1, (is.CPUTime-was.CPUTime).Seconds()/seconds/is.Cores)))

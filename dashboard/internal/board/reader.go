@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/internal/report"
 )
 
 // Reading is one live instance at one tick.
@@ -15,7 +15,7 @@ type Reading struct {
 	ID     string
 	Weight int
 	// Report may repeat the last one. It is unset if there is a Problem.
-	Report  weir.Report
+	Report  report.Report
 	Problem string
 	// Waiting says that the instance has a newer report, which is not read yet.
 	Waiting bool
@@ -50,7 +50,7 @@ func (r *Reader) Read(instances []cluster.Instance, budget time.Duration) []Read
 			r.turns++
 			p = parsed{raw: in.Report, turn: r.turns}
 			var err error
-			if p.Report, err = weir.ParseReport(in.Report); err != nil {
+			if p.Report, err = report.Parse(in.Report); err != nil {
 				p.Problem = err.Error()
 			}
 		case p.turn == 0:

@@ -15,17 +15,24 @@ type Rates struct {
 	Breaker  float32 `json:"breaker"`
 	Overload float32 `json:"overload"`
 	Access   float32 `json:"access"`
+	Other    float32 `json:"other"`
 	Failed   float32 `json:"failed"`
 	Shadowed float32 `json:"shadowed"`
 }
 
 // Refused sums the reasons.
-func (r Rates) Refused() float32 { return r.Flow + r.Hotspot + r.Breaker + r.Overload + r.Access }
+func (r Rates) Refused() float32 {
+	return r.Flow + r.Hotspot + r.Breaker + r.Overload + r.Access + r.Other
+}
 
 // mainReason returns the reason that refuses the most.
 func (r Rates) mainReason() weir.Reason {
-	rates := []float32{weir.ReasonFlow: r.Flow, weir.ReasonHotspot: r.Hotspot, weir.ReasonBreaker: r.Breaker, weir.ReasonOverload: r.Overload, weir.ReasonAccess: r.Access}
-	return weir.Reason(slices.Index(rates, slices.Max(rates)))
+	reasons := []weir.Reason{weir.ReasonFlow, weir.ReasonHotspot, weir.ReasonBreaker, weir.ReasonOverload, weir.ReasonAccess, "other"}
+	rates := []float32{r.Flow, r.Hotspot, r.Breaker, r.Overload, r.Access, r.Other}
+	if slices.Max(rates) == 0 {
+		return ""
+	}
+	return reasons[slices.Index(rates, slices.Max(rates))]
 }
 
 // Point is the traffic of one step of time.
@@ -56,6 +63,7 @@ func (t *traffic) add(other traffic, weight float32) {
 	t.Breaker += other.Breaker * weight
 	t.Overload += other.Overload * weight
 	t.Access += other.Access * weight
+	t.Other += other.Other * weight
 	t.Failed += other.Failed * weight
 	t.Shadowed += other.Shadowed * weight
 	if t.latency.Count == 0 {
@@ -80,7 +88,7 @@ func between(was, is weir.ResourceStats, seconds float64) traffic {
 		Passed: rate(is.Passed, was.Passed), Failed: rate(is.Failed, was.Failed), Shadowed: rate(is.Shadowed, was.Shadowed),
 		Flow: rate(is.Refused.Flow, was.Refused.Flow), Hotspot: rate(is.Refused.Hotspot, was.Refused.Hotspot),
 		Breaker: rate(is.Refused.Breaker, was.Refused.Breaker), Overload: rate(is.Refused.Overload, was.Refused.Overload),
-		Access: rate(is.Refused.Access, was.Refused.Access),
+		Access: rate(is.Refused.Access, was.Refused.Access), Other: rate(is.Refused.Other, was.Refused.Other),
 	}}
 	if is.Latency.Count != was.Latency.Count {
 		t.latency = combine(is.Latency, was.Latency, rise)

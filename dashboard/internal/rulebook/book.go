@@ -13,7 +13,6 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/fleetrules"
-	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
 
@@ -97,7 +96,9 @@ func (b *Book) Remove(ctx context.Context, name, tag string) (cluster.Version, e
 }
 
 func verb(was, is Entry) string {
-	switch toggled := was.edited(func(s *rule.Scope) { s.Disabled = !s.Disabled }); {
+	toggled := was.clone()
+	toggled.rule.Common().Disabled = !was.Disabled
+	switch {
 	case toggled.Tag() != is.Tag():
 		return "Edit"
 	case is.Disabled:
@@ -141,7 +142,7 @@ func (b *Book) change(ctx context.Context, edit func([]Entry) (next []Entry, not
 		}
 		rules := make([]weir.Rule, len(entries))
 		for i, e := range entries {
-			rules[i] = e.alone
+			rules[i] = e.asSet()
 		}
 		note = strings.ToValidUTF8(note[:min(len(note), cluster.MaxNote)], "")
 		if version, err := fleetrules.Write(ctx, b.Store, page.Version, note, rules...); !errors.Is(err, cluster.ErrConflict) {

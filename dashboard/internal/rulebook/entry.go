@@ -5,9 +5,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/deepcopy"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
@@ -18,75 +18,43 @@ type Entry struct {
 	// ID is the rule's name, given or derived.
 	ID string
 	rule.Scope
-	// alone holds only this rule, and shares its memory with the set.
-	alone weir.Rules
+	// rule shares its memory with the set.
+	rule rule.Rule
 }
 
 // Entries lists rules in the order in which a call meets their kinds.
 func Entries(rules weir.Rules) []Entry {
 	all := make([]Entry, 0, rules.Len())
-	for i, r := range rules.Access {
-		all = append(all, Entry{rule.KindAccess, r.ID(), r.Scope, weir.Rules{Access: rules.Access[i : i+1]}})
-	}
-	for i, r := range rules.Adaptive {
-		all = append(all, Entry{rule.KindAdaptive, r.ID(), r.Scope, weir.Rules{Adaptive: rules.Adaptive[i : i+1]}})
-	}
-	for i, r := range rules.Breaker {
-		all = append(all, Entry{rule.KindBreaker, r.ID(), r.Scope, weir.Rules{Breaker: rules.Breaker[i : i+1]}})
-	}
-	for i, r := range rules.Hotspot {
-		all = append(all, Entry{rule.KindHotspot, r.ID(), r.Scope, weir.Rules{Hotspot: rules.Hotspot[i : i+1]}})
-	}
-	for i, r := range rules.Flow {
-		all = append(all, Entry{rule.KindFlow, r.ID(), r.Scope, weir.Rules{Flow: rules.Flow[i : i+1]}})
+	for r := range rules.All() {
+		all = append(all, Entry{r.Kind(), r.ID(), *r.Common(), r})
 	}
 	return all
 }
 
+// asSet returns a set that holds only this rule.
+func (e Entry) asSet() (set weir.Rules) {
+	set.Add(e.rule)
+	return set
+}
+
 // Words is the whole rule in one line, with no secret in it.
-func (e Entry) Words() string { return rulefile.Describe(e.alone)[0].Text }
+func (e Entry) Words() string { return rulefile.Describe(e.asSet())[0].Text }
 
 // Effect is the part of Words that says what the rule does, and not where.
-func (e Entry) Effect() string {
-	plain := e.edited(func(s *rule.Scope) {
-		// Only whether the resource is a pattern bears on the words.
-		*s = rule.Scope{Resource: "r" + strings.Repeat("*", min(1, strings.Count(s.Resource, "*")))}
-	})
-	_, effect, _ := strings.Cut(plain.Words(), ": ")
-	return effect
-}
+func (e Entry) Effect() string { return e.rule.Describe() + "." }
 
 // Tag changes whenever the rule does.
 func (e Entry) Tag() string {
-	text, _ := json.Marshal(e.alone) // valid rules always encode
+	text, _ := json.Marshal(e.asSet()) // valid rules always encode
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
 
 // clone returns an entry that shares no memory with e.
 func (e Entry) clone() Entry {
-	if alone, err := weir.Collect(e.alone); err == nil { // entries are valid
-		e.alone = alone
-	}
-	return e
-}
-
-func (e Entry) edited(change func(*rule.Scope)) Entry {
-	e = e.clone()
-	change(&e.Scope)
-	switch e.Kind {
-	case rule.KindAccess:
-		e.alone.Access[0].Scope = e.Scope
-	case rule.KindAdaptive:
-		e.alone.Adaptive[0].Scope = e.Scope
-	case rule.KindBreaker:
-		e.alone.Breaker[0].Scope = e.Scope
-	case rule.KindHotspot:
-		e.alone.Hotspot[0].Scope = e.Scope
-	case rule.KindFlow:
-		e.alone.Flow[0].Scope = e.Scope
-	}
-	return e
+	set := e.asSet()
+	deepcopy.Detach(&set)
+	return Entries(set)[0]
 }
 
 // Form is a rule as an editor holds it.
@@ -101,7 +69,7 @@ type Form struct {
 // Form returns the rule for an editor.
 func (e Entry) Form(mask Mask) (Form, error) {
 	masked, _ := mask.hide(e)
-	text, err := rulefile.JSON(masked.alone)
+	text, err := rulefile.JSON(masked.asSet())
 	if err != nil {
 		return Form{}, err
 	}

@@ -5,15 +5,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/weir-go/weir/internal/mask"
+	"github.com/weir-go/weir/rule"
 )
 
-// Mask is [weir.Guard.Mask].
-type Mask func(param, value string) string
+// Mask says which params are secret.
+type Mask mask.Policy
 
-// maskPrefix starts every masked value.
-const maskPrefix = "•••"
-
-func (m Mask) secret(param string) bool { return m(param, "value") != "value" }
+func (m Mask) secret(param string) bool { return mask.Policy(m).Secret(param) }
 
 // rewrite replaces each value of a param that the rule holds. It returns the
 // field in which two keys became one, if any.
@@ -33,13 +33,11 @@ func (e Entry) rewrite(replace func(field, param, value string) string) (clash s
 			clash = field
 		}
 	}
-	for _, r := range e.alone.Access {
-		list("allow", r.Param, r.Allow)
-		list("deny", r.Param, r.Deny)
-	}
-	for _, r := range e.alone.Hotspot {
-		keys("overrides", r.Param, r.Overrides)
-		keys("limits", r.LimitBy, r.Limits)
+	if holder, ok := e.rule.(rule.ValueHolder); ok {
+		for _, v := range holder.Values() {
+			list(v.Field, v.Param, v.List)
+			keys(v.Field, v.Param, v.Limits)
+		}
 	}
 	return clash
 }
@@ -55,8 +53,9 @@ func (m Mask) hide(e Entry) (masked Entry, secrets map[string]string) {
 		}
 		if standIns[value] == "" {
 			// Long tokens that start alike have one mask.
-			standIn := m(param, value)
-			if uses[standIn]++; uses[standIn] > 1 {
+			standIn := mask.Policy(m).Show(param, value)
+			uses[standIn]++
+			if uses[standIn] > 1 {
 				standIn = fmt.Sprintf("%s-%d", standIn, uses[standIn])
 			}
 			standIns[value], secrets[standIn] = standIn, value
@@ -81,7 +80,7 @@ func (m Mask) reveal(e Entry, secrets map[string]string) error {
 			return secret
 		case known:
 			fault(field, fmt.Sprintf("has masked values, want them typed out: the values of %.60q are not secret", param))
-		case strings.HasPrefix(value, maskPrefix) && m.secret(param):
+		case strings.HasPrefix(value, mask.Prefix) && m.secret(param):
 			fault(field, fmt.Sprintf("has %.40q, want the value itself: a mask stands only for a value already in this rule", value))
 		}
 		return value

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -35,22 +37,17 @@ func (c *Config) Advise(rules weir.Rules, hasStore bool) []Advice {
 		add(slices.ContainsFunc(params, func(param string) bool { return !httpParam.MatchString(param) }),
 			"no request has its param: want ip, host, header:NAME, query:NAME, cookie:NAME or path:NAME")
 	}
-	for _, r := range rules.Access {
-		check(r.ID(), r.Scope, "", r.Param)
-	}
-	for _, r := range rules.Adaptive {
-		check(r.ID(), r.Scope, "")
-	}
-	for _, r := range rules.Breaker {
-		if r.Resource != Upstream {
-			check(r.ID(), r.Scope, "")
+	for r := range rules.All() {
+		var mode rule.Mode
+		switch limit := r.(type) {
+		case *flow.Rule:
+			mode = limit.Cluster
+		case *hotspot.Rule:
+			mode = limit.Cluster
 		}
-	}
-	for _, r := range rules.Hotspot {
-		check(r.ID(), r.Scope, r.Cluster, r.Param, r.LimitBy)
-	}
-	for _, r := range rules.Flow {
-		check(r.ID(), r.Scope, r.Cluster)
+		if r.Kind() != rule.KindBreaker || r.Common().Resource != Upstream {
+			check(r.ID(), *r.Common(), mode, r.Params()...)
+		}
 	}
 	return advice
 }

@@ -1,0 +1,35 @@
+package check
+
+import (
+	"github.com/weir-go/weir/access"
+	"github.com/weir-go/weir/rule"
+)
+
+func accessKind() Kind {
+	return Kind{Name: rule.KindAccess, Reason: rule.ReasonAccess, Start: startAccess, OnPath: true}
+}
+
+func startAccess(plain rule.Rule, _ Engine, _ Env) Engine {
+	r := plain.(*access.Rule)
+	return stateless{&accessList{param: r.Param, list: access.New(*r)}}
+}
+
+type accessList struct {
+	Base
+	param string
+	list  *access.List
+}
+
+// Admit holds each value of a repeated param to the list.
+func (a *accessList) Admit(c *Call, _ *Ticket) Verdict {
+	values := c.Request.Values(a.param)
+	if values == nil {
+		values = []string{c.Request.Param(a.param)}
+	}
+	for _, value := range values {
+		if !a.list.Admits(value) {
+			return Verdict{Refuse: rule.ClassDenied, Value: value}
+		}
+	}
+	return Verdict{}
+}
