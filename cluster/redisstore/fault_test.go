@@ -134,7 +134,7 @@ func TestFrozen(t *testing.T) {
 	server.Thaw()
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
 		var stacks strings.Builder
-		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
 		assert.NotContains(t, stacks.String(), "weir/internal/fleet.")
 	}, patience, 10*time.Millisecond)
 }

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -23,44 +20,12 @@ import (
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
 
-// runningGateway is in front of an upstream that answers 404.
-type runningGateway struct{ url, log string }
-
-func startGateway(t *testing.T, args ...string) runningGateway {
+// startGateway puts one in front of an upstream that answers 404.
+func startGateway(t *testing.T, args ...string) serving {
 	t.Helper()
-	t.Setenv("WEIR_REDIS_URL", "")
 	upstream := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(upstream.Close)
-	g := runningGateway{log: fileWith(t, "")}
-	log, err := os.Create(g.log)
-	require.NoError(t, err)
-	from, to := io.Pipe()
-	status := make(chan int, 1)
-	go func() {
-		defer to.Close()
-		status <- run(t.Context(), console{nil, to, log}, append([]string{"gateway", "--listen", "127.0.0.1:0", "--upstream", upstream.URL}, args...))
-	}()
-	t.Cleanup(func() {
-		assert.Equal(t, exitOK, <-status)
-		log.Close()
-	})
-	_, err = fmt.Fscanf(bufio.NewReader(from), "Listening: %s", &g.url)
-	require.NoError(t, err)
-	return g
-}
-
-func (g runningGateway) status(path string) int {
-	response, err := http.Get(g.url + path)
-	if err != nil {
-		return 0
-	}
-	defer response.Body.Close()
-	return response.StatusCode
-}
-
-func (g runningGateway) await(t *testing.T, path string, status int) {
-	t.Helper()
-	require.Eventually(t, func() bool { return g.status(path) == status }, time.Minute, 10*time.Millisecond)
+	return startCommand(t, append([]string{"gateway", "--upstream", upstream.URL}, args...)...)
 }
 
 func TestGatewayNeedsValidRules(t *testing.T) {
@@ -78,11 +43,7 @@ func TestGatewayFollowsItsFileAndWarnsOfClusterRules(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, []byte("flow: [{resource: /b, limit: 0, per: 1s, cluster: exact}]"), 0o600))
 	g.await(t, "/b", 429)
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		log, err := os.ReadFile(g.log)
-		require.NoError(c, err)
-		assert.Contains(c, string(log), "holds for this gateway alone")
-	}, time.Minute, 10*time.Millisecond)
+	g.awaitLog(t, "holds for this gateway alone")
 }
 
 func TestGatewaysShareLimitsAndFleetRules(t *testing.T) {
@@ -99,7 +60,7 @@ func TestGatewaysShareLimitsAndFleetRules(t *testing.T) {
 func gatewaysShare(t *testing.T, client redis.UniversalClient, args ...string) {
 	args = append(args, "--namespace", "shop", "--redis-timeout", "10s",
 		"--rules", fileWith(t, "flow: [{resource: /api/*, limit: 5, per: 1d, cluster: exact}]"))
-	gateways := []runningGateway{startGateway(t, args...), startGateway(t, args...)}
+	gateways := []serving{startGateway(t, args...), startGateway(t, args...)}
 	statuses := map[int]int{}
 	for i := range 12 {
 		statuses[gateways[i%2].status(fmt.Sprint("/api/", i))]++
@@ -124,7 +85,5 @@ func TestGatewayChecksAnHTTPSUpstream(t *testing.T) {
 
 	stranger := startGateway(t, args...)
 	assert.Equal(t, 502, stranger.status("/"))
-	log, err := os.ReadFile(stranger.log)
-	require.NoError(t, err)
-	assert.Contains(t, string(log), "certificate")
+	stranger.awaitLog(t, "certificate")
 }
