@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/events"
 	"github.com/weir-go/weir/internal/mask"
+	"github.com/weir-go/weir/internal/warnings"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -31,6 +32,7 @@ type Guard struct {
 	calls    sync.Pool
 	overflow *node
 	events   events.Bus
+	warnings warnings.List
 	config
 
 	change sync.Mutex // one change of rules at a time; taken before mu
@@ -183,7 +185,8 @@ func WithPublicParams(names ...string) Option {
 }
 
 // WithLogger logs changes of state: rules, breakers, overload and the store. It
-// never logs a line for a call.
+// never logs a line for a call. It also gets each [Warning], which otherwise goes
+// to [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
 	return func(c *config) error {
 		c.logger = logger

@@ -34,6 +34,7 @@ type (
 func (g *Guard) Snapshot() Snapshot {
 	s := Snapshot{Time: time.Now(), Store: g.storeStatus(), DroppedEvents: g.events.Dropped()}
 	s.PublicParams, s.CPUQuota = slices.Clone(g.mask), g.cpuQuota
+	s.Warnings = g.warnings.All()
 	rs, plans, overflow := g.capture(&s)
 	now := g.clock.Now()
 

@@ -123,6 +123,7 @@ func (g *Guard) install(next sourceState) error {
 		g.updateLimit(d)
 	}
 	rs := g.switchTo(next)
+	g.withdrawWarnings(old, rs)
 	for _, d := range after {
 		g.updateLimit(d)
 	}

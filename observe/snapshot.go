@@ -27,6 +27,8 @@ type Snapshot struct {
 	Resources []ResourceStats `json:"resources"`
 	// Rules includes those that never matched a call.
 	Rules []RuleStats `json:"rules"`
+	// Warnings lists the set-ups that cannot work, oldest first.
+	Warnings []Warning `json:"warnings,omitempty"`
 	// Store is nil unless the guard is part of a fleet.
 	Store *cluster.Status `json:"store,omitempty"`
 	// EvictedResources counts idle resources that made room for others.

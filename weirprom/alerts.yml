@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: "The latest rules from {{ $labels.source }} were not applied, and the last good ones hold."
 
+      - alert: WeirWarning
+        expr: weir_warning == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has a set-up that cannot work ({{ $labels.code }}). Its log names the fix."
+
       - alert: WeirHotspotFull
         expr: rate(weir_hotspot_evicted_keys_total[5m]) > 0
         for: 15m

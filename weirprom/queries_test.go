@@ -45,6 +45,7 @@ func fullPage(t *testing.T) string {
 	))
 	call(t, guard, "api", weir.Failure)
 	call(t, guard, "past the cap", weir.Ignored)
+	guard.Warn(weir.Warning{Code: "odd"})
 	snapshot := guard.Snapshot()
 	for _, r := range snapshot.Resource("api").Rules {
 		if r.Adaptive != nil {

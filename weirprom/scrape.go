@@ -37,6 +37,9 @@ func (s *scrape) guard(snapshot *weir.Snapshot) {
 		s.put(s.sourceInfo, 1, name, labelValue(source.Version))
 		s.put(s.sourceOK, oneIf(source.Error == ""), name)
 	}
+	for _, w := range snapshot.Warnings {
+		s.put(s.warning, 1, labelValue(w.Code), labelValue(w.Rule))
+	}
 	if store := snapshot.Store; store != nil {
 		s.put(s.storeUp, oneIf(store.Up))
 		s.put(s.storeOutages, float64(store.Outages))

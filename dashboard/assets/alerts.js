@@ -7,7 +7,7 @@ const most = 4;
 
 const some = (names) => (names.length > 2 ? `${names[0]} and others` : names.join(", "));
 
-function* alerts({ outage, breakers, shedding, instances, now, fleet, resources }) {
+function* alerts({ outage, breakers, shedding, instances, now, fleet, resources, warnings }) {
   if (outage) return yield ["bad", `Store is down: ${outage}`];
   const live = instances.filter((instance) => instance.presence === "live");
   const cutOff = live.filter((instance) => instance.store && !instance.store.up);
@@ -24,6 +24,7 @@ function* alerts({ outage, breakers, shedding, instances, now, fleet, resources 
   if (late.length) yield ["warn", `No report from ${some(late.map((instance) => instance.id))}`];
   if (now.failed > 0.05 * now.passed) yield ["warn", `${percent(now.failed / now.passed)} of calls fail`];
   if (refused(now) > now.passed / 4) yield ["warn", `${percent(refused(now) / (refused(now) + now.passed))} of calls refused`];
+  if (warnings.length) yield ["warn", `${plural(warnings.length, "warning")} about the set-up`];
   if (resources.omitted) yield ["plain", `${plural(resources.omitted, "quiet resource")} not counted`];
   if (!instances.length) yield ["plain", "Waiting for instances"];
 }

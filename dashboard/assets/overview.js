@@ -9,6 +9,7 @@ import { showPanels } from "./panels.js";
 import { link, place, refresh } from "./place.js";
 import { showResources } from "./resources.js";
 import { showTiles } from "./tiles.js";
+import { showWarnings } from "./warnings.js";
 import { pageSize } from "./widgets.js";
 
 // A young history would be a sliver of ten minutes.
@@ -29,5 +30,5 @@ export function showOverview(data) {
   show($("#scope"), resource
     ? [h("a", { href: link({ resource: "" }) }, "All resources"), h("i", null, "/"), h("span", null, resource)]
     : "All resources");
-  for (const part of [showAlerts, showTiles, showCharts, showResources, showInstances, showPanels, showEvents]) part(data);
+  for (const part of [showAlerts, showWarnings, showTiles, showCharts, showResources, showInstances, showPanels, showEvents]) part(data);
 }

@@ -43,6 +43,7 @@ type Overview struct {
 	Shedding  []Shedding `json:"shedding"`
 	Keys      []Key      `json:"keys"`
 	Instances []Instance `json:"instances"`
+	Warnings  []Warning  `json:"warnings"`
 	// Changes and Refusals are newest first.
 	Changes  []Event `json:"changes"`
 	Refusals []Event `json:"refusals"`
@@ -61,7 +62,7 @@ func (b *Board) Overview(q Query) Overview {
 		Points: h.over(q.Span).along(b.total.over(q.Span)),
 		Step:   Tick.Milliseconds(), Kept: min(time.Duration(b.ticks)*Tick, Long).Milliseconds(),
 		Resources: b.table(q), Refusing: b.refusing(q), Breakers: b.breakers(q), Shedding: b.shedding(q), Keys: b.keys(q),
-		Instances: b.instances(), Changes: latest(b.changes, q), Refusals: latest(b.refusals, q),
+		Instances: b.instances(), Warnings: b.warnings(), Changes: latest(b.changes, q), Refusals: latest(b.refusals, q),
 	}
 	if o.Now.CPU = b.total.now.CPU; q.Span > Short {
 		o.Step *= ticksPerStep

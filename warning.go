@@ -1,0 +1,35 @@
+package weir
+
+import (
+	"log/slog"
+
+	"github.com/weir-go/weir/observe"
+)
+
+// Warning is a set-up that cannot do what it seems to.
+type Warning = observe.Warning
+
+// Warn reports a set-up that cannot work, as an adapter may find. The warning goes
+// to the log, and shows in [Snapshot], the metrics and the dashboard. One that names
+// a rule is withdrawn when that rule changes.
+//
+// A guard gives one warning for each code and rule, at most 10 of one code and 100
+// in all. It drops any other at little cost, so Warn may be called for each request.
+func (g *Guard) Warn(w Warning) {
+	if !g.warnings.Add(w) {
+		return
+	}
+	logger := g.logger
+	if logger == nil {
+		logger = slog.Default()
+	}
+	if w.Rule != "" {
+		logger = logger.With("rule", w.Rule)
+	}
+	logger.Warn("weir: "+w.Problem, "fix", w.Fix, "code", w.Code)
+}
+
+// withdrawWarnings drops those about the rules that a change replaced.
+func (g *Guard) withdrawWarnings(old, current *ruleSet) {
+	g.warnings.Withdraw(func(w Warning) bool { return old.byID[w.Rule] != nil && old.byID[w.Rule] != current.byID[w.Rule] })
+}
