@@ -1,6 +1,9 @@
 package keytable
 
 import (
+	"slices"
+	"sync/atomic"
+
 	"github.com/weir-go/weir/internal/meter"
 )
 
@@ -14,16 +17,16 @@ const (
 	asCaller
 )
 
-// slots is an array of any type of state. All methods need the shard's lock.
-type slots interface {
+// states is an array of any type of state. All methods need the shard's lock.
+type states interface {
 	take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant
 	// find returns a state that is valid until the next call.
 	find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter)
 	len() int
 	// expect sizes an empty array for n keys.
 	expect(n int, now int64)
-	// each visits the keys that have not recovered.
-	each(now int64, visit func(hash uint64, t tier, state meter.State))
+	// drain takes every key out, and visits those that have not recovered.
+	drain(now int64, visit func(hash uint64, t tier, state meter.State))
 	// adopt adds a key with the state that it had under another rule.
 	adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64)
 }
@@ -31,85 +34,160 @@ type slots interface {
 type statePointer[S any] interface {
 	*S
 	meter.State
+	// MoveTo puts the state in dst. What it leaves behind must not be used.
+	MoveTo(dst *S)
 }
 
+// slot holds one key under one tier. Neither changes once hash is set, so a
+// call that found the slot without the lock can never charge another key, or
+// charge in another limit's units.
 type slot[S any] struct {
-	hash  uint64 // 0 when free
+	hash  atomic.Uint64 // 0 when free; set last
 	tier  tier
-	rank  uint8 // scratch for evict
-	again bool  // called more than once, which breaks a tie in eviction
+	flags atomic.Uint32
 	state S
 }
 
-// visit reports whether the slot holds a key under this tier, and marks it as
-// called again. The slot may be nil.
-func (s *slot[S]) visit(t tier) bool {
-	if s == nil || s.tier != t {
-		return false
+// The flags of a slot.
+const (
+	// tombstone marks a slot whose key was dropped, or has moved to another tier.
+	tombstone = 1 << iota
+	// calledAgain breaks a tie in eviction.
+	calledAgain
+)
+
+func (s *slot[S]) has(flag uint32) bool { return s.flags.Load()&flag != 0 }
+
+func (s *slot[S]) live() bool { return s.hash.Load() != 0 && !s.has(tombstone) }
+
+func (s *slot[S]) markCalledAgain() {
+	if !s.has(calledAgain) {
+		s.flags.Or(calledAgain)
 	}
-	s.again = true
-	return true
+}
+
+// home returns where the probe for a hash begins, by the hash's high bits.
+func home(hash uint64, slots int) int { return int(hash >> 32 * uint64(slots) >> 32) }
+
+// probe returns the slot of a key under a tier, which may be a tombstone. If there
+// is none it returns the free one where it belongs, and false. It needs no lock.
+func probe[S any](slots []slot[S], hash uint64, t tier) (s *slot[S], found bool) {
+	for i := home(hash, len(slots)); ; i++ {
+		if i == len(slots) {
+			i = 0
+		}
+		s = &slots[i]
+		switch h := s.hash.Load(); {
+		case h == hash && s.tier == t:
+			return s, true
+		case h == 0:
+			return s, false
+		}
+	}
 }
 
 // array is a hash table with linear probing. A Go map cannot update a value in
 // place, so it costs a second look-up or an allocation for each key.
 type array[S any, P statePointer[S]] struct {
-	slots   []slot[S]
-	shard   *shard
-	count   int
-	sweptAt int64
-	pinned  bool // a state that is not idle has calls in flight
-	scratch S    // stands in for a missing key
+	published atomic.Pointer[[]slot[S]] // slots, for calls that take no lock
+	slots     []slot[S]
+	shard     *shard
+	count     int // of keys
+	used      int // keys and tombstones
+	sweptAt   int64
+	pinned    bool // a state that is not idle has calls in flight
+	scratch   S    // a state between two slots, or that of a missing key
 }
 
-// probe returns the slot that holds hash, or else the free one where it belongs.
-func (a *array[S, P]) probe(hash uint64) *slot[S] {
-	for i := int(hash >> 32 * uint64(len(a.slots)) >> 32); ; i++ {
+// get returns the slot of a key under any tier, or nil. The array may be nil.
+func (a *array[S, P]) get(hash uint64) *slot[S] {
+	if a == nil || len(a.slots) == 0 {
+		return nil
+	}
+	for i := home(hash, len(a.slots)); ; i++ {
 		if i == len(a.slots) {
 			i = 0
 		}
-		if s := &a.slots[i]; s.hash == hash || s.hash == 0 {
+		switch s := &a.slots[i]; {
+		case s.hash.Load() == hash && !s.has(tombstone):
 			return s
+		case s.hash.Load() == 0:
+			return nil
 		}
 	}
-}
-
-func (a *array[S, P]) get(hash uint64) *slot[S] {
-	if a != nil && len(a.slots) > 0 {
-		if s := a.probe(hash); s.hash != 0 {
-			return s
-		}
-	}
-	return nil
 }
 
 func (a *array[S, P]) len() int { return a.count }
 
 func (a *array[S, P]) expect(n int, now int64) {
 	a.sweptAt = now
-	a.resize(max(minSlots, 3*n/2+1))
-	clear(a.slots) // takes the page faults now
+	a.rebuild(sizeFor(n))
+}
+
+// put adds a key with the state in scratch. The array must have room.
+func (a *array[S, P]) put(hash uint64, t tier) *slot[S] {
+	s, found := probe(a.slots, hash, t)
+	P(&a.scratch).MoveTo(&s.state)
+	if found {
+		s.flags.Store(0)
+	} else {
+		s.tier = t
+		s.hash.Store(hash)
+		a.used++
+	}
+	a.count++
+	return s
+}
+
+// lift takes a key out, and leaves its state in scratch.
+func (a *array[S, P]) lift(s *slot[S]) {
+	P(&s.state).MoveTo(&a.scratch)
+	s.flags.Store(tombstone)
+	a.count--
 }
 
 func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {
 	a.makeRoom(now)
-	s := a.probe(hash)
-	s.hash, s.tier = hash, t
-	a.count++
+	a.scratch = *new(S)
 	a.shard.gen.keys.Add(1)
-	return s
+	return a.put(hash, t)
 }
 
-func (a *array[S, P]) meter(s *slot[S]) *meter.Meter { return a.shard.tiers.meters[s.tier] }
+// rebuild moves the keys to a new array, and so sheds the tombstones. A call that
+// meets a bucket that has moved takes the lock, and then finds the new one.
+func (a *array[S, P]) rebuild(size int) {
+	slots := slices.Grow([]slot[S](nil), size)
+	slots = slots[:cap(slots)] // the allocator rounds up
+	for i := range a.slots {
+		if old := &a.slots[i]; old.live() {
+			s, _ := probe(slots, old.hash.Load(), old.tier)
+			P(&old.state).MoveTo(&s.state)
+			s.tier = old.tier
+			if old.has(calledAgain) {
+				s.markCalledAgain()
+			}
+			s.hash.Store(old.hash.Load())
+		}
+	}
+	a.slots, a.used = slots, a.count
+	a.published.Store(&slots)
+}
 
-func (a *array[S, P]) retier(s *slot[S], t tier, now int64) {
+func (a *array[S, P]) meter(t tier) *meter.Meter { return a.shard.tiers.meters[t] }
+
+// retier moves a key to the slot of another tier.
+func (a *array[S, P]) retier(s *slot[S], t tier, now int64) *slot[S] {
 	if tiers := a.shard.tiers; tiers.isOverride(t) {
 		// The override came with the rule, but a hash cannot be told for it until now.
 		now = tiers.since
 	}
-	from := a.meter(s)
-	s.tier = t
-	a.shard.convert(s.hash, P(&s.state), from, a.meter(s), now)
+	hash := s.hash.Load()
+	a.lift(s)
+	a.shard.convert(hash, P(&a.scratch), a.meter(s.tier), a.meter(t), now)
+	if a.crowded() {
+		a.rebuild(sizeFor(a.count + 1))
+	}
+	return a.put(hash, t)
 }
 
 func (a *array[S, P]) take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant {
@@ -117,12 +195,12 @@ func (a *array[S, P]) take(hash uint64, t tier, now, cost, maxWait int64) meter.
 	if s == nil {
 		s = a.add(hash, t, now)
 	} else {
-		s.again = true
 		if s.tier != t {
-			a.retier(s, t, now)
+			s = a.retier(s, t, now)
 		}
+		s.markCalledAgain()
 	}
-	return P(&s.state).Take(a.meter(s), now, cost, maxWait)
+	return P(&s.state).Take(a.meter(t), now, cost, maxWait)
 }
 
 func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter) {
@@ -130,33 +208,42 @@ func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (meter.St
 	switch {
 	case s == nil && how&create == 0:
 		a.scratch = *new(S)
-		return P(&a.scratch), a.shard.tiers.meters[t]
+		return P(&a.scratch), a.meter(t)
 	case s == nil:
 		s = a.add(hash, t, now)
 	case s.tier != t && how&asCaller != 0:
-		a.retier(s, t, now)
+		s = a.retier(s, t, now)
 	}
-	return P(&s.state), a.meter(s)
+	return P(&s.state), a.meter(s.tier)
 }
 
-func (a *array[S, P]) each(now int64, visit func(uint64, tier, meter.State)) {
+func (a *array[S, P]) drain(now int64, visit func(uint64, tier, meter.State)) {
 	for i := range a.slots {
-		if s := &a.slots[i]; s.hash != 0 && !a.idle(s, now) {
-			visit(s.hash, s.tier, P(&s.state))
+		if s := &a.slots[i]; s.live() {
+			P(&s.state).MoveTo(&a.scratch)
+			if !a.idle(s, &a.scratch, now) {
+				visit(s.hash.Load(), s.tier, P(&a.scratch))
+			}
 		}
 	}
+	a.slots = nil
+	a.published.Store(nil)
 }
 
-func (a *array[S, P]) idle(s *slot[S], now int64) bool {
-	return P(&s.state).Idle(a.meter(s), now) && a.shard.surplus[s.hash].Gone(now)
+// idle reports whether the key of a slot, with this state, has recovered.
+func (a *array[S, P]) idle(s *slot[S], state P, now int64) bool {
+	return state.Idle(a.meter(s.tier), now) && a.shard.surplus[s.hash.Load()].Gone(now)
 }
 
 func (a *array[S, P]) adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64) {
-	s := a.add(hash, t, now)
-	if to := a.meter(s); from.SameShape(to) {
-		s.state = *state.(P)
-		a.shard.convert(hash, P(&s.state), from, to, now)
+	a.makeRoom(now)
+	if to := a.meter(t); from.SameShape(to) {
+		a.scratch = *state.(P)
+		a.shard.convert(hash, P(&a.scratch), from, to, now)
 	} else {
-		meter.Carry(state, from, P(&s.state), to, now)
+		a.scratch = *new(S)
+		meter.Carry(state, from, P(&a.scratch), to, now)
 	}
+	a.shard.gen.keys.Add(1)
+	a.put(hash, t)
 }

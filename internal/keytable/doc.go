@@ -6,6 +6,12 @@
 // shard, which is an open-addressing hash table with linear probing. Each slot
 // holds a key's [meter.State] and its tier: the base limit, a plan's or an override's.
 //
+// A call to a known bucket takes no lock: it finds the slot, and compares and swaps
+// the bucket's one word. All else happens under the shard's lock. To move or drop
+// a bucket, the lock's holder swaps a marker into its word, so a racing charge
+// either is in the word that it takes or fails and goes to the lock. A dropped key
+// leaves a tombstone until the array is rebuilt, so no slot ever changes hands.
+//
 // A generation is all the shards under one version of the rule. [Table.Update]
 // moves the keys to a new generation one shard at a time, while calls go on.
 //

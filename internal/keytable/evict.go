@@ -2,6 +2,7 @@ package keytable
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -16,32 +17,52 @@ const (
 	minSlots   = 8
 )
 
+// An array is 4/7 full after a rebuild and 3/4 full at most, so a 24-byte slot
+// makes 32 to 42 bytes a key.
+func sizeFor(keys int) int { return max(minSlots, keys*7/4+1) }
+
+func (a *array[S, P]) crowded() bool { return 4*(a.used+1) > 3*len(a.slots) }
+
 // makeRoom readies the array for one more key.
 func (a *array[S, P]) makeRoom(now int64) {
 	gen := a.shard.gen
-	crowded := 4*(a.count+1) > 3*len(a.slots)
-	if gap := now - a.sweptAt; !a.pinned && gen.keys.Load() >= gen.maxKeys {
+	full, sinceSweep := gen.keys.Load() >= gen.maxKeys, now-a.sweptAt
+	switch {
+	case full && !a.pinned:
 		a.evict(now)
-	} else if crowded && (gap >= minSweepGap || gen.keys.Load() >= gen.maxKeys) || gap >= maxSweepGap {
-		a.sweptAt = now
-		a.remove(func(s *slot[S]) bool { return a.idle(s, now) })
-	} else if !crowded {
+	case a.crowded() && (full || sinceSweep >= minSweepGap), sinceSweep >= maxSweepGap:
+		a.sweep(now)
+	case !a.crowded():
 		return
 	}
-	// Half full after a resize and three quarters at most: 32 to 48 bytes a key.
-	if size := max(minSlots, 2*(a.count+1)); crowded && size > len(a.slots)*5/4 || size < len(a.slots)/2 {
-		a.resize(size)
+	if size := sizeFor(a.count + 1); a.crowded() || size < len(a.slots)/2 {
+		a.rebuild(size)
 	}
 }
 
-func (a *array[S, P]) resize(size int) {
-	old := a.slots
-	a.slots = make([]slot[S], size)
-	for i := range old {
-		if s := &old[i]; s.hash != 0 {
-			*a.probe(s.hash) = *s
+// sweep drops the keys that have recovered.
+func (a *array[S, P]) sweep(now int64) {
+	a.sweptAt = now
+	before := a.count
+	for i := range a.slots {
+		if s := &a.slots[i]; s.live() && a.idle(s, &s.state, now) {
+			a.drop(s, rankIdle, now)
 		}
 	}
+	a.shard.gen.keys.Add(int64(a.count - before))
+}
+
+// drop forgets a key, unless a call that took no lock has raised it above the rank
+// for which it was picked.
+func (a *array[S, P]) drop(s *slot[S], rank uint8, now int64) {
+	P(&s.state).MoveTo(&a.scratch)
+	if a.rank(s, &a.scratch, now) > rank {
+		P(&a.scratch).MoveTo(&s.state)
+		return
+	}
+	s.flags.Store(tombstone)
+	a.count--
+	delete(a.shard.surplus, s.hash.Load())
 }
 
 // A rank orders keys by what forgetting them would give away.
@@ -51,13 +72,13 @@ const (
 	ranks         = 2 * rankExhausted
 )
 
-func (a *array[S, P]) rank(s *slot[S], now int64) int {
-	usage := P(&s.state).Usage(a.meter(s), now)
-	if usage.Used == 0 && a.idle(s, now) {
+func (a *array[S, P]) rank(s *slot[S], state P, now int64) uint8 {
+	usage := state.Usage(a.meter(s.tier), now)
+	if usage.Used == 0 && a.idle(s, state, now) {
 		return rankIdle
 	}
-	rank := 1 + 2*bits.Len(uint(usage.Used))
-	if s.again {
+	rank := uint8(1 + 2*bits.Len(uint(usage.Used)))
+	if s.has(calledAgain) {
 		rank++
 	}
 	if usage.Remaining == 0 && usage.Used > 0 {
@@ -70,67 +91,35 @@ func (a *array[S, P]) rank(s *slot[S], now int64) int {
 // have used the least.
 func (a *array[S, P]) evict(now int64) {
 	var counts [ranks]int
+	rankOf := make([]uint8, len(a.slots))
 	for i := range a.slots {
-		if s := &a.slots[i]; s.hash != 0 {
-			s.rank = uint8(a.rank(s, now))
-			counts[s.rank]++
+		if s := &a.slots[i]; s.live() {
+			rankOf[i] = a.rank(s, &s.state, now)
+			counts[rankOf[i]]++
 		}
-	}
-	if counts[rankIdle] > 0 {
-		a.remove(func(s *slot[S]) bool { return s.rank == rankIdle })
-		return
 	}
 	// Take from the lowest rank alone, so that a flood only ever evicts itself.
-	for rank, n := range counts {
-		if n == 0 {
-			continue
-		}
-		batch := min(n, a.count/evictShare+1)
-		a.shard.gen.evicted.Add(uint64(batch))
-		// Pick evenly. Taking the first ones would crowd the rest of the array.
-		turn := 0
-		a.remove(func(s *slot[S]) bool {
-			if int(s.rank) != rank {
-				return false
-			}
-			if turn += batch; turn < n {
-				return false
-			}
-			turn -= n
-			return true
-		})
+	lowest := slices.IndexFunc(counts[:], func(n int) bool { return n > 0 })
+	if lowest < 0 {
 		return
 	}
-}
-
-// remove drops keys in place, and closes the gaps that they leave in the probe
-// sequences of the rest.
-func (a *array[S, P]) remove(drop func(*slot[S]) bool) {
-	if a.count == 0 {
-		return
+	batch := counts[lowest]
+	if lowest != rankIdle {
+		batch = min(batch, a.count/evictShare+1)
 	}
-	// No sequence crosses a free slot, so one pass from there finds every gap.
-	start := 0
-	for a.slots[start].hash != 0 {
-		start++
-	}
-	dropped, gap := 0, false
-	for _, part := range [2][]slot[S]{a.slots[start:], a.slots[:start]} {
-		for i := range part {
-			switch s := &part[i]; {
-			case s.hash == 0:
-				gap = false
-			case drop(s):
-				delete(a.shard.surplus, s.hash)
-				*s = slot[S]{}
-				dropped, gap = dropped+1, true
-			case gap:
-				kept := *s
-				*s = slot[S]{}
-				*a.probe(kept.hash) = kept
+	// Pick evenly. Taking the first ones would crowd the rest of the array.
+	before, turn := a.count, 0
+	for i := range a.slots {
+		if s := &a.slots[i]; int(rankOf[i]) == lowest && s.live() {
+			turn += batch
+			if turn >= counts[lowest] {
+				turn -= counts[lowest]
+				a.drop(s, rankOf[i], now)
 			}
 		}
 	}
-	a.count -= dropped
-	a.shard.gen.keys.Add(int64(-dropped))
+	a.shard.gen.keys.Add(int64(a.count - before))
+	if lowest != rankIdle {
+		a.shard.gen.evicted.Add(uint64(before - a.count))
+	}
 }

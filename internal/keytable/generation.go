@@ -34,19 +34,30 @@ type generation struct {
 // shard is a part of the keys under one lock. It is small enough to be rebuilt
 // in well under a millisecond.
 type shard struct {
-	// What a call touches comes first, in one cache line.
-	mu      sync.Mutex
-	slots   slots // nil once moved to the next generation
-	tiers   *tiers
-	period  int64
-	skip    int32                              // calls until the next sample of the hottest
-	exact   int32                              // calls that are still to be counted one by one
-	buckets array[meter.Bucket, *meter.Bucket] // slots, if the states are buckets
+	// What a call reads without the lock comes first.
+	sampler sampler
+	buckets array[meter.AtomicBucket, *meter.AtomicBucket] // states, if they are buckets
 
+	mu      sync.Mutex
+	states  states // nil once moved to the next generation
+	tiers   *tiers
 	gen     *generation
 	backlog meter.Backlog
 	surplus map[uint64]meter.Surplus
-	_       [40]byte
+}
+
+// bucket finds a known bucket without the lock. It returns nil for a shard that
+// is nil, or holds another type of state.
+func (s *shard) bucket(hash uint64, t tier) *slot[meter.AtomicBucket] {
+	if s == nil {
+		return nil
+	}
+	if slots := s.buckets.published.Load(); slots != nil {
+		if known, found := probe(*slots, hash, t); found {
+			return known
+		}
+	}
+	return nil
 }
 
 func (t *Table) newGeneration(r Rule, now int64) *generation {
@@ -73,13 +84,13 @@ func (g *generation) shard(p *atomic.Pointer[shard]) *shard {
 	s := &shard{gen: g, tiers: g.tiers}
 	switch g.tiers.meters[0].NewState().(type) {
 	case *meter.Bucket:
-		s.buckets.shard, s.slots = s, &s.buckets
+		s.buckets.shard, s.states = s, &s.buckets
 	case *meter.WarmBucket:
-		s.slots = &array[meter.WarmBucket, *meter.WarmBucket]{shard: s}
+		s.states = &array[meter.WarmBucket, *meter.WarmBucket]{shard: s}
 	case *meter.Window:
-		s.slots = &array[meter.Window, *meter.Window]{shard: s}
+		s.states = &array[meter.Window, *meter.Window]{shard: s}
 	case *meter.Slots:
-		s.slots = &array[meter.Slots, *meter.Slots]{shard: s, pinned: true}
+		s.states = &array[meter.Slots, *meter.Slots]{shard: s, pinned: true}
 	}
 	p.CompareAndSwap(nil, s)
 	return p.Load()
@@ -101,17 +112,17 @@ func (g *generation) moveTo(next *generation, now int64) {
 		src := g.shards[i].Load()
 		if len(next.shards) == len(g.shards) {
 			// No call can reach that shard before this one has moved, or need wait for it.
-			next.shard(&next.shards[i]).slots.expect(src.len(), now)
+			next.shard(&next.shards[i]).states.expect(src.len(), now)
 		}
 		src.mu.Lock()
-		src.slots.each(now, func(hash uint64, was tier, state meter.State) {
+		src.states.drain(now, func(hash uint64, was tier, state meter.State) {
 			dst := next.shard(next.place(hash))
 			dst.mu.Lock()
 			defer dst.mu.Unlock()
 			dst.keepSurplus(hash, src.surplus[hash], now)
-			dst.slots.adopt(hash, tierOf[was], state, g.tiers.meters[was], now)
+			dst.states.adopt(hash, tierOf[was], state, g.tiers.meters[was], now)
 		})
-		src.slots, src.buckets.slots = nil, nil
+		src.states = nil
 		src.mu.Unlock()
 		if yielded < maxYield {
 			// A call that waited is queued behind this goroutine, for a millisecond or more.
@@ -124,23 +135,23 @@ func (g *generation) moveTo(next *generation, now int64) {
 
 // windows and concurrent return nil if the shard holds another type of state.
 func (s *shard) windows() *array[meter.Window, *meter.Window] {
-	a, _ := s.slots.(*array[meter.Window, *meter.Window])
+	a, _ := s.states.(*array[meter.Window, *meter.Window])
 	return a
 }
 
 func (s *shard) concurrent() *array[meter.Slots, *meter.Slots] {
-	a, _ := s.slots.(*array[meter.Slots, *meter.Slots])
+	a, _ := s.states.(*array[meter.Slots, *meter.Slots])
 	return a
 }
 
 func (s *shard) len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.slots.len()
+	return s.states.len()
 }
 
 func (s *shard) find(k *Key, now int64, how lookup) (meter.State, *meter.Meter) {
-	return s.slots.find(k.hash, s.tiers.of(k), now, how)
+	return s.states.find(k.hash, s.tiers.of(k), now, how)
 }
 
 // convert moves a key's state to another limit.

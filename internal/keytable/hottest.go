@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir/internal/abridge"
@@ -27,25 +28,35 @@ type Hot = struct {
 	Calls, Refused uint64
 }
 
-// sampleAndUnlock counts a call among the hottest if its turn has come.
-func (t *Table) sampleAndUnlock(s *shard, k *Key, now int64, refused bool) {
+// sampler picks which of a shard's calls are counted: the first exactCalls of each
+// period, and then one in sampleWeight at random, which cannot fall in step with
+// the traffic. A call that it skips writes nothing that other cores read.
+type sampler struct {
+	samplingIn atomic.Int64 // the last period whose exact calls are used up
+
+	// These need the lock of the table's hottest.
+	period int64
+	exact  int
+}
+
+// weigh returns how many calls this one stands for, or 0 if it is not counted.
+func (s *sampler) weigh(now int64) uint64 {
+	switch {
+	case now>>periodBits > s.samplingIn.Load():
+		return 1
+	case rand.Uint32()%sampleWeight == 0:
+		return sampleWeight
+	}
+	return 0
+}
+
+func (s *sampler) countExact(now int64) {
 	if period := now >> periodBits; period > s.period {
-		s.period, s.exact, s.skip = period, exactCalls, -1
+		s.period, s.exact = period, 0
 	}
-	var weight uint64
-	if s.skip < 0 {
-		if weight = sampleWeight; s.exact > 0 {
-			weight = 1
-			s.exact--
-		}
-		if s.skip = 0; s.exact == 0 {
-			// A random gap cannot fall in step with the traffic.
-			s.skip = rand.Int32N(2*sampleWeight - 1)
-		}
-	}
-	s.mu.Unlock()
-	if weight > 0 {
-		t.hottest.add(k, t.isIP, now, weight, refused)
+	s.exact++
+	if s.exact == exactCalls {
+		s.samplingIn.Store(s.period)
 	}
 }
 
@@ -70,9 +81,12 @@ type candidate struct {
 	text           [abridge.Length]byte
 }
 
-func (h *hottest) add(k *Key, isIP bool, now int64, weight uint64, refused bool) {
+func (h *hottest) add(from *sampler, k *Key, isIP bool, now int64, weight uint64, refused bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if weight == 1 {
+		from.countExact(now)
+	}
 	if h.summary == nil {
 		h.summary, h.halvedAt = new(summary), now
 	}

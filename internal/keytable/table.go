@@ -39,6 +39,8 @@ type Table struct {
 	current atomic.Pointer[generation]
 	seed    maphash.Seed
 	isIP    bool
+
+	_       [64]byte // every call reads the fields above, so keep writes off their line
 	hottest hottest
 	evicted atomic.Uint64
 	update  sync.Mutex
@@ -108,7 +110,7 @@ func (t *Table) lock(k *Key) *shard {
 			s = g.shard(place)
 		}
 		s.mu.Lock()
-		if s.slots != nil {
+		if s.states != nil {
 			return s
 		}
 		s.mu.Unlock()
@@ -118,33 +120,46 @@ func (t *Table) lock(k *Key) *shard {
 // Take charges a call to its key, unless it would have to wait longer than
 // maxWait nanoseconds. The caller does the waiting.
 func (t *Table) Take(k *Key, now, cost, maxWait int64) (g meter.Grant) {
-	s := t.lock(k)
-	tiers := s.tiers
-	var under tier
-	if len(tiers.meters) > 1 {
-		under = tiers.of(k)
+	gen := t.current.Load()
+	s, under, decided := gen.place(k.hash).Load(), gen.tiers.of(k), false
+	if known := s.bucket(k.hash, under); known != nil && maxWait == 0 {
+		known.markCalledAgain()
+		g, decided = known.state.TryTake(gen.tiers.meters[under], now, cost)
 	}
-	m := tiers.meters[under]
-	// A known key is most calls, and generic code costs it a fifth more.
-	if known := s.buckets.get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, maxWait)
-	} else if known := s.windows().get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, maxWait)
-	} else if known := s.concurrent().get(k.hash); known.visit(under) {
-		g = known.state.Take(m, now, cost, maxWait)
-	} else {
-		g = s.slots.take(k.hash, under, now, cost, maxWait)
+	if !decided {
+		s, g = t.takeLocked(k, now, cost, maxWait)
 	}
-	if s.skip--; s.skip >= 0 && now>>periodBits <= s.period {
-		s.mu.Unlock()
-	} else {
-		t.sampleAndUnlock(s, k, now, !g.OK())
+	if weight := s.sampler.weigh(now); weight > 0 {
+		t.hottest.add(&s.sampler, k, t.isIP, now, weight, !g.OK())
 	}
 	return g
 }
 
+func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.Grant) {
+	s = t.lock(k)
+	under := s.tiers.of(k)
+	// A known key is most calls, and generic code costs it a fifth more.
+	if known := s.windows().get(k.hash); known != nil && known.tier == under {
+		known.markCalledAgain()
+		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
+	} else if known := s.concurrent().get(k.hash); known != nil && known.tier == under {
+		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
+	} else {
+		g = s.states.take(k.hash, under, now, cost, maxWait)
+	}
+	s.mu.Unlock()
+	return s, g
+}
+
 // Delay returns how long a call would have to wait, and charges nothing.
 func (t *Table) Delay(k *Key, now, cost int64) int64 {
+	gen := t.current.Load()
+	under := gen.tiers.of(k)
+	if known := gen.place(k.hash).Load().bucket(k.hash, under); known != nil {
+		if wait, live := known.state.TryDelay(gen.tiers.meters[under], now, cost); live {
+			return wait
+		}
+	}
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, asCaller)
@@ -154,9 +169,11 @@ func (t *Table) Delay(k *Key, now, cost int64) int64 {
 // Observe counts a call among the hottest values, for one that was decided
 // without Take.
 func (t *Table) Observe(k *Key, now int64, refused bool) {
-	s := t.lock(k)
-	s.skip--
-	t.sampleAndUnlock(s, k, now, refused)
+	gen := t.current.Load()
+	s := gen.shard(gen.place(k.hash))
+	if weight := s.sampler.weigh(now); weight > 0 {
+		t.hottest.add(&s.sampler, k, t.isIP, now, weight, refused)
+	}
 }
 
 // Queue waits in line for one of the key's slots, under a Concurrency rule.

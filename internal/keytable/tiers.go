@@ -42,6 +42,13 @@ func newTiers(r Rule, hash func(string) uint64, now int64) *tiers {
 }
 
 func (t *tiers) of(k *Key) tier {
+	if len(t.meters) == 1 {
+		return 0
+	}
+	return t.lookUp(k)
+}
+
+func (t *tiers) lookUp(k *Key) tier {
 	if len(t.overrides) > 0 {
 		if i, ok := t.overrides[k.valueHash]; ok {
 			return i

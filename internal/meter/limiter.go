@@ -8,13 +8,13 @@ import (
 
 // Limiter enforces one limit. Check and charge are one atomic step, so it never
 // admits more than its limit. A bucket without a warm-up decides without a
-// lock, as do slots while no call waits, and the others under a short one.
+// lock, as do slots, and the others under a short one.
 //
 // It is safe for concurrent use, and takes about 130 bytes beside its [State].
 // Make one with [Meter.NewLimiter].
 type Limiter struct {
-	bucket atomic.Pointer[atomicBucket] // set exactly when state is nil
-	first  atomicBucket                 // spares a cache miss until the limit changes
+	bucket atomic.Pointer[meteredBucket] // set while state is a bucket
+	first  meteredBucket                 // spares a cache miss until the limit changes
 	slots  atomicSlots
 
 	mu      sync.Mutex
@@ -22,6 +22,18 @@ type Limiter struct {
 	state   State
 	surplus Surplus
 	backlog Backlog
+}
+
+// meteredBucket lets a call that takes no lock find a bucket with its own meter.
+type meteredBucket struct {
+	meter *Meter
+	AtomicBucket
+}
+
+// paddedBucket fills a cache line, so that the contended word slows nothing else.
+type paddedBucket struct {
+	meteredBucket
+	_ [48]byte
 }
 
 // NewLimiter returns an unused limiter. Many that share a meter stay in the
@@ -50,14 +62,15 @@ func (l *Limiter) unlock() {
 }
 
 func (l *Limiter) install(s State, m *Meter) {
-	var bucket *atomicBucket
+	var bucket *meteredBucket
 	if b, ok := s.(*Bucket); ok {
-		bucket, s = &l.first, nil
+		bucket = &l.first
 		if l.meter != nil {
-			bucket = &new(paddedBucket).atomicBucket
+			bucket = &new(paddedBucket).meteredBucket
 		}
 		bucket.meter = m
 		bucket.tat.Store(b.tat)
+		s = &bucket.AtomicBucket
 	}
 	l.meter, l.state = m, s
 	l.bucket.Store(bucket)
@@ -66,79 +79,52 @@ func (l *Limiter) install(s State, m *Meter) {
 // Take charges a call, unless it would have to wait longer than maxWait
 // nanoseconds, which is at most flow.MaxWait. The caller does the waiting.
 func (l *Limiter) Take(now, cost, maxWait int64) Grant {
-	for {
-		a := l.bucket.Load()
-		if b, live := a.load(); live {
-			g := a.meter.reserve(b.tat, now, cost, cost*a.meter.unit, maxWait)
-			if !g.OK() || a.tat.CompareAndSwap(b.tat, g.mark) {
-				return g
-			}
-			continue
-		}
-		if cost >= 0 {
-			if ok, decided := l.slots.take(); ok {
-				return Grant{by: l.first.meter}
-			} else if decided {
-				return Grant{Wait: 1}
-			}
-		}
-		l.lock()
-		if l.state != nil {
-			g := l.state.Take(l.meter, now, cost, maxWait)
-			l.unlock()
+	if b := l.bucket.Load(); b != nil && maxWait == 0 {
+		g, live := b.TryTake(b.meter, now, cost)
+		if live {
 			return g
 		}
-		l.unlock()
-	}
-}
-
-// view returns a copy of a lock-free bucket and its meter. For other states it
-// returns a nil meter, and holds the lock.
-func (l *Limiter) view() (Bucket, *Meter) {
-	for {
-		a := l.bucket.Load()
-		if b, live := a.load(); live {
-			return b, a.meter
+	} else if cost >= 0 {
+		ok, decided := l.slots.take()
+		if ok {
+			return Grant{by: l.first.meter}
+		} else if decided {
+			return Grant{Wait: 1}
 		}
-		l.lock()
-		if l.state != nil {
-			return Bucket{}, nil
-		}
-		l.unlock()
 	}
+	l.lock()
+	g := l.state.Take(l.meter, now, cost, maxWait)
+	l.unlock()
+	return g
 }
 
 // Delay returns how long a call would have to wait, and charges nothing.
 func (l *Limiter) Delay(now, cost int64) int64 {
-	a := l.bucket.Load()
-	if b, live := a.load(); live {
-		return b.Delay(a.meter, now, cost)
+	if b := l.bucket.Load(); b != nil {
+		if wait, live := b.TryDelay(b.meter, now, cost); live {
+			return wait
+		}
 	}
-	return l.delaySlowly(now, cost)
-}
-
-func (l *Limiter) delaySlowly(now, cost int64) int64 {
-	if b, m := l.view(); m != nil {
-		return b.Delay(m, now, cost)
-	}
+	l.lock()
 	defer l.unlock()
 	return l.state.Delay(l.meter, now, cost)
 }
 
 // Usage reads how much of the limit is used.
 func (l *Limiter) Usage(now int64) Usage {
-	if b, m := l.view(); m != nil {
-		return b.Usage(m, now)
+	if b := l.bucket.Load(); b != nil {
+		if state := b.load(); state.tat != retired {
+			return state.Usage(b.meter, now)
+		}
 	}
+	l.lock()
 	defer l.unlock()
 	return l.state.Usage(l.meter, now)
 }
 
 // Idle reports whether a new limiter would serve as well.
 func (l *Limiter) Idle(now int64) bool {
-	if b, m := l.view(); m != nil {
-		return b.Idle(m, now)
-	}
+	l.lock()
 	defer l.unlock()
 	return l.state.Idle(l.meter, now)
 }
@@ -152,19 +138,12 @@ func (l *Limiter) Queue(ctx context.Context, maxWait int64) Grant {
 	})
 }
 
-func (l *Limiter) account() Account {
-	if l.state != nil {
-		return l.state
-	}
-	return l.bucket.Load()
-}
-
 // Refund gives back an admitted call's charge, or releases its slot. Call it
 // at most once for a grant.
 func (l *Limiter) Refund(now int64, c Claim) {
 	l.lock()
 	defer l.unlock()
-	l.backlog.Refund(0, l.account(), l.meter, now, c)
+	l.backlog.Refund(0, l.state, l.meter, now, c)
 }
 
 // TakeSlot is Take for a Concurrency limiter.
@@ -184,7 +163,7 @@ func (l *Limiter) Release() {
 func (l *Limiter) Charge(now, cost int64) {
 	l.lock()
 	defer l.unlock()
-	l.account().Charge(l.meter, now, cost)
+	l.state.Charge(l.meter, now, cost)
 }
 
 // Reset forgets what was used. Calls in flight keep their slots, and get no
@@ -192,12 +171,8 @@ func (l *Limiter) Charge(now, cost int64) {
 func (l *Limiter) Reset(at Moment) {
 	l.lock()
 	defer l.unlock()
-	state := l.state
-	if state == nil {
-		state = &Bucket{l.bucket.Load().end()}
-	}
-	l.backlog.Reset(0, at, state.Usage(l.meter, at.Time))
-	l.account().Reset()
+	l.backlog.Reset(0, at, l.state.Usage(l.meter, at.Time))
+	l.state.Reset()
 	l.surplus = Surplus{}
 }
 
@@ -207,8 +182,8 @@ func (l *Limiter) SetMeter(to *Meter, now int64) {
 	l.lock()
 	defer l.unlock()
 	state := l.state
-	if state == nil {
-		state = l.bucket.Load().retire()
+	if b := l.bucket.Load(); b != nil {
+		state = &Bucket{b.tat.Swap(retired)}
 	}
 	if l.meter.SameShape(to) {
 		state.Convert(l.meter, to, now, &l.surplus)

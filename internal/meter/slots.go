@@ -65,6 +65,9 @@ func (s *Slots) Convert(_, to *Meter, _ int64, _ *Surplus) { s.wake(to) }
 // Reset implements [State].
 func (s *Slots) Reset() {}
 
+// MoveTo puts the state in dst.
+func (s *Slots) MoveTo(dst *Slots) { *dst = *s }
+
 // Queue waits in line for a slot, until the context ends or patience runs out.
 // It calls locked twice at most, and locked must run its argument with the
 // slots and their meter, under the lock that guards them.

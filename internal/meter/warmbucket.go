@@ -74,3 +74,6 @@ func (w *WarmBucket) Convert(from, to *Meter, now int64, surplus *Surplus) {
 	w.Bucket.Convert(from, to, now, surplus)
 	w.warmth, w.last = mulDiv(w.warmthAt(from, now), to.warmUp, from.warmUp), max(now, w.last)
 }
+
+// MoveTo puts the state in dst.
+func (w *WarmBucket) MoveTo(dst *WarmBucket) { *dst = *w }

@@ -180,3 +180,6 @@ func (w *Window) Convert(_, _ *Meter, _ int64, _ *Surplus) {}
 
 // Reset implements [State].
 func (w *Window) Reset() { *w = Window{last: w.last} }
+
+// MoveTo puts the state in dst, and keeps none of its memory.
+func (w *Window) MoveTo(dst *Window) { *dst, *w = *w, Window{} }
