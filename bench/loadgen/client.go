@@ -45,14 +45,16 @@ func NewClient(addr string, timeout time.Duration, keepAlive bool) (*Client, err
 	}
 	c := &Client{addr: addr, timeout: timeout, keepAlive: keepAlive, busy: make(chan struct{}, maxConns)}
 	c.Sender = c.send
-	reserveDescriptors()
+	ReserveDescriptors()
 	return c, nil
 }
 
-// reserveDescriptors grows the process's table of open files ahead of time. Linux
-// stalls every dial for tens of milliseconds each time that the table doubles,
+// ReserveDescriptors grows the process's table of open files ahead of time. Linux
+// stalls every dial and accept for tens of milliseconds each time that the table doubles,
 // which would show as the server's latency.
-var reserveDescriptors = sync.OnceFunc(func() {
+func ReserveDescriptors() { reserveOnce() }
+
+var reserveOnce = sync.OnceFunc(func() {
 	for range maxConns {
 		f, err := os.Open(os.DevNull)
 		if err != nil {

@@ -14,9 +14,9 @@ var servicePeers = []string{failsafe, handSet}
 // limit sets the hand-set guard: n calls in flight for each prefix of paths.
 func limit(n int, prefixes ...string) serverSpec { return serverSpec{Limit: n, Limited: prefixes} }
 
-// poolLimit is the hand-set limit of a pool: a call for each slot, and two that
-// wait for it. The pool never idles, and the wait is about 20 ms.
-func poolLimit(slots int) int { return 3 * slots }
+// poolLimit is the hand-set limit of a pool: a call in each slot, and one that
+// waits for it, so that the pool never idles.
+func poolLimit(slots int) int { return 2 * slots }
 
 // sharedPools are the rows in which many routes wait for the same connections.
 func sharedPools() []scenario {
@@ -59,7 +59,7 @@ func sharedPools() []scenario {
 			name: "workers/" + low.name, server: onePool, peers: servicePeers, light: true,
 			streams: []stream{
 				{name: "critical", before: critical, step: critical},
-				{name: "low", step: step{workload: low.work.withPriority("low")}, workers: loadgen.Workers{Count: 300, Backoff: 50 * time.Millisecond}},
+				{name: "low", step: step{workload: low.work.withPriority("low")}, workers: loadgen.Workers{Count: 300, Backoff: 100 * time.Millisecond}},
 			},
 			figures: []figure{inTime().of("critical").atLeast(99.5), goodput()},
 		})
@@ -72,8 +72,8 @@ func sharedPools() []scenario {
 func upstreams() []scenario {
 	holds := []figure{goodput().atLeast(0.88), p99()}
 	return []scenario{
-		{name: "gateway/node", streams: alone(route("/node", 4), 3), needs: node, server: limit(8, "/"), figures: holds, peers: servicePeers},
-		{name: "gateway/python", streams: alone(route("/python", 2), 3), needs: python, server: limit(4, "/"), figures: holds, peers: servicePeers},
+		{name: "gateway/node", streams: alone(route("/node", 4), 3), needs: node, server: limit(4, "/"), figures: holds, peers: servicePeers},
+		{name: "gateway/python", streams: alone(route("/python", 2), 3), needs: python, server: limit(3, "/"), figures: holds, peers: servicePeers},
 	}
 }
 
@@ -128,11 +128,11 @@ func fairness() []scenario {
 	hundredASecond := route("/side/0?hold=50ms", 2*sideSlots)
 	return []scenario{
 		{
-			name: "fair/routes", server: limit(1, "/cpu"), peers: servicePeers,
+			name: "fair/routes", server: limit(2, "/cpu"), peers: servicePeers,
 			streams: []stream{{name: "costly", step: step{cpu20ms, 3}}, {name: "cheap", step: step{atRate("/cheap?for=50us", 500), 1}}},
 			figures: []figure{inTime().of("cheap").atLeast(97), goodput().of("costly")},
 		},
-		{name: "fair/cpu", streams: tenants(cpu2ms), server: byKey(1), figures: quietServed, peers: servicePeers},
+		{name: "fair/cpu", streams: tenants(cpu2ms), server: byKey(2), figures: quietServed, peers: servicePeers},
 		{name: "fair/pool", streams: tenants(pool), server: byKey(poolLimit(mainSlots)), figures: quietServed, peers: servicePeers, light: true},
 		{
 			name: "fair/jain", server: byKey(poolLimit(sideSlots)), deadline: time.Second, peers: servicePeers, light: true,

@@ -18,6 +18,7 @@ import (
 	_ "github.com/lib/pq" // the driver of the /sql routes
 
 	"github.com/weir-go/weir/bench/internal/measure"
+	"github.com/weir-go/weir/bench/loadgen"
 	"github.com/weir-go/weir/internal/process"
 )
 
@@ -66,6 +67,7 @@ func serve(arg string) error {
 	if spec.MemoryLimit > 0 {
 		go watchMemory(&memory)
 	}
+	loadgen.ReserveDescriptors()
 	fmt.Println(listener.Addr())
 	go func() { measure.Check(http.Serve(listener, handler)) }()
 
