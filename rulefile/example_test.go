@@ -50,5 +50,5 @@ func ExampleDescribe() {
 	// "GET /search": admit 5 calls per 1m for each header:X-Api-Key, in bursts of up to 5; plan picks another limit for 2 values; 1 override; calls without header:X-Api-Key are exempt; track up to 5000 keys.
 	// checkout: admit 100 calls per 1s, in bursts of up to 20; warm up over 10s; a call's cost is ignored.
 	// export/*: admit 1000 calls in any span of 1d; all matching resources share the limit; the limit is for the whole fleet (exact), and while the store is down every call is refused.
-	// reports (disabled): admit 4 calls at a time.
+	// reports (disabled): admit 4 calls at a time; a call may wait 2s.
 }
