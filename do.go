@@ -67,8 +67,9 @@ func (f *Func[In, Out]) Settle(actual func(Out, error) int) *Func[In, Out] {
 	return &next
 }
 
-// Fallback answers in place of a refused call. It does not run when the
-// function itself fails, because a call that timed out may have happened.
+// Fallback answers in place of a refused call, and of one whose function returns
+// the refusal of a call that it made, as from a client whose breaker is open. It does
+// not run when the function fails, because a call that timed out may have happened.
 func (f *Func[In, Out]) Fallback(fallback func(context.Context, In, error) (Out, error)) *Func[In, Out] {
 	next := *f
 	next.fallback = fallback
@@ -103,8 +104,8 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 		entry.Settle(f.settle(out, err))
 	}
 	outcome = f.resource.guard.Classify(f.resource.name, err)
-	if outcome == Failure && f.onFailure && f.fallback != nil {
-		entry.End(Failure) // the fallback is not part of the call
+	if f.fallback != nil && (errors.Is(err, ErrBlocked) || outcome == Failure && f.onFailure) {
+		entry.End(outcome) // the fallback is not part of the call
 		return f.fallback(ctx, in, err)
 	}
 	return out, err

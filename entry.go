@@ -1,8 +1,6 @@
 package weir
 
 import (
-	"context"
-	"errors"
 	"runtime"
 
 	"github.com/weir-go/weir/flow"
@@ -19,29 +17,6 @@ const (
 	Failure = rule.Failure
 	Ignored = rule.Ignored
 )
-
-// Classify returns the outcome that an error means by default. A cancelled
-// context and a refusal by a nested call are Ignored, and any other error,
-// a deadline included, is a Failure.
-func Classify(err error) Outcome {
-	switch {
-	case err == nil:
-		return Success
-	case errors.Is(err, context.Canceled), errors.Is(err, ErrBlocked):
-		return Ignored
-	}
-	return Failure
-}
-
-// Classify returns the outcome that an error means to this guard, which may
-// have a [WithClassifier].
-func (g *Guard) Classify(resource string, err error) Outcome {
-	outcome := Classify(err)
-	if outcome == Failure && g.classifier != nil {
-		return min(g.classifier(resource, err), Ignored)
-	}
-	return outcome
-}
 
 // Entry is one admitted call. It is a small value that may be copied, and is
 // safe for concurrent use. Once the call has ended, and on the zero value, its

@@ -74,7 +74,7 @@ func TestWrapFallsBackOnRefusalsOnlyUnlessAsked(t *testing.T) {
 			in, want string
 			err      error
 		}{
-			{f, "a", "real", nil}, {f, "a", "real", nil}, {f, "a", "fallback", nil}, {f, "nested", "real", nested},
+			{f, "a", "real", nil}, {f, "a", "real", nil}, {f, "a", "fallback", nil}, {f, "nested", "fallback", nil},
 			{f.FallbackOnFailure(), "fails", "fallback", nil}, {f, "fails", "real", errDown},
 		} {
 			out, err := c.f.Call(t.Context(), c.in)

@@ -166,8 +166,9 @@ func WithMaxResources(n int) Option {
 }
 
 // WithClassifier decides what an error means for breakers and statistics: a
-// declined card is no outage. It is asked only about errors that [Classify]
-// takes for a failure, and must be safe for concurrent use.
+// declined card is no outage. It is asked about the errors that [Classify] takes for
+// a failure, and about those that state their own outcome, such as an HTTP status.
+// Return Classify(err) to keep the default. It must be safe for concurrent use.
 func WithClassifier(classify func(resource string, err error) Outcome) Option {
 	return func(c *config) error {
 		c.classifier = classify
