@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/words"
 
 	"github.com/weir-go/weir/internal/field"
@@ -157,6 +158,11 @@ func (s set) has(value string, addr netip.Addr) bool {
 	if _, ok := s.values[value]; ok || !addr.IsValid() {
 		return ok
 	}
+	v4, translated := clientaddr.Translated(addr)
+	return s.covers(addr) || translated && s.covers(v4)
+}
+
+func (s set) covers(addr netip.Addr) bool {
 	i, found := slices.BinarySearchFunc(s.ranges, addr, func(p netip.Prefix, a netip.Addr) int { return p.Addr().Compare(a) })
 	return found || i > 0 && s.ranges[i-1].Contains(addr)
 }

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"strings"
+
 	"github.com/weir-go/weir/access"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -20,13 +23,22 @@ type accessList struct {
 	list  *access.List
 }
 
-// Admit holds each value of a repeated param to the list.
+// Admit holds each value of a repeated param to the list, and with an address, those
+// that it says it is a proxy for.
 func (a *accessList) Admit(c *Call, _ *Ticket) Verdict {
 	values := c.Request.Values(a.param)
 	if values == nil {
 		values = []string{c.Request.Param(a.param)}
 	}
 	for _, value := range values {
+		if !a.list.Admits(value) {
+			return Verdict{Refuse: rule.ClassDenied, Value: value}
+		}
+	}
+	if a.param != clientaddr.Param {
+		return Verdict{}
+	}
+	for value := range strings.FieldsSeq(c.Request.Param(clientaddr.UnverifiedParam)) {
 		if !a.list.Admits(value) {
 			return Verdict{Refuse: rule.ClassDenied, Value: value}
 		}

@@ -1,20 +1,16 @@
 package keytable
 
 import (
-	"net/netip"
 	"strings"
 
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/rule"
 )
 
 // AddressParam is the param whose values are read as addresses.
 const AddressParam = "ip"
 
-const (
-	// customerBits is the length of the IPv6 prefix that one customer holds.
-	customerBits   = 64
-	maxGroupLength = len("ffff:ffff:ffff:ffff::/64")
-)
+const maxGroupLength = len("ffff:ffff:ffff:ffff::/64") // of any but a translator's
 
 // Group returns the key that a value counts against: the value itself, unless
 // it is an address.
@@ -37,8 +33,9 @@ func appendGroup(dst []byte, value string) []byte {
 	if !ok {
 		return nil
 	}
-	if addr.Is4() {
-		return addr.AppendTo(dst)
+	owner := clientaddr.Owner(addr)
+	if owner.IsSingleIP() {
+		return owner.Addr().AppendTo(dst)
 	}
-	return netip.PrefixFrom(addr, customerBits).Masked().AppendTo(dst)
+	return owner.AppendTo(dst)
 }
