@@ -81,11 +81,18 @@ func (i *interceptor) made(ctx context.Context, resource *weir.Resource, err err
 	return outcome
 }
 
-// isUnsendable reports whether the message or the metadata is invalid, which says
-// nothing of the server. grpc-go tells that from other Internal errors only by text.
+// isUnsendable reports whether the message or the metadata is invalid or too large,
+// which says nothing of the server. grpc-go tells that from other Internal errors
+// only by text.
 func isUnsendable(err error) bool {
 	s := status.Convert(err)
-	return s.Code() == codes.Internal && (strings.HasPrefix(s.Message(), "grpc: error while marshaling") || strings.HasPrefix(s.Message(), "header key "))
+	return s.Code() == codes.Internal && slices.ContainsFunc([]string{
+		"grpc: error while marshaling",
+		"header key ",
+		"there is an empty key in the header",
+		"header list size to send violates",
+		"stream terminated by RST_STREAM with error code: FRAME_SIZE_ERROR", // from a server that stated no limit
+	}, func(start string) bool { return strings.HasPrefix(s.Message(), start) })
 }
 
 // outOfInheritedTime serves a handler whose server has no interceptor of ours.

@@ -3,6 +3,7 @@ package weirgrpc_test
 import (
 	"context"
 	"io"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -120,4 +121,12 @@ func TestACallThatCannotBeSentIsNoFailure(t *testing.T) {
 		require.Error(t, call(metadata.AppendToOutgoingContext(t.Context(), "name", "é"), conn, duplex))
 		assertEndedOnce(t, guard, duplex, weir.Ignored)
 	})
+	for _, pair := range [][2]string{{"name", strings.Repeat("a", 10_000)}, {"", "a"}, {"a b", "c"}} {
+		bothKinds(t, func(t *testing.T, method string) {
+			guard := newGuard(t)
+			conn := connect(t, succeed, []grpc.ServerOption{grpc.MaxHeaderListSize(4096)}, guardClient(guard)...)
+			require.Error(t, call(metadata.AppendToOutgoingContext(t.Context(), pair[0], pair[1]), conn, method))
+			assertEndedOnce(t, guard, method, weir.Ignored)
+		})
+	}
 }

@@ -4,7 +4,7 @@
 // these params, which are read only when a rule asks for them:
 //
 //	header:NAME   each value of that key in the call's metadata
-//	ip            on a server, the peer's address
+//	ip            on a server, the peer's address, or the client's behind trusted proxies
 //
 // Only the codes that blame the server are failures: Unknown, Internal,
 // Unavailable, DataLoss and DeadlineExceeded. On a server they are not, once the

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/handles"
 )
 
@@ -18,6 +19,7 @@ type interceptor struct {
 	guard     *weir.Guard
 	resources *handles.Cache[*weir.Resource]
 	metadata  func(ctx context.Context, key string) []string
+	proxies   clientaddr.Proxies
 	prefix    string
 	exempt    func(method string) bool
 	resource  func(context.Context, Call) string
@@ -54,6 +56,9 @@ func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, *weir.R
 	opts := buf[:0]
 	for _, wanted := range resource.Params() {
 		opts = append(opts, i.param(ctx, call, wanted))
+		if wanted == clientaddr.Param {
+			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam))
+		}
 	}
 	if i.priority != nil {
 		opts = append(opts, weir.AtPriority(i.priority(ctx, call)))

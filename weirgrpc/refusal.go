@@ -45,7 +45,13 @@ func retryDelay(refusal *weir.BlockError) time.Duration {
 
 // pushback is the trailer that a client's retry policy obeys. It is rounded up,
 // fits 32 bits for clients in other languages, and is negative to forbid a retry.
+//
+// A denial has none. No policy retries its code, and a negative one would count
+// against the retry throttle of the client's whole channel (gRFC A6).
 func pushback(refusal *weir.BlockError) metadata.MD {
+	if refusal.Class() == weir.ClassDenied {
+		return nil
+	}
 	ms := int64(-1)
 	if !refusal.Never {
 		ms = min((retryDelay(refusal)-1).Milliseconds()+1, math.MaxInt32)

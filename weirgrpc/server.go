@@ -2,7 +2,6 @@ package weirgrpc
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -65,7 +64,8 @@ type serverStream struct {
 func (s *serverStream) Context() context.Context { return s.ctx }
 
 func newServerInterceptor(guard *weir.Guard, opts []Option) *interceptor {
-	i := newInterceptor(guard, metadata.ValueFromIncomingContext, slices.Concat([]Option{WithParam("ip", new(peerIPs).read)}, opts))
+	i := newInterceptor(guard, metadata.ValueFromIncomingContext, opts)
+	i.addAddressParams()
 	i.overloaded = answerTo(&weir.BlockError{Reason: weir.ReasonOverload})
 	return i
 }

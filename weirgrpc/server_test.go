@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,7 +47,7 @@ func TestRefusals(t *testing.T) {
 		"hotspot": {weir.Hotspot("*", "ip").SlidingLog(1, 720*time.Hour), codes.ResourceExhausted, 720 * time.Hour, "2147483647"},
 		"never":   {weir.Flow("*").TokenBucket(0, time.Second), codes.ResourceExhausted, 0, "-1"},
 		"breaker": {weir.Breaker("*").ConsecutiveErrors(1).OpenFor(5 * time.Second), codes.Unavailable, 5 * time.Second, "5000"},
-		"access":  {weir.Access("*", "ip").Allow("10.0.0.0/8"), codes.PermissionDenied, 0, "-1"},
+		"access":  {weir.Access("*", "ip").Allow("10.0.0.0/8"), codes.PermissionDenied, 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bothKinds(t, func(t *testing.T, method string) {
@@ -56,7 +57,7 @@ func TestRefusals(t *testing.T) {
 				s := status.Convert(call(t.Context(), conn, method, grpc.Trailer(&trailer)))
 				assert.Equal(t, c.code, s.Code())
 				assert.Equal(t, c.delay, retryDelay(s))
-				assert.Equal(t, []string{c.pushback}, trailer.Get("grpc-retry-pushback-ms"))
+				assert.Equal(t, c.pushback, strings.Join(trailer.Get("grpc-retry-pushback-ms"), ","))
 			})
 		})
 	}

@@ -2,71 +2,45 @@ package weirhttp
 
 import (
 	"net/http"
-	"net/netip"
-	"slices"
 	"strings"
 
-	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
 )
 
-// maxHops bounds the walk back through trusted proxies.
-const maxHops = 32
-
+// clientIP returns the param "ip", or "" if the request has no address.
 func (c *config) clientIP(r *http.Request) string {
-	if len(c.proxies) == 0 {
+	if len(c.proxies.Ranges) == 0 {
 		// The server writes an IPv4 peer in its canonical form. IPv6 has a colon sooner.
-		if peer, colon := r.RemoteAddr, strings.IndexByte(r.RemoteAddr, ':'); colon >= len("0.0.0.0") && peer[0] <= '9' {
-			return peer[:colon]
+		host, _, hasPort := strings.Cut(r.RemoteAddr, ":")
+		if hasPort && len(host) >= len("0.0.0.0") && host[0] <= '9' {
+			return host
 		}
 	}
-	addr, isIP := rule.ParseIP(r.RemoteAddr)
-	if len(c.proxies) > 0 && (!isIP || c.trusts(addr)) {
-		addr = c.forwardedFor(r.Header[c.forwardedHeader], addr)
-	}
+	addr := c.proxies.Client(r.RemoteAddr, linesOf(r.Header))
 	if !addr.IsValid() {
 		return ""
 	}
 	return addr.String()
 }
 
-func (c *config) trusts(addr netip.Addr) bool {
-	return slices.ContainsFunc(c.proxies, func(p netip.Prefix) bool { return p.Contains(addr) })
+// unverifiedIPs returns the addresses that an untrusted peer forwards, for access rules.
+func (c *config) unverifiedIPs(r *http.Request) string {
+	if c.params[clientaddr.Param] != nil || r.RemoteAddr == "" {
+		return ""
+	}
+	claims := c.proxies.Unverified(r.RemoteAddr, linesOf(r.Header))
+	if claims != "" {
+		c.guard.Warn(weir.Warning{
+			Code:    "untrusted-proxy",
+			Problem: "a peer that is not a trusted proxy forwarded a client's address, so all the clients behind it share the peer's ip",
+			Fix:     "if that peer is your own proxy, name it in weirhttp.WithTrustedProxies, or in --trusted-proxies for weir gateway",
+		})
+	}
+	return claims
 }
 
-// forwardedFor walks the header from its end, where the nearest proxy wrote.
-// Whatever stands before the first untrusted address is the client's own claim.
-// A hop that cannot be read gives no address: falling back to the proxy's would
-// pass an allow list that holds the proxy.
-func (c *config) forwardedFor(lines []string, peer netip.Addr) netip.Addr {
-	hops := 0
-	for _, line := range slices.Backward(lines) {
-		for line != "" {
-			comma := strings.LastIndexByte(line, ',')
-			hop := strings.TrimSpace(line[comma+1:])
-			line = line[:max(0, comma)]
-			if hops++; hops > maxHops {
-				return netip.Addr{}
-			}
-			if hop == "" {
-				continue
-			}
-			if c.forwardedHeader == "Forwarded" {
-				hop = forwardedNode(hop)
-			}
-			if peer, _ = rule.ParseIP(hop); !c.trusts(peer) {
-				return peer
-			}
-		}
-	}
-	return peer
-}
-
-// forwardedNode returns the "for" of one element of an RFC 7239 header.
-func forwardedNode(element string) string {
-	for pair := range strings.SplitSeq(element, ";") {
-		if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, "for") {
-			return strings.Trim(value, `"`)
-		}
-	}
-	return ""
+// linesOf is Header.Values for names that are known to be canonical.
+func linesOf(h http.Header) clientaddr.Header {
+	return func(name string) []string { return h[name] }
 }

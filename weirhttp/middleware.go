@@ -13,10 +13,10 @@ package weirhttp
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
 )
 
 // Middleware guards each request with one call to the guard. It may wrap a
@@ -26,7 +26,7 @@ import (
 // 5xx or a panic is a failure, unless the client had already gone. The handler
 // finds its call with [weir.EntryFrom].
 func Middleware(guard *weir.Guard, opts ...Option) func(http.Handler) http.Handler {
-	cfg := newConfig(config{guard: guard, refuse: writeRefusal, forwardedHeader: "X-Forwarded-For"}, opts)
+	cfg := newConfig(config{guard: guard, refuse: writeRefusal}, opts)
 	return func(next http.Handler) http.Handler {
 		m := &middleware{config: cfg, next: next, mux: cfg.mux}
 		if mux, ok := next.(*http.ServeMux); ok && (m.mux == nil || m.mux == mux) {
@@ -48,7 +48,7 @@ type middleware struct {
 }
 
 // exchange holds all that a guarded request needs on the heap, in one
-// allocation that just fits a size class.
+// allocation.
 type exchange struct {
 	writer
 	request http.Request
@@ -61,28 +61,25 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.prefix == "" {
 		path = weir.AtPath(r.Method, r.URL.Path)
 	}
-	entry, err := m.enter(r, rt.name, path)
+	body := watchBody(r)
+	entry, err := m.enter(body.whileQueued(r.Context()), r, rt.name, path)
 	if err != nil {
 		refuse(w, r, err, m.refuse)
 		return
 	}
-	m.serve(w, r, &rt, entry)
+	m.serve(w, r, &rt, entry, body)
 }
 
 // serve is apart so that a refusal needs none of its stack.
-func (m *middleware) serve(w http.ResponseWriter, r *http.Request, rt *route, entry weir.Entry) {
-	ctx := r.Context()
+func (m *middleware) serve(w http.ResponseWriter, r *http.Request, rt *route, entry weir.Entry, body *requestBody) {
 	x := new(exchange)
-	x.ResponseWriter, x.ctx = w, entry.ServerContext(ctx, nil)
+	x.ctx = entry.ServerContext(r.Context(), nil)
 	x.request = *r.WithContext(&x.ctx)
+	x.begin(w, &x.request, body)
 
-	outcome := weir.Failure
+	returned := false
 	defer func() {
-		// A client that hangs up makes handlers fail, and proxies panic. If that
-		// counted, any client could open a breaker for all.
-		if (outcome == weir.Failure || x.status == 0) && errors.Is(ctx.Err(), context.Canceled) {
-			outcome = weir.Ignored
-		}
+		outcome := x.outcome(r, returned)
 		if pattern := x.request.Pattern; pattern != r.Pattern {
 			if rt.guessed && pattern != rt.name && pattern != "" {
 				m.reroute(r, *rt, pattern, entry, outcome)
@@ -96,30 +93,26 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, rt *route, en
 		}
 	}()
 	if m.quotaHeaders {
-		setQuotasOf(w.Header(), entry)
+		x.sendQuotas(entry)
 	}
 	next := m.next
 	if rt.handler != nil {
 		next, x.request.Pattern = rt.handler, rt.name
 	}
 	next.ServeHTTP(&x.writer, &x.request)
-	if x.status < http.StatusInternalServerError {
-		outcome = weir.Success
-	}
-}
-
-func setQuotasOf(h http.Header, entry weir.Entry) {
-	var buf [4]weir.Quota
-	SetQuotaHeaders(h, entry.AppendQuotas(buf[:0])...)
+	returned = true
 }
 
 // enter takes the route's name without its prefix.
-func (c *config) enter(r *http.Request, route string, path weir.CallOption) (weir.Entry, error) {
+func (c *config) enter(ctx context.Context, r *http.Request, route string, path weir.CallOption) (weir.Entry, error) {
 	resource := c.resources.Get(route)
 	var buf [4]weir.CallOption
 	opts := append(buf[:0], path)
 	for _, name := range resource.Params() {
 		opts = append(opts, c.param(r, route, name))
+		if name == clientaddr.Param {
+			opts = append(opts, weir.Param(clientaddr.UnverifiedParam, c.unverifiedIPs(r)))
+		}
 	}
 	if c.priority != nil {
 		opts = append(opts, weir.AtPriority(c.priority(r)))
@@ -127,5 +120,5 @@ func (c *config) enter(r *http.Request, route string, path weir.CallOption) (wei
 	if c.cost != nil {
 		opts = append(opts, weir.Cost(c.cost(r)))
 	}
-	return resource.Entry(r.Context(), opts...)
+	return resource.Entry(ctx, opts...)
 }

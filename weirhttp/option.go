@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/handles"
 )
 
@@ -13,18 +14,17 @@ import (
 type Option func(*config)
 
 type config struct {
-	guard           *weir.Guard
-	resources       *handles.Cache[*weir.Resource]
-	mux             *http.ServeMux
-	resource        func(*http.Request) string
-	prefix          string
-	params          map[string]func(*http.Request) string
-	priority        func(*http.Request) weir.Priority
-	cost            func(*http.Request) int
-	refuse          func(http.ResponseWriter, *http.Request, *weir.BlockError)
-	quotaHeaders    bool
-	proxies         []netip.Prefix
-	forwardedHeader string
+	guard        *weir.Guard
+	resources    *handles.Cache[*weir.Resource]
+	mux          *http.ServeMux
+	resource     func(*http.Request) string
+	prefix       string
+	params       map[string]func(*http.Request) string
+	priority     func(*http.Request) weir.Priority
+	cost         func(*http.Request) int
+	refuse       func(http.ResponseWriter, *http.Request, *weir.BlockError)
+	quotaHeaders bool
+	proxies      clientaddr.Proxies
 }
 
 func newConfig(c config, opts []Option) *config {
@@ -86,12 +86,12 @@ func WithQuotaHeaders() Option { return func(c *config) { c.quotaHeaders = true 
 // "ip" is the last address in X-Forwarded-For that is not one of them. A peer on
 // a Unix socket then counts as one too.
 func WithTrustedProxies(ranges ...netip.Prefix) Option {
-	return func(c *config) { c.proxies = append(c.proxies, ranges...) }
+	return func(c *config) { c.proxies.Ranges = append(c.proxies.Ranges, ranges...) }
 }
 
 // WithForwardedHeader names the header that the trusted proxies write, in place
 // of X-Forwarded-For: Forwarded, or one that lists addresses, such as X-Real-IP.
 // Only one is ever read, because a client can forge the others.
 func WithForwardedHeader(name string) Option {
-	return func(c *config) { c.forwardedHeader = http.CanonicalHeaderKey(name) }
+	return func(c *config) { c.proxies.Header = http.CanonicalHeaderKey(name) }
 }

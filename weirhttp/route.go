@@ -69,7 +69,7 @@ func (m *middleware) reroute(r *http.Request, rt route, pattern string, guessed 
 	// The answer is written, so a rule must not make the call wait for long.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 50*time.Millisecond)
 	defer cancel()
-	entry, _ := m.enter(r.WithContext(ctx), pattern, weir.CallOption{}) // it is too late to refuse
-	entry.LongLived()                                                   // it has no latency to count
+	entry, _ := m.enter(ctx, r, pattern, weir.CallOption{}) // it is too late to refuse
+	entry.LongLived()                                       // it has no latency to count
 	entry.End(outcome)
 }

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/blame"
 )
 
 // Transport guards each request that it sends through base, or through
@@ -17,9 +17,11 @@ import (
 //
 // The resource is the URL's host in lower case, with its port unless that is the
 // scheme's own: "api.example.com" or "localhost:8080". A refused request is not
-// sent, and its error matches [weir.ErrBlocked]. A 5xx, a 429, a timeout and a
-// broken response are failures, and a request that is itself invalid or broken
-// is not. A call lasts until its response's body is closed or read to the end, or
+// sent, and its error matches [weir.ErrBlocked]. A 5xx, a timeout and a broken
+// response are failures, and a request that is itself invalid or broken is not. The
+// guard's classifier sees a 5xx or a 429 as a [StatusError].
+//
+// A call lasts until its response's body is closed or read to the end, or
 // its context ends.
 //
 // The options that apply are [WithResource], [WithPrefix], [WithParam],
@@ -43,7 +45,7 @@ type transport struct {
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	name := cmp.Or(t.resource(r), Unmatched)
-	entry, err := t.enter(r, name, weir.CallOption{})
+	entry, err := t.enter(r.Context(), r, name, weir.CallOption{})
 	if err != nil {
 		if r.Body != nil {
 			r.Body.Close() // a RoundTripper must, even when it sends nothing
@@ -53,14 +55,10 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
 	outcome := weir.Failure // if base panics
 	defer func() { entry.End(outcome) }()
-	if mayBreak(r) {
-		call.upload = &upload{ReadCloser: r.Body}
-		r = r.WithContext(call.ctx)
-		r.Body = call.upload
-	}
+	r, call.upload = blame.Watch(r)
 	resp, err := t.base.RoundTrip(r)
 	if err != nil {
-		outcome = call.classify(err)
+		outcome = call.unanswered(r, err)
 	} else if resp != nil {
 		call.follow(r.Method, resp)
 		entry = weir.Entry{}
@@ -79,33 +77,23 @@ type outbound struct {
 	guard    *weir.Guard
 	resource string
 	ctx      context.Context
-	upload   *upload
+	upload   *blame.Upload
+}
+
+// unanswered returns what it means that a request got no response.
+func (c outbound) unanswered(r *http.Request, err error) weir.Outcome {
+	if c.upload.Stalled() || blame.Unsendable(r, err) {
+		return weir.Ignored
+	}
+	return c.classify(err)
 }
 
 func (c outbound) classify(err error) weir.Outcome {
 	// net/http reports a cancellation by its cause, which may be any error.
-	if errors.Is(c.ctx.Err(), context.Canceled) {
-		return weir.Ignored
-	}
-	// A bad request says nothing of the host, and is often made of what a client sent.
-	if c.upload != nil && c.upload.broken.Load() || isInvalidRequest(err) {
+	if errors.Is(c.ctx.Err(), context.Canceled) || c.upload.Err() != nil {
 		return weir.Ignored
 	}
 	return c.guard.Classify(c.resource, err)
-}
-
-// mayBreak reports whether a request's body is a stream. One in memory or in a
-// file is left unwrapped, as net/http has faster ways to send those.
-func mayBreak(r *http.Request) bool {
-	_, isFile := r.Body.(*os.File)
-	return r.Body != nil && r.Body != http.NoBody && r.GetBody == nil && !isFile
-}
-
-// isInvalidRequest goes by the text, as net/http has no types for these errors.
-func isInvalidRequest(err error) bool {
-	text := err.Error()
-	return strings.HasPrefix(text, "net/http: invalid ") || strings.HasPrefix(text, "unsupported protocol scheme") ||
-		strings.Contains(text, "request header list larger")
 }
 
 // authority gives every spelling of a server one name.

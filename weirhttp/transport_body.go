@@ -4,17 +4,13 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/weir-go/weir"
 )
 
 // follow makes the call end with its response.
 func (c outbound) follow(method string, resp *http.Response) {
-	outcome := weir.Success
-	if resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests {
-		outcome = weir.Failure
-	}
+	outcome := c.answered(resp)
 	// HTTP/2 has an empty body of its own.
 	if resp.Body == nil || resp.Body == http.NoBody || resp.ProtoMajor >= 2 && (resp.ContentLength == 0 || method == http.MethodHead) {
 		c.entry.End(outcome)
@@ -84,24 +80,4 @@ func (u *upgraded) CloseWrite() error {
 		return conn.CloseWrite()
 	}
 	return http.ErrNotSupported
-}
-
-// upload notes whether a request's own body broke.
-type upload struct {
-	io.ReadCloser
-	broken, closed atomic.Bool
-}
-
-func (u *upload) Read(p []byte) (int, error) {
-	n, err := u.ReadCloser.Read(p)
-	if err != nil && err != io.EOF && !u.closed.Load() {
-		u.broken.Store(true)
-	}
-	return n, err
-}
-
-// Close fails a Read that is under way, which is then no fault of the body.
-func (u *upload) Close() error {
-	u.closed.Store(true)
-	return u.ReadCloser.Close()
 }

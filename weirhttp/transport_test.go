@@ -94,7 +94,7 @@ func TestTransportOutcomes(t *testing.T) {
 	}{
 		"200":         {base: answering(200, text()), want: weir.Success},
 		"404":         {base: answering(404, text()), want: weir.Success},
-		"429":         {base: answering(429, text()), want: weir.Failure},
+		"429":         {base: answering(429, text()), want: weir.Success},
 		"503":         {base: answering(503, text()), want: weir.Failure},
 		"broken body": {base: answering(200, iotest.ErrReader(io.ErrUnexpectedEOF)), want: weir.Failure},
 		"no route":    {base: func(*http.Request) (*http.Response, error) { return nil, errors.New("no route") }, want: weir.Failure},
@@ -114,6 +114,34 @@ func TestTransportOutcomes(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheClassifierSeesStatuses(t *testing.T) {
+	for status, want := range map[int]weir.Outcome{404: weir.Success, 429: weir.Failure, 500: weir.Failure, 501: weir.Ignored} {
+		guard, err := weir.New(weir.WithClassifier(func(_ string, err error) weir.Outcome {
+			if s, ok := errors.AsType[*weirhttp.StatusError](err); ok && s.StatusCode == http.StatusNotImplemented {
+				return weir.Ignored
+			}
+			return weir.Failure
+		}))
+		require.NoError(t, err)
+		require.NoError(t, fetch(t.Context(), &http.Client{Transport: weirhttp.Transport(guard, answering(status, strings.NewReader("")))}, "http://api.test"))
+		assert.Equal(t, endedOnce(want), endings(guard, "api.test"), status)
+		guard.Close()
+	}
+}
+
+func TestAFallbackCoversTheRefusalOfATransport(t *testing.T) {
+	guard := clientGuard(t, weir.Breaker("api.test").ConsecutiveErrors(1))
+	client := &http.Client{Transport: weirhttp.Transport(guard, upstream(func(*http.Request) (*http.Response, error) { return nil, io.EOF }))}
+	price := weir.Wrap(guard, "price", func(ctx context.Context, url string) (int, error) { return 0, fetch(ctx, client, url) }).
+		Fallback(func(context.Context, string, error) (int, error) { return 7, nil })
+	_, err := price.Call(t.Context(), "http://api.test")
+	require.ErrorIs(t, err, io.EOF)
+	cached, err := price.Call(t.Context(), "http://api.test")
+	require.NoError(t, err)
+	assert.Equal(t, 7, cached)
+	assert.Equal(t, [4]int{weir.Failure: 1, weir.Ignored: 1}, endings(guard, "price"))
 }
 
 func TestTransportHoldsTheCallForTheBody(t *testing.T) {
@@ -247,20 +275,57 @@ func TestTransportDoesNotBlameTheHostForABadRequest(t *testing.T) {
 	server.EnableHTTP2, server.Config.MaxHeaderBytes = true, 4096
 	server.StartTLS()
 	defer server.Close()
+	text := func() io.ReadCloser { return io.NopCloser(strings.NewReader("text")) }
+	again := func() (io.ReadCloser, error) { return text(), nil }
 	for name, spoil := range map[string]func(*http.Request){
-		"header": func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
-		"size":   func(r *http.Request) { r.Header.Set("X-Name", strings.Repeat("a", 10_000)) },
-		"scheme": func(r *http.Request) { r.URL.Scheme = "ftp" },
-		"upload": func(r *http.Request) { r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)) },
+		"header":       func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
+		"size":         func(r *http.Request) { r.Header.Set("X-Name", strings.Repeat("a", 10_000)) },
+		"upgrade":      func(r *http.Request) { r.Header.Set("Upgrade", "h2c") },
+		"connection":   func(r *http.Request) { r.Header.Set("Connection", "TE") },
+		"host":         func(r *http.Request) { r.Host = "a b" },
+		"no host":      func(r *http.Request) { r.URL.Host = "" },
+		"method":       func(r *http.Request) { r.Method = "A B" },
+		"no body":      func(r *http.Request) { r.ContentLength = 5 },
+		"long stream":  func(r *http.Request) { r.Body, r.ContentLength = text(), 2 },
+		"short stream": func(r *http.Request) { r.Body, r.ContentLength = text(), 9 },
+		"long text":    func(r *http.Request) { r.Body, r.GetBody, r.ContentLength = text(), again, 2 },
+		"short text":   func(r *http.Request) { r.Body, r.GetBody, r.ContentLength = text(), again, 9 },
+		"scheme":       func(r *http.Request) { r.URL.Scheme = "ftp" },
+		"upload":       func(r *http.Request) { r.Body = io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF)) },
 	} {
 		guard := clientGuard(t)
 		r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
 		require.NoError(t, err)
 		require.NoError(t, fetch(t.Context(), server.Client(), server.URL)) // which learns the server's limits
 		spoil(r)
-		_, err = weirhttp.Transport(guard, server.Client().Transport).RoundTrip(r) //nolint:bodyclose // there is no response
-		require.Error(t, err)
-		assert.Equal(t, endedOnce(weir.Ignored), endings(guard, r.URL.Host), name)
+		named := weirhttp.WithResource(func(*http.Request) string { return "host" })
+		resp, err := weirhttp.Transport(guard, server.Client().Transport, named).RoundTrip(r)
+		if err == nil { // HTTP/2 leaves it to the server to notice a body that is short or missing
+			resp.Body.Close()
+			assert.Zero(t, endings(guard, "host")[weir.Failure], name)
+			continue
+		}
+		assert.Equal(t, endedOnce(weir.Ignored), endings(guard, "host"), "%s: %v", name, err)
+	}
+}
+
+func TestTransportBlamesATimeoutOnWhoeverStalled(t *testing.T) {
+	for want, body := range map[weir.Outcome]func() io.Reader{
+		weir.Failure: func() io.Reader { return iotest.OneByteReader(strings.NewReader("text")) },
+		weir.Ignored: func() io.Reader {
+			r, w := io.Pipe()
+			time.AfterFunc(time.Minute, func() { w.Close() })
+			return r
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			guard := clientGuard(t)
+			client := serveInMemory(t, &http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Minute) })}).client(false)
+			client.Transport, client.Timeout = weirhttp.Transport(guard, client.Transport), time.Second
+			_, err := client.Post("http://a.test", "text/plain", body()) //nolint:bodyclose // there is no response
+			require.Error(t, err)
+			assert.Equal(t, endedOnce(want), endings(guard, "a.test"))
+		})
 	}
 }
 
