@@ -44,6 +44,7 @@ lets the requests in flight finish.`,
 			flags.Func("upstream-ca", "trust the PEM certificates in this `FILE` for an https upstream, in place of the system's", g.trustAuthority)
 			flags.DurationVar(&g.drain, "drain", 25*time.Second, "`TIME` that requests get to finish after SIGTERM")
 			flags.DurationVar(&g.cfg.Timeout, "upstream-timeout", time.Minute, "`TIME` to wait for a response's headers, or 0 for no limit")
+			flags.DurationVar(&g.cfg.StallTimeout, "stall-timeout", gateway.DefaultStallTimeout, "cut off a client whose upload or download makes no progress for this `TIME`")
 			flags.DurationVar(&g.redisTimeout, "redis-timeout", cluster.DefaultTimeout, "`TIME` that a request waits for Redis before it counts as down")
 			flags.IntVar(&g.fleetSize, "fleet-size", 1, "assume `N` gateways until Redis has answered once")
 			flags.BoolVar(&g.cfg.RewriteHost, "rewrite-host", false, "send the upstream's own name as Host, and not the client's")
@@ -81,15 +82,21 @@ func (g *gatewayFlags) trust(list string) error {
 
 func (g *gatewayFlags) trustAuthority(path string) error {
 	pem, err := os.ReadFile(path)
-	if g.cfg.RootCAs = x509.NewCertPool(); err == nil && !g.cfg.RootCAs.AppendCertsFromPEM(pem) {
+	if err != nil {
+		return err
+	}
+	g.cfg.RootCAs = x509.NewCertPool()
+	found := g.cfg.RootCAs.AppendCertsFromPEM(pem)
+	if !found {
 		return errors.New("want a file with a PEM certificate")
 	}
-	return err
+	return nil
 }
 
 func (g *gatewayFlags) check(hasStore bool) error {
 	u, err := url.Parse(g.upstream)
-	switch g.cfg.Upstream = u; {
+	g.cfg.Upstream = u
+	switch {
 	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
 		return usagef("want --upstream with a URL such as http://127.0.0.1:3000")
 	case u.User != nil:
@@ -98,6 +105,8 @@ func (g *gatewayFlags) check(hasStore bool) error {
 		return usagef("want --rules with a file, or --redis for the fleet's rules")
 	case g.drain < 0 || g.cfg.Timeout < 0:
 		return usagef("--drain or --upstream-timeout is negative, want 0 or more")
+	case g.cfg.StallTimeout <= 0:
+		return usagef("--stall-timeout is %s, want more than 0", g.cfg.StallTimeout)
 	case g.fleetSize < 1:
 		return usagef("--fleet-size is %d, want 1 or more", g.fleetSize)
 	}
@@ -118,12 +127,13 @@ func (g *gatewayFlags) run(ctx context.Context, con console, _ []string) error {
 	if store != nil {
 		opts = append(opts, weir.WithStore(store, cluster.WithFleetSize(g.fleetSize), cluster.WithTimeout(g.redisTimeout)))
 	}
-	if g.cfg.Guard, err = weir.New(opts...); err != nil {
+	g.cfg.Guard, err = weir.New(opts...)
+	if err != nil {
 		return err
 	}
 	defer g.cfg.Guard.Close()
 	if g.rules != "" {
-		watcher, err := g.watch(store != nil)
+		watcher, err := g.watch()
 		if err != nil {
 			return err
 		}
@@ -138,7 +148,7 @@ func (g *gatewayFlags) run(ctx context.Context, con console, _ []string) error {
 
 // watch follows the rules file, and warns of each version's rules that will not
 // do what they say. The fleet's rules get no warning: most are for other services.
-func (g *gatewayFlags) watch(hasStore bool) (*rulefile.Watcher, error) {
+func (g *gatewayFlags) watch() (*rulefile.Watcher, error) {
 	source := rulefile.SourceName(g.rules)
 	g.cfg.Sources = append(g.cfg.Sources, source)
 	cfg := g.cfg
@@ -146,7 +156,7 @@ func (g *gatewayFlags) watch(hasStore bool) (*rulefile.Watcher, error) {
 		if e.Source != source || e.Error != "" {
 			return
 		}
-		for _, advice := range cfg.Advise(cfg.Guard.Source(source).Rules(), hasStore) {
+		for _, advice := range cfg.Advise(cfg.Guard.Source(source).Rules()) {
 			cfg.Logger.Warn(advice.Problem, "rule", advice.Rule)
 		}
 	}, weir.EventRules)

@@ -16,21 +16,20 @@ type Advice struct {
 	Rule, Problem string
 }
 
-// Advise lists such rules. hasStore says whether the gateway is part of a fleet.
-func (c *Config) Advise(rules weir.Rules, hasStore bool) []Advice {
+// Advise lists such rules.
+func (c *Config) Advise(rules weir.Rules) []Advice {
 	var advice []Advice
 	httpParam := regexp.MustCompile(`^(ip|host|(?i:header|query|cookie|path):\S+|)$`)
 	routeStart := regexp.MustCompile(`^([/*]|[A-Z-]+(\*| [/*]))`)
 	notInPath := regexp.MustCompile(`%[[:xdigit:]]{2}|\?|//|/\.\.?(/|$)|/:\w`)
 	wildcard := regexp.MustCompile(wildcards)
-	check := func(id string, s rule.Scope, mode rule.Mode, params ...string) {
+	check := func(id string, s rule.Scope, params ...string) {
 		add := func(wanted bool, problem string) {
 			if wanted && !s.Disabled {
 				advice = append(advice, Advice{id, problem})
 			}
 		}
 		_, path, _ := strings.Cut(wildcard.ReplaceAllString(s.Resource, ""), "/")
-		add(mode != "" && !hasStore, "it is a cluster rule, but with no Redis its limit holds for this gateway alone: give --redis")
 		add(!routeStart.MatchString(s.Resource), `no request matches it: want a route such as "/api/*" or "POST /login"`)
 		add(notInPath.MatchString(s.Resource), "it will not match what it seems to: want a clean path with no query or percent-escapes, and {id} for :id")
 		add(c.IgnoreCase && path != strings.ToLower(path), "no request matches it under --ignore-case: want its path in lower case")

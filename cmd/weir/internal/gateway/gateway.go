@@ -30,6 +30,9 @@ type Config struct {
 	RootCAs *x509.CertPool
 	// Timeout bounds the wait for a response's headers. Zero is no bound.
 	Timeout time.Duration
+	// StallTimeout bounds the time that an upload or a download may make no
+	// progress, under [Gateway.Serve]. Zero is [DefaultStallTimeout].
+	StallTimeout time.Duration
 	// TrustedProxies may say who the client is, in X-Forwarded-For.
 	TrustedProxies []netip.Prefix
 	// RewriteHost sends the upstream its own name, and not the client's Host.

@@ -21,7 +21,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cmd/weir/internal/gateway"
 )
 
@@ -272,17 +271,17 @@ func TestOnlyTrustedProxiesNameTheClient(t *testing.T) {
 func TestAdvice(t *testing.T) {
 	rules, err := weir.Collect(
 		daily("/fine/{ID}", 1), weir.Breaker(gateway.Upstream).ErrorCount(1), daily("off", 1).Disabled(),
-		daily("checkout", 1).Named("name"), daily("/a", 1).Cluster(cluster.Exact).Named("cluster"),
+		daily("checkout", 1).Named("name"),
 		daily("GET /Admin", 1).Named("case"), weir.Access("*", "user").Deny("a").Named("param"))
 	require.NoError(t, err)
-	advised := func(cfg gateway.Config, hasStore bool) (names []string) {
-		for _, a := range cfg.Advise(rules, hasStore) {
+	advised := func(cfg gateway.Config) (names []string) {
+		for _, a := range cfg.Advise(rules) {
 			names = append(names, a.Rule)
 		}
 		return names
 	}
-	assert.Equal(t, []string{"param", "name", "cluster"}, advised(gateway.Config{}, false))
-	assert.Equal(t, []string{"param", "name", "case"}, advised(gateway.Config{IgnoreCase: true}, true))
+	assert.Equal(t, []string{"param", "name"}, advised(gateway.Config{}))
+	assert.Equal(t, []string{"param", "name", "case"}, advised(gateway.Config{IgnoreCase: true}))
 }
 
 func TestFinalSlashMeetsTheRulesOfBothReadings(t *testing.T) {
@@ -314,7 +313,7 @@ func TestAdviceOnRoutesThatNoRequestMatches(t *testing.T) {
 		for _, resource := range resources {
 			rules, err := weir.Collect(daily(resource, 1))
 			require.NoError(t, err)
-			assert.Len(t, new(gateway.Config).Advise(rules, false), want, resource)
+			assert.Len(t, new(gateway.Config).Advise(rules), want, resource)
 		}
 	}
 }

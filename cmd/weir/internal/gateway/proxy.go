@@ -4,34 +4,33 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir/internal/blame"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/weirhttp"
 )
 
-func newProxy(cfg Config, transport http.RoundTripper) http.Handler {
+func newProxy(cfg Config, up *upstream) http.Handler {
 	logger := slog.New(newThrottle(cfg.Logger.Handler()))
 	return &httputil.ReverseProxy{
-		Rewrite:      cfg.rewrite,
-		Transport:    transport,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			cfg.rewrite(r)
+			up.judged.Load().dropLookalikes(r.Out.Header)
+		},
+		Transport:    up,
 		BufferPool:   new(buffers),
 		ErrorLog:     slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, logger) },
 	}
 }
 
-// rewrite passes on what earlier proxies said of the client only if they are
-// trusted. ReverseProxy has already dropped Forwarded and X-Forwarded-*.
 func (c *Config) rewrite(r *httputil.ProxyRequest) {
 	r.SetURL(c.Upstream)
 	if !c.RewriteHost {
@@ -42,25 +41,7 @@ func (c *Config) rewrite(r *httputil.ProxyRequest) {
 		delete(r.Out.Header, "Upgrade")
 		delete(r.Out.Header, "Connection")
 	}
-	if !c.trusts(r.In.RemoteAddr) {
-		delete(r.Out.Header, "X-Real-Ip")
-		r.SetXForwarded()
-		return
-	}
-	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
-	r.SetXForwarded()
-	for _, name := range []string{"X-Forwarded-Host", "X-Forwarded-Proto", "Forwarded"} {
-		if values := r.In.Header[name]; values != nil {
-			r.Out.Header[name] = values
-		}
-	}
-}
-
-func (c *Config) trusts(peer string) bool {
-	return slices.ContainsFunc(c.TrustedProxies, func(p netip.Prefix) bool {
-		addr, _ := rule.ParseIP(peer)
-		return p.Contains(addr)
-	})
+	setForwarded(r, clientaddr.Proxies{Ranges: c.TrustedProxies})
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.Logger) {
@@ -70,18 +51,16 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.
 		weirhttp.Refuse(w, r, err)
 		return
 	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	if blame.IsTimeout(err) {
 		status = http.StatusGatewayTimeout
+	}
+	if client, ok := errors.AsType[clientError](err); ok {
+		status = client.status
 	}
 	if _, ok := errors.AsType[upstreamError](err); ok {
 		logger.Warn("upstream failed", "error", err)
 	} else {
 		entry.End(weir.Ignored) // or any client could open a route's breaker
-	}
-	if errors.Is(err, errClientBody) {
-		status = http.StatusBadRequest
-	} else if errors.Is(err, errClientHeaders) {
-		status = http.StatusRequestHeaderFieldsTooLarge
 	}
 	http.Error(w, http.StatusText(status), status)
 }

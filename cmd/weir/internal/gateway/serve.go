@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,7 +13,13 @@ import (
 	"time"
 )
 
-const heapFloor = 16 << 20
+const (
+	heapFloor      = 16 << 20
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	drainPoll      = 10 * time.Millisecond
+)
 
 // Serve answers on a listener, with TLS unless that is nil, until the context
 // ends. It then takes no more connections, gives the requests in flight the drain
@@ -26,16 +33,17 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *t
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	var inFlight atomic.Int64
-	// Bodies and responses have no time limit, as they may be streams.
+	handler := cutOffStalls(g, cmp.Or(g.cfg.StallTimeout, DefaultStallTimeout))
+	// There is no limit on the whole of a body or a response, as they may be streams.
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			inFlight.Add(1)
 			defer inFlight.Add(-1)
-			g.ServeHTTP(w, r)
+			handler.ServeHTTP(w, r)
 		}),
 		BaseContext: func(net.Listener) context.Context { return requests },
 		TLSConfig:   tlsConfig, ErrorLog: slog.NewLogLogger(newThrottle(g.cfg.Logger.Handler()), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 	}
 	defer server.Close()
 
@@ -45,9 +53,10 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *t
 		g.cfg.Logger.Info("draining", "requests", inFlight.Load())
 		grace, cancel := context.WithTimeout(requests, drain)
 		defer cancel()
+		_ = server.Shutdown(grace) // it fails when the time is over, which is logged below
 		// Shutdown does not wait for the connections that were upgraded.
-		for _ = server.Shutdown(grace); inFlight.Load() > 0 && grace.Err() == nil; {
-			time.Sleep(10 * time.Millisecond)
+		for inFlight.Load() > 0 && grace.Err() == nil {
+			time.Sleep(drainPoll)
 		}
 		if left := inFlight.Load(); left > 0 {
 			g.cfg.Logger.Warn("the time to drain is over", "cut_off", left)

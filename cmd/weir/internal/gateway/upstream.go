@@ -3,15 +3,15 @@ package gateway
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"strings"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/internal/blame"
 )
 
 // Upstream is the resource of the breaker on the whole upstream. Breaker rules
@@ -23,25 +23,28 @@ const (
 	maxIdle     = 1024
 )
 
-var (
-	errClientBody    = errors.New("reading the request's body")
-	errClientHeaders = errors.New("the request's headers are too large for the upstream")
-)
+// clientError is a request that failed by its own fault.
+type clientError struct {
+	error
+	status int
+}
 
 // upstreamError is a failure that the client cannot have caused.
 type upstreamError struct{ error }
 
 func (e upstreamError) Unwrap() error { return e.error }
 
-// upstream is a transport behind a breaker. The breaker has a guard of its own,
-// or rules on "*" would meet each request twice.
+// upstream is a transport behind the user's breakers on [Upstream], or else behind
+// a [watchdog]. The breakers have a guard of their own, or rules on "*" would meet
+// each request twice.
 type upstream struct {
 	transport *http.Transport
+	watchdog  *watchdog
 	guard     *weir.Guard
 	resource  *weir.Resource
-	// any5xx is set under the user's own rules. The default breaker leaves a 500
-	// alone, so that a bug in one route cannot shut the rest.
-	any5xx atomic.Bool
+	hasRules  atomic.Bool
+	// judged holds the headers that the rules read.
+	judged atomic.Pointer[headerNames]
 }
 
 func newUpstream(cfg Config) (*upstream, error) {
@@ -52,7 +55,7 @@ func newUpstream(cfg Config) (*upstream, error) {
 	guard.Subscribe(func(e weir.Event) {
 		cfg.Logger.Warn("breaker on the upstream is "+string(e.To), "rule", e.Rule, "was", string(e.From))
 	}, weir.EventBreaker)
-	return &upstream{guard: guard, resource: guard.Resource(Upstream), transport: &http.Transport{
+	transport := &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: cfg.RootCAs},
 		ForceAttemptHTTP2:     true,
@@ -62,85 +65,90 @@ func newUpstream(cfg Config) (*upstream, error) {
 		MaxIdleConnsPerHost:   maxIdle,
 		IdleConnTimeout:       time.Minute,
 		DisableCompression:    true, // bodies pass as they are
-	}}, nil
+	}
+	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream)}
+	u.judged.Store(judgedHeaders(nil))
+	return u, nil
 }
 
-// follow takes over the breaker rules that name the upstream.
+// follow takes over the breaker rules that name the upstream, and notes the headers
+// that the other rules read.
 func (u *upstream) follow(cfg Config) {
 	var own weir.Rules
+	var params []string
 	for _, source := range cfg.Sources {
-		for _, r := range cfg.Guard.Source(source).Rules().Breaker {
+		rules := cfg.Guard.Source(source).Rules()
+		params = append(params, paramsOf(rules)...)
+		for _, r := range rules.Breaker {
 			if r.Resource == Upstream {
 				own.Breaker = append(own.Breaker, r)
 			}
 		}
 	}
-	var rules weir.Rule = own
-	if u.any5xx.Store(own.Len() > 0); own.Len() == 0 {
-		rules = weir.Breaker(Upstream).ErrorRatio(0.5)
-	}
-	if err := u.guard.SetRules(rules); err != nil {
+	u.judged.Store(judgedHeaders(params))
+	if err := u.guard.SetRules(own); err != nil {
 		cfg.Logger.Error("breaker on the upstream not changed", "error", err)
+		return
 	}
+	// A rule on trial must not take the default's protection away.
+	u.hasRules.Store(slices.ContainsFunc(own.Breaker, func(r breaker.Rule) bool { return !r.Shadow }))
 }
 
 func (u *upstream) close() {
+	u.watchdog.close()
 	u.transport.CloseIdleConnections()
 	_ = u.guard.Close() // it has no store that could fail
 }
 
 // RoundTrip judges the upstream by a response's headers, so a long stream holds
-// no probe.
+// no probe. The proxy closes the body of a request that is refused.
 func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
+	watched := !u.hasRules.Load()
+	if watched {
+		if err := u.watchdog.admit(); err != nil {
+			return nil, err
+		}
+	}
 	entry, err := u.resource.Entry(r.Context())
 	if err != nil {
-		return nil, err // the proxy closes the body
+		return nil, err
 	}
-	var body *clientBody
-	if r.Body != nil {
-		body = &clientBody{ReadCloser: r.Body}
-		r = r.WithContext(r.Context())
-		r.Body = body
-	}
-	response, err := u.transport.RoundTrip(r)
-	outcome := weir.Ignored
+	response, err := u.send(r)
+	_, unanswered := errors.AsType[upstreamError](err)
 	switch {
+	case unanswered || err == nil && response.StatusCode >= http.StatusInternalServerError:
+		entry.End(weir.Failure)
 	case err == nil:
-		outcome = u.judge(response.StatusCode)
-	case body != nil && body.failed.Load():
-		err = fmt.Errorf("%w: %w", errClientBody, err)
-	case strings.Contains(err.Error(), "request header list larger"): // HTTP/2's error has no exported type
-		err = errClientHeaders
-	case r.Header.Get("Upgrade") != "" && !strings.EqualFold(r.Header.Get("Upgrade"), "websocket"):
-		// The transport refuses any other upgrade if the upstream speaks HTTP/2.
-	case r.Context().Err() == nil && (body == nil || !body.partway.Load()):
-		outcome, err = weir.Failure, upstreamError{err}
+		entry.End(weir.Success)
+	default:
+		entry.End(weir.Ignored)
 	}
-	entry.End(outcome)
+	if err == nil {
+		u.watchdog.answered()
+	} else if watched {
+		u.watchdog.lost(r.Context())
+	}
 	return response, err
 }
 
-func (u *upstream) judge(status int) weir.Outcome {
-	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout || status >= http.StatusInternalServerError && u.any5xx.Load() {
-		return weir.Failure
+// send says in its error's type whose fault a failure is, where that is known.
+func (u *upstream) send(r *http.Request) (*http.Response, error) {
+	r, upload := blame.Watch(r)
+	response, err := u.transport.RoundTrip(r)
+	broken := upload.Err()
+	switch {
+	case err == nil:
+		return response, nil
+	case blame.IsTimeout(broken):
+		return nil, clientError{broken, http.StatusRequestTimeout}
+	case broken != nil:
+		return nil, clientError{broken, http.StatusBadRequest}
+	case blame.HeadersTooLarge(err):
+		return nil, clientError{err, http.StatusRequestHeaderFieldsTooLarge}
+	case r.Context().Err() != nil, blame.Unsendable(r, err):
+		return nil, err
+	case upload.Partway(): // an upstream may rightly hang up on an upload that is too slow or too large
+		return nil, err
 	}
-	return weir.Success
-}
-
-// clientBody notes how far an upload came. An upstream may rightly hang up on
-// one that is too slow or too large.
-type clientBody struct {
-	io.ReadCloser
-	partway, failed atomic.Bool
-}
-
-func (b *clientBody) Read(p []byte) (int, error) {
-	b.partway.Store(true)
-	n, err := b.ReadCloser.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.partway.Store(false)
-	} else if err != nil && !errors.Is(err, http.ErrBodyReadAfterClose) {
-		b.failed.Store(true)
-	}
-	return n, err
+	return nil, upstreamError{err}
 }

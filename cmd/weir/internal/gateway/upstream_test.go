@@ -28,7 +28,7 @@ func TestDefaultBreakerOpensOnADeadUpstream(t *testing.T) {
 		require.Equal(t, 502, r.status(fmt.Sprint("GET /", i)))
 	}
 	assert.Equal(t, 503, r.status("GET /other"))
-	assert.EqualValues(t, 20, r.reached.Load())
+	assert.EqualValues(t, 21, r.reached.Load(), "one is the probe")
 
 	entry, err := r.guard.Entry(t.Context(), "*")
 	require.NoError(t, err)
@@ -164,4 +164,32 @@ func TestNoUpgradeToHTTP2(t *testing.T) {
 		_, got := r.ask("GET /", "Connection: Upgrade", "Upgrade: "+protocol)
 		assert.Equal(t, want, got, protocol)
 	}
+}
+
+func TestALookalikeOfAJudgedHeaderIsDropped(t *testing.T) {
+	r := start(t, setup{handler: func(w http.ResponseWriter, r *http.Request) {
+		for name, values := range r.Header {
+			if values[0] == "sent" {
+				fmt.Fprint(w, name)
+			}
+		}
+	}}, weir.Access("*", "header:x-api-key").Deny("banned"), weir.Hotspot("*", "header:tenant_id").Concurrency(9))
+	for name, want := range map[string]string{
+		"X-Api-Key": "X-Api-Key", "X_Api_Key": "", "x-api_key": "", "X.Api.Key": "", "tenant_id": "Tenant_id", "Tenant-Id": "",
+		"X_Forwarded_For": "", "X_Real_IP": "", "other_name": "Other_name",
+	} {
+		_, got := r.ask("GET /", name+": sent")
+		assert.Equal(t, want, got, name)
+	}
+}
+
+func TestQuotaHeadersOutlastAnEarlyHint(t *testing.T) {
+	r := start(t, setup{Config: gateway.Config{QuotaHeaders: true}, handler: func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusEarlyHints)
+		w.Header().Set("RateLimit", `"theirs";r=1`)
+	}}, weir.Flow("*").Concurrency(5).Named("ours"))
+	response, err := http.Get("http://" + r.addr)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, []string{`"ours";r=4, "theirs";r=1`}, response.Header.Values("RateLimit"))
 }
