@@ -3,21 +3,18 @@ package weir
 import (
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"github.com/weir-go/weir/cluster"
-	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/internal/fleet"
-	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/report"
+	"github.com/weir-go/weir/rule"
 )
 
 // StoreStatus describes a guard's store, and its place in the fleet.
 type StoreStatus = cluster.Status
 
 // WithStore makes the guard part of a fleet, whose instances share the limits of
-// Cluster rules. Without it those rules hold for this guard alone, on an embedded
-// store. A store that is down does not stop the guard from starting.
+// Cluster rules. Without it such a rule is an error. A store that is down does not stop the guard from starting.
 func WithStore(store cluster.Store, opts ...cluster.Option) Option {
 	return func(c *config) error {
 		if store == nil {
@@ -58,16 +55,18 @@ func (g *Guard) publishOutage(cause error) {
 	g.events.Publish(e)
 }
 
-// newClusterSet is called under Guard.change.
-func (g *Guard) newClusterSet(d *definition) limit.Set {
-	node := g.fleet.node.Load()
-	if node == nil {
-		cfg := fleet.Configure(cluster.WithHeartbeat(time.Minute))
-		cfg.InProcess = true
-		node, _ = fleet.Join(memstore.New(), cfg) // fails only on a bad option
-		g.fleet.node.Store(node)
+// storeFaults lists the cluster rules of a guard that has no store. Each instance
+// would admit the whole limit.
+func (g *Guard) storeFaults(defs []*definition) (faults rule.Faults) {
+	for _, d := range defs {
+		if g.store.store == nil && d.limit != nil && d.limit.Cluster != "" && !d.Disabled {
+			faults = append(faults, rule.Fault{
+				Kind: d.plain.Kind(), Rule: d.id, Field: "cluster",
+				Problem: "is set and there is no store, want weir.WithStore (--redis for weir gateway), or no cluster for a limit on each instance",
+			})
+		}
 	}
-	return limit.NewCluster(node, d.limit)
+	return faults
 }
 
 func (g *Guard) closeFleet() {

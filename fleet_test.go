@@ -80,26 +80,26 @@ func TestFleetAdmitsExactlyTheLimit(t *testing.T) {
 	}
 }
 
-func TestFleetOfOneNeedsNoStore(t *testing.T) {
-	for _, mode := range fleetModes {
-		synctest.Test(t, func(t *testing.T) {
-			g, err := weir.New()
-			require.NoError(t, err)
-			defer g.Close()
-			assert.Nil(t, g.Snapshot().Store)
-			require.NoError(t, g.SetRules(weir.Flow("r").TokenBucket(20, time.Second).Cluster(mode)))
-			assert.Equal(t, 20, fleetPasses(t, []*weir.Guard{g}, 50, "r"), mode)
-			time.Sleep(time.Second / 2)
-			assert.Equal(t, 10, fleetPasses(t, []*weir.Guard{g}, 50, "r"), mode)
-			assert.True(t, g.Snapshot().Store.Up)
-		})
+func TestAClusterRuleNeedsAStore(t *testing.T) {
+	for _, mode := range []cluster.Mode{cluster.Exact, cluster.Leased, cluster.Split} {
+		r := weir.Flow("r").TokenBucket(20, time.Second).Cluster(mode)
+		_, err := weir.New(weir.WithRules(r))
+		require.ErrorContains(t, err, "WithStore")
+		_, err = weir.NewLimiter(r)
+		require.ErrorContains(t, err, "WithStore")
+
+		g, err := weir.New(weir.WithRules(r.Disabled()))
+		require.NoError(t, err)
+		require.ErrorContains(t, g.SetRules(r), "WithStore")
+		assert.Len(t, g.Snapshot().Rules, 1)
+		assert.Nil(t, g.Snapshot().Store)
+		require.NoError(t, g.Close())
 	}
 }
 
 func TestFleetLinksNoRedis(t *testing.T) {
 	deps, err := exec.Command("go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
-	assert.Contains(t, string(deps), "cluster/memstore")
 	assert.NotContains(t, string(deps), "redis")
 }
 

@@ -91,7 +91,7 @@ func (g *Guard) install(next sourceState) error {
 		return ErrClosed
 	}
 	old := g.rules.Load()
-	var faults rule.Faults
+	faults := g.storeFaults(next.defs)
 	for _, d := range next.defs {
 		if was := old.byID[d.id]; was != nil && was.source != next.Name {
 			problem := fmt.Sprintf("is also used in source %q, want each rule to have its own", was.source)
@@ -169,8 +169,8 @@ func (g *Guard) start(d *definition) {
 	switch {
 	case d.limit == nil:
 		d.engine = g.startEngine(d, nil)
-	case d.limit.Cluster != "":
-		d.live.limits = g.newClusterSet(d)
+	case d.limit.Cluster != "" && g.store.store != nil: // without one, the rule is disabled
+		d.live.limits = limit.NewCluster(g.fleet.node.Load(), d.limit)
 	default:
 		d.live.limits = limit.NewLocal(d.limit, g.clock.Now())
 	}

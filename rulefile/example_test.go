@@ -5,11 +5,12 @@ import (
 	"log"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/rulefile"
 )
 
 func ExampleWatch() {
-	guard, err := weir.New()
+	guard, err := weir.New(weir.WithStore(memstore.New())) // the file has a cluster rule
 	if err != nil {
 		log.Fatal(err)
 	}

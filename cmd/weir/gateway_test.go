@@ -35,15 +35,18 @@ func TestGatewayNeedsValidRules(t *testing.T) {
 	assert.Contains(t, errOut, "line 2: flows is unknown")
 }
 
-func TestGatewayFollowsItsFileAndWarnsOfClusterRules(t *testing.T) {
+func TestGatewayFollowsItsFileAndRefusesClusterRulesWithoutRedis(t *testing.T) {
 	path := fileWith(t, "flow: [{resource: /a, limit: 0, per: 1s}]")
 	g := startGateway(t, "--rules", path)
 	assert.Equal(t, 429, g.status("/a"))
 	assert.Equal(t, 404, g.status("/b"))
 
-	require.NoError(t, os.WriteFile(path, []byte("flow: [{resource: /b, limit: 0, per: 1s, cluster: exact}]"), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte("flow: [{resource: /b, limit: 0, per: 1s}]"), 0o600))
 	g.await(t, "/b", 429)
-	g.awaitLog(t, "holds for this gateway alone")
+
+	require.NoError(t, os.WriteFile(path, []byte("flow: [{resource: /c, limit: 0, per: 1s, cluster: exact}]"), 0o600))
+	g.awaitLog(t, "--redis")
+	assert.Equal(t, 429, g.status("/b"))
 }
 
 func TestGatewaysShareLimitsAndFleetRules(t *testing.T) {

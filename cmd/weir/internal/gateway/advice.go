@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -37,15 +35,8 @@ func (c *Config) Advise(rules weir.Rules) []Advice {
 			"no request has its param: want ip, host, header:NAME, query:NAME, cookie:NAME or path:NAME")
 	}
 	for r := range rules.All() {
-		var mode rule.Mode
-		switch limit := r.(type) {
-		case *flow.Rule:
-			mode = limit.Cluster
-		case *hotspot.Rule:
-			mode = limit.Cluster
-		}
 		if r.Kind() != rule.KindBreaker || r.Common().Resource != Upstream {
-			check(r.ID(), *r.Common(), mode, r.Params()...)
+			check(r.ID(), *r.Common(), r.Params()...)
 		}
 	}
 	return advice
