@@ -3,8 +3,9 @@
 //
 //	go run ./internal/testkit/soak -length 10m
 //
-// Limits change every 13 seconds, and some calls are cancelled, fail or panic.
-// Every 15 seconds it kills a process, freezes Redis, or restarts it empty.
+// Limits change every 11 seconds, and some calls are cancelled, fail or panic.
+// Every 13 seconds comes a fault, and two minutes have one of each: a process is
+// killed, or Redis is frozen, restarted, far, stalling, full or failing over.
 package main
 
 import (
@@ -17,8 +18,6 @@ import (
 	"os/signal"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/redisstore"
@@ -28,7 +27,7 @@ import (
 )
 
 const (
-	calm      = 11 * time.Second
+	calm      = 9 * time.Second
 	faultTime = 4 * time.Second
 	// The first workers are never killed, so that their heaps tell something.
 	survivors = 2
@@ -53,9 +52,13 @@ func main() {
 }
 
 type fleet struct {
-	server  *redistest.Process
-	workers [workers]*child.Process
-	tally   *tally
+	dir string
+	// The workers reach the master through the proxy.
+	master, demoted *redistest.Process
+	proxy           *redistest.Proxy
+	kills           int
+	workers         [workers]*child.Process
+	tally           *tally
 }
 
 func soak(length time.Duration) error {
@@ -66,11 +69,11 @@ func soak(length time.Duration) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	f := &fleet{tally: newTally()}
-	if f.server, err = redistest.Launch(dir); err != nil {
+	f := &fleet{dir: dir, tally: newTally()}
+	defer f.stopRedis()
+	if err := f.startRedis(); err != nil {
 		return err
 	}
-	defer f.server.Kill()
 	for i := range f.workers {
 		if err := f.start(i); err != nil {
 			return err
@@ -80,9 +83,15 @@ func soak(length time.Duration) error {
 
 	began := time.Now()
 	for round := 0; time.Since(began)+2*calm+faultTime <= length; round++ {
-		if err := errors.Join(clock.Sleep(ctx, calm), f.fault(ctx, round)); err != nil {
+		if err := clock.Sleep(ctx, calm); err != nil {
 			return err
 		}
+		fault, from := faults()[round%len(faults())], time.Now()
+		log.Print(fault.name)
+		if err := fault.run(f, ctx); err != nil {
+			return fmt.Errorf("%s: %w", fault.name, err)
+		}
+		f.tally.fault(fault, from, time.Now())
 	}
 	errs := []error{clock.Sleep(ctx, length-time.Since(began))}
 	ended := time.Now()
@@ -99,36 +108,36 @@ func soak(length time.Duration) error {
 	return nil
 }
 
+func (f *fleet) startRedis() (err error) {
+	f.master, err = f.launch()
+	if err == nil {
+		f.proxy, err = redistest.NewProxy(f.master.Addr)
+	}
+	return err
+}
+
+func (f *fleet) stopRedis() {
+	if f.proxy != nil {
+		f.proxy.Close()
+	}
+	for _, p := range []*redistest.Process{f.master, f.demoted} {
+		if p != nil {
+			p.Kill()
+		}
+	}
+}
+
 func (f *fleet) start(i int) error {
-	p, err := child.Start(func(r report) { f.tally.add(i, r) }, "-worker", f.server.Addr)
+	p, err := child.Start(func(r report) { f.tally.add(i, r) }, "-worker", f.proxy.Addr)
 	if err == nil {
 		f.workers[i] = p
 	}
 	return err
 }
 
-func (f *fleet) fault(ctx context.Context, round int) (err error) {
-	began, victim := time.Now(), survivors+round/3%(workers-survivors)
-	switch round % 3 {
-	case 0:
-		log.Printf("killing worker %d", victim)
-		f.workers[victim].Kill()
-		err = errors.Join(clock.Sleep(ctx, faultTime), f.start(victim))
-	case 1:
-		log.Print("freezing Redis")
-		err = errors.Join(f.server.Freeze(), clock.Sleep(ctx, faultTime), f.server.Thaw())
-	case 2:
-		log.Print("restarting Redis")
-		f.server.Kill()
-		err = errors.Join(clock.Sleep(ctx, faultTime), f.server.Start())
-	}
-	f.tally.fault(began, time.Now(), round%3 != 0)
-	return err
-}
-
 // checkStore looks at what the workers left behind, before any of it can expire.
 func (f *fleet) checkStore(ctx context.Context) error {
-	rdb := redis.NewClient(&redis.Options{Addr: f.server.Addr})
+	rdb := admin(f.master)
 	defer rdb.Close()
 	store := redisstore.New(rdb, "soak")
 	instances, err := store.Instances(ctx)

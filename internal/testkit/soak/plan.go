@@ -14,7 +14,10 @@ const (
 	// slots is the fleet's limit on the resource "slots".
 	slots = 8
 	// Every limit doubles or halves again after this many seconds.
-	phaseSeconds = 13
+	phaseSeconds = 11
+	// On "within quota" each worker is a user of its own, who may make quota calls a
+	// second. It makes fewer, but more than a share would admit.
+	quota, quotaUsed = 20, 12
 )
 
 // A rate is a resource with one fleet limit, which the load keeps exhausted.
@@ -60,6 +63,8 @@ func (r rate) limitAt(unix int64) int { return r.limit << phase(unix) }
 func rulesAt(unix int64) []weir.Rule {
 	rules := []weir.Rule{
 		weir.Flow("slots").Concurrency(slots).MaxWait(100 * time.Millisecond).Cluster(cluster.Exact).Named("slots"),
+		weir.Hotspot("within quota", "user").TokenBucket(quota, time.Second).Cluster(cluster.Exact),
+		weir.Hotspot("locked", "user").SlidingLog(5, 15*time.Minute).Cluster(cluster.Exact),
 		weir.Hotspot("churn*", "user").TokenBucket(2, 5*time.Second).MaxKeys(1000).Cluster(cluster.Exact),
 		weir.Hotspot("churn*", "user").SlidingLog(3<<phase(unix), time.Minute).MaxKeys(1000),
 		weir.Flow("churn*").Concurrency(2).MaxWait(10 * time.Millisecond),
@@ -80,6 +85,8 @@ type report struct {
 	From, To int64
 	// Admitted counts by resource and Unix second.
 	Admitted map[string]map[int64]int
+	// WronglyRefused has the Unix second of each refusal on "within quota".
+	WronglyRefused []int64
 	// Held has the start and end of each call on "slots".
 	Held [][2]int64
 	// Troubled says that it was without Redis for some of the time.

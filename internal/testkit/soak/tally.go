@@ -16,9 +16,9 @@ const (
 	span = 3
 	// A call is counted when its caller next runs, which can be in a later second.
 	inTransit = workers * callers
-	// stall is far above the store's timeout, so that a busy machine passes, and
+	// slowestCall is far above the store's timeout, so that a busy machine passes, and
 	// far below a Redis client's.
-	stall = 1500 * time.Millisecond
+	slowestCall = 1500 * time.Millisecond
 )
 
 // tally is the workers' reports, by Unix second.
@@ -26,15 +26,17 @@ type tally struct {
 	mu       sync.Mutex
 	admitted map[string]map[int64]int
 	held     [][2]int64
-	troubled map[int64]bool // by a fault, or a worker that was without Redis
-	outage   map[int64]bool // Redis was down from start to end
+	refused  map[int64]int  // on "within quota"
+	cutOff   map[int64]bool // a worker was without Redis
+	faults   map[int64]severity
+	episodes []episode
 	slowest  time.Duration
 
 	heaps, goroutines [survivors][]int
 }
 
 func newTally() *tally {
-	return &tally{admitted: map[string]map[int64]int{}, troubled: map[int64]bool{}, outage: map[int64]bool{}}
+	return &tally{admitted: map[string]map[int64]int{}, refused: map[int64]int{}, cutOff: map[int64]bool{}, faults: map[int64]severity{}}
 }
 
 func (t *tally) add(worker int, r report) {
@@ -49,7 +51,10 @@ func (t *tally) add(worker int, r report) {
 		}
 	}
 	for s := r.From / 1e9; r.Troubled && s <= r.To/1e9; s++ {
-		t.troubled[s] = true
+		t.cutOff[s] = true
+	}
+	for _, second := range r.WronglyRefused {
+		t.refused[second]++
 	}
 	t.held, t.slowest = append(t.held, r.Held...), max(t.slowest, r.Slowest)
 	if worker < survivors && r.Heap > 0 {
@@ -57,13 +62,32 @@ func (t *tally) add(worker int, r report) {
 	}
 }
 
-func (t *tally) fault(from, to time.Time, outage bool) {
+// episode is a fault, and the Unix seconds in which it began and ended.
+type episode struct {
+	fault
+	from, to int64
+}
+
+func (t *tally) fault(f fault, from, to time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for s := from.Unix(); s <= to.Unix()+1; s++ {
-		t.troubled[s], t.outage[s] = true, outage && s > from.Unix() && s < to.Unix()
+	e := episode{f, from.Unix(), to.Unix()}
+	t.episodes = append(t.episodes, e)
+	for s := e.from; s <= e.to+1; s++ {
+		t.faults[s] = min(f.severity, disruptive)
+		if s > e.from && s < e.to {
+			t.faults[s] = f.severity
+		}
 	}
 }
+
+// troubled says that limits may be inexact in a second. A harmless fault is no
+// excuse for a worker to go without Redis.
+func (t *tally) troubled(second int64) bool {
+	return t.faults[second] > harmless || t.faults[second] != harmless && t.cutOff[second]
+}
+
+func (t *tally) calm(second int64) bool { return t.faults[second] == 0 && !t.cutOff[second] }
 
 // verdict gathers what went wrong.
 type verdict []error
@@ -85,9 +109,10 @@ func (t *tally) check(out io.Writer, first, last int64) error {
 	for _, r := range rates() {
 		t.checkRate(table, &v, r, first, last)
 	}
+	t.checkEpisodes(table, &v)
 	t.checkSlots(table, &v)
 	fmt.Fprintf(table, "\nslowest call\t%s\n", t.slowest.Round(time.Millisecond))
-	v.require(t.slowest < stall, "a call took %s", t.slowest)
+	v.require(t.slowest < slowestCall, "a call took %s", t.slowest)
 	for i := range survivors {
 		early, late := quarters(t.heaps[i])
 		fewer, more := quarters(t.goroutines[i])
@@ -116,18 +141,19 @@ func (t *tally) checkRate(out io.Writer, v *verdict, r rate, first, last int64) 
 	var calm, down ratio
 	var mostCalm, most float64
 	for start := first; start <= last; start++ {
-		if n := t.admitted[r.name][start]; t.outage[start] {
+		if n := t.admitted[r.name][start]; t.faults[start] == outage {
 			down.add(n, r.limitAt(start))
-		} else if !t.troubled[start] {
+		} else if t.calm(start) {
 			calm.add(n, r.limitAt(start))
 		}
 		// Instances that run different limits stay within the larger.
 		admitted, troubled, limit := 0, false, float64(max(r.limitAt(start-2), r.limitAt(start+span)))
 		for s := start; s < start+span; s++ {
-			admitted, troubled = admitted+t.admitted[r.name][s], troubled || t.troubled[s]
+			admitted, troubled = admitted+t.admitted[r.name][s], troubled || t.troubled(s)
 		}
 		bound, share := limit*(span+r.ahead)+inTransit, float64(admitted)/limit/span
-		if most = max(most, share); troubled {
+		most = max(most, share)
+		if troubled {
 			bound *= 2 // Redis and the shares can each admit the limit
 		} else {
 			mostCalm = max(mostCalm, share)
@@ -140,6 +166,27 @@ func (t *tally) checkRate(out io.Writer, v *verdict, r rate, first, last int64) 
 	v.require(down.value() >= 0.85 && down.value() <= 1.1, "%s: %.3f of the limit without Redis, want 0.85 to 1.1", r.name, down.value())
 }
 
+// checkEpisodes wants the fleet back on Redis before the next fault, and no wrong
+// answer during a harmless one.
+func (t *tally) checkEpisodes(out io.Writer, v *verdict) {
+	fmt.Fprintln(out, "\nfault\tback after\trefused within quota\tadmitted while locked")
+	for _, e := range t.episodes {
+		var refused, admitted int
+		for s := e.from; s <= e.to; s++ {
+			refused, admitted = refused+t.refused[s], admitted+t.admitted["locked"][s]
+		}
+		back := e.to + 1
+		for t.cutOff[back] {
+			back++
+		}
+		after, at := time.Duration(back-e.to)*time.Second, time.Unix(e.from, 0).Format(time.TimeOnly)
+		fmt.Fprintf(out, "%s\t%s\t%d\t%d\n", e.name, after, refused, admitted)
+		v.require(after < calm, "%s, at %s: a worker was still without Redis %s later", e.name, at, after)
+		v.require(e.severity != harmless || refused+admitted == 0,
+			"%s, at %s: %d calls were refused within their quota and %d admitted on a spent one, want none", e.name, at, refused, admitted)
+	}
+}
+
 func (t *tally) checkSlots(out io.Writer, v *verdict) {
 	type edge struct{ at, change int64 }
 	var edges []edge
@@ -150,7 +197,8 @@ func (t *tally) checkSlots(out io.Writer, v *verdict) {
 	var inFlight, mostCalm, most int64
 	for _, e := range edges {
 		inFlight += e.change
-		if most = max(most, inFlight); !t.troubled[e.at/1e9] {
+		most = max(most, inFlight)
+		if !t.troubled(e.at / 1e9) {
 			mostCalm = max(mostCalm, inFlight)
 		}
 	}

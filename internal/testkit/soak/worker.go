@@ -32,6 +32,13 @@ type worker struct {
 // counts is a resource's calls as their callers saw them.
 type counts struct{ passed, refused, failed, cancelled uint64 }
 
+const (
+	// A caller that is further behind its schedule does not catch up.
+	mostBehind = 100 * time.Millisecond
+	// One call in so many is cancelled, and one in so many fails. As many panic.
+	cancelOneIn, failOneIn = 20, 25
+)
+
 var errFailed = errors.New("the call failed")
 
 // work makes calls until the context ends, and then checks the guard's books.
@@ -48,7 +55,7 @@ func work(ctx context.Context, addr string) error {
 	w := &worker{guard: guard, counts: map[string]*counts{}}
 	w.cut()
 
-	loads := map[string]int{"slots": 800, "flaky": 400, "churn": 800}
+	loads := map[string]int{"slots": 800, "flaky": 400, "churn": 800, "locked": 200, "within quota": workers * quotaUsed}
 	for _, r := range rates() {
 		loads[r.name] = 5 * r.limit
 	}
@@ -68,7 +75,8 @@ func work(ctx context.Context, addr string) error {
 
 func (w *worker) load(ctx context.Context, name string, gap time.Duration) {
 	for due := time.Now(); ctx.Err() == nil; w.call(name) {
-		if due = due.Add(rand.N(2 * gap)); time.Since(due) > 100*time.Millisecond {
+		due = due.Add(rand.N(2 * gap))
+		if time.Since(due) > mostBehind {
 			due = time.Now()
 		}
 		time.Sleep(time.Until(due))
@@ -78,10 +86,13 @@ func (w *worker) load(ctx context.Context, name string, gap time.Duration) {
 // call makes a call, which may be cancelled, fail or panic.
 func (w *worker) call(name string) {
 	ctx, resource, user := context.Background(), name, "one"
-	if name == "churn" {
+	switch name {
+	case "churn":
 		resource, user = name+strconv.Itoa(rand.N(1000)), strconv.Itoa(rand.N(1_000_000))
+	case "within quota":
+		user = strconv.Itoa(os.Getpid())
 	}
-	if rand.N(20) == 0 {
+	if rand.N(cancelOneIn) == 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithCancel(ctx)
 		defer time.AfterFunc(rand.N(time.Millisecond), cancel).Stop()
@@ -99,11 +110,12 @@ func (w *worker) call(name string) {
 			}
 		}()
 		_, err = weir.Do(ctx, w.guard, resource, func(context.Context) (struct{}, error) {
-			if admitted = time.Now(); name == "slots" {
+			admitted = time.Now()
+			if name == "slots" {
 				time.Sleep(rand.N(40 * time.Millisecond))
 			}
 			leaves = time.Now()
-			switch rand.N(25) {
+			switch rand.N(failOneIn) {
 			case 0:
 				panic(errFailed)
 			case 1:
@@ -126,10 +138,14 @@ func (w *worker) record(name string, err error, began, admitted, leaves time.Tim
 	switch {
 	case errors.Is(err, weir.ErrBlocked):
 		c.refused++
+		if name == "within quota" {
+			w.report.WronglyRefused = append(w.report.WronglyRefused, began.Unix())
+		}
 	case admitted.IsZero():
 		c.cancelled++
 	default:
-		if c.passed++; err != nil {
+		c.passed++
+		if err != nil {
 			c.failed++
 		}
 		w.report.Admitted[name][admitted.Unix()]++
@@ -145,7 +161,7 @@ func (w *worker) cut() report {
 	defer w.mu.Unlock()
 	last := w.report
 	last.To = time.Now().UnixNano()
-	w.report = report{From: last.To, Admitted: map[string]map[int64]int{"slots": {}, "flaky": {}, "churn": {}}}
+	w.report = report{From: last.To, Admitted: map[string]map[int64]int{"slots": {}, "flaky": {}, "churn": {}, "locked": {}, "within quota": {}}}
 	for _, r := range rates() {
 		w.report.Admitted[r.name] = map[int64]int{}
 	}
@@ -161,7 +177,8 @@ func (w *worker) keepReporting(ctx context.Context) error {
 		}
 		r, status := w.cut(), w.guard.Snapshot().Store
 		r.Troubled = !last.Up || !status.Up || status.Fallbacks > last.Fallbacks || status.Instances != workers
-		if last = status; tick%2 == 0 {
+		last = status
+		if tick%2 == 0 {
 			var memory runtime.MemStats
 			runtime.GC()
 			runtime.ReadMemStats(&memory)
