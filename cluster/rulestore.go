@@ -56,7 +56,9 @@ type Version struct {
 // Revision is one state of the fleet's rules. It is plain data.
 type Revision struct {
 	Version Version `json:"version"`
-	// Saved is by the store's clock.
+	// Saved is when the edit was made, by the store's clock. It should be at least
+	// a microsecond after that of the revision before, even if the clock went back:
+	// it is how instances tell a store that has lost edits.
 	Saved time.Time `json:"saved"`
 	Note  string    `json:"note,omitempty"`
 	Data  []byte    `json:"data,omitempty"`
@@ -68,6 +70,9 @@ type Edit struct {
 	Base Version `json:"base"`
 	Note string  `json:"note,omitempty"`
 	Data []byte  `json:"data,omitempty"`
+	// Saved is zero, but when a lost revision is saved again. It then stands in
+	// for the store's clock, so that the copy keeps the original's time.
+	Saved time.Time `json:"saved,omitzero"`
 }
 
 // Validate returns an error that matches [ErrInvalid], or nil.

@@ -102,7 +102,8 @@ func (s *serverFlags) givenTokens() control.Tokens {
 }
 
 func (s *serverFlags) openStore() (store cluster.Store, where string, release func(), err error) {
-	if store, release, err = s.redis.open(); err != nil {
+	store, release, err = s.redis.open()
+	if err != nil {
 		return nil, "", nil, err
 	}
 	if store != nil && s.dataDir != "" {

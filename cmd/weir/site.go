@@ -11,8 +11,18 @@ import (
 	"time"
 )
 
-// site is a socket for the control server or the demo. Its requests are short,
-// so every part of one has a time limit.
+// The requests to the control server and the demo are short, so every part of one
+// has a limit.
+const (
+	headerTimeout  = 5 * time.Second
+	requestTimeout = 30 * time.Second
+	replyTimeout   = time.Minute
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	shutdownGrace  = 3 * time.Second
+)
+
+// site is a socket that a command listens on.
 type site struct {
 	net.Listener
 	tls *tls.Config
@@ -27,11 +37,11 @@ func openSite(address, certFile, keyFile string) (s site, err error) {
 		return site{}, usagef("--listen is %q, want host:port, such as 127.0.0.1:7070 or :7070", address)
 	}
 	if certFile != "" {
-		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := loadKeyPair(certFile, keyFile)
 		if err != nil {
 			return site{}, fmt.Errorf("loading the TLS certificate: %w", err)
 		}
-		s.tls = &tls.Config{Certificates: []tls.Certificate{cert}}
+		s.tls = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.current(), nil }}
 	}
 	s.Listener, err = net.Listen("tcp", address)
 	return s, err
@@ -55,8 +65,8 @@ func (s site) url() string {
 func (s site) serve(ctx context.Context, handler http.Handler, logger *slog.Logger) error {
 	server := &http.Server{
 		Handler: handler, TLSConfig: s.tls, ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: replyTimeout,
+		IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
@@ -72,7 +82,7 @@ func (s site) serve(ctx context.Context, handler http.Handler, logger *slog.Logg
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
 		return err

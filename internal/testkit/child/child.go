@@ -27,7 +27,8 @@ func Start[T any](receive func(T), args ...string) (*Process, error) {
 	}
 	p := &Process{cmd: exec.Command(self, args...), read: make(chan struct{})}
 	p.cmd.Stderr = os.Stderr
-	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
+	p.stdin, err = p.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	stdout, err := p.cmd.StdoutPipe()

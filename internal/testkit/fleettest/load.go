@@ -80,7 +80,8 @@ func OfferEach(guards []*weir.Guard, resource string, rate func(guard int) float
 				}
 				entry, err := g.Entry(context.Background(), resource, opts...)
 				own.Slowest = max(own.Slowest, time.Since(began)-at)
-				if entry.Exit(nil); err == nil {
+				entry.Exit(nil)
+				if err == nil {
 					tally.Passed[i]++
 				} else {
 					own.Refused++

@@ -17,10 +17,19 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// patience is long enough for a loaded machine.
-const patience = 30 * time.Second
+const (
+	// startTimeout is long enough for a loaded machine.
+	startTimeout = 30 * time.Second
+	pollEvery    = 5 * time.Millisecond
 
-// Process is a redis-server that saves nothing. It is not safe for concurrent
+	firstPort = 12_000
+	// busOffset is how far above its own port a Redis Cluster node takes a second.
+	busOffset   = 10_000
+	portTries   = 100
+	launchTries = 3
+)
+
+// Process is a redis-server that saves only when told to. It is not safe for concurrent
 // use. Make one with [Launch].
 type Process struct {
 	// Addr stays the same across a restart.
@@ -36,12 +45,14 @@ type Process struct {
 func Launch(dir string, args ...string) (*Process, error) {
 	var err error
 	// Another process can take the port before Redis binds it.
-	for range 3 {
+	for range launchTries {
 		p := &Process{dir: dir, args: args}
-		if p.Addr, err = freeAddr(); err != nil {
+		p.Addr, err = freeAddr()
+		if err != nil {
 			break
 		}
-		if err = p.Start(); err == nil {
+		err = p.Start()
+		if err == nil {
 			return p, nil
 		}
 	}
@@ -52,9 +63,10 @@ func Launch(dir string, args ...string) (*Process, error) {
 // which a Redis Cluster takes for its bus: Redis 6 cannot be told another. Both lie
 // below the ports that systems hand out, so they are still free after a restart.
 func freeAddr() (addr string, err error) {
-	for range 100 {
-		port := 12_000 + rand.IntN(10_000)
-		if err = errors.Join(checkFree(port), checkFree(port+10_000)); err == nil {
+	for range portTries {
+		port := firstPort + rand.IntN(busOffset)
+		err = errors.Join(checkFree(port), checkFree(port+busOffset))
+		if err == nil {
 			return loopback(port), nil
 		}
 	}
@@ -76,7 +88,7 @@ func port(addr string) string {
 	return port
 }
 
-// Start starts a server that was killed, with no data.
+// Start starts a server that was killed, with no data but that of its last SAVE.
 func (p *Process) Start() error {
 	// Sentinel needs a file to write to.
 	config, log := filepath.Join(p.dir, "redis.conf"), filepath.Join(p.dir, "redis.log")
@@ -95,14 +107,14 @@ func (p *Process) Start() error {
 		_ = cmd.Wait() // it only ever ends by being killed, or failing to start
 		close(exited)
 	}()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
 		if p.answers() {
 			return nil
 		}
 		select {
 		case <-exited:
 			deadline = time.Time{}
-		case <-time.After(5 * time.Millisecond):
+		case <-time.After(pollEvery):
 		}
 	}
 	p.Kill()

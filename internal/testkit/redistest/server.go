@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -47,7 +46,7 @@ func (s *Server) Client() *redis.Client {
 	return client
 }
 
-// Restart kills the server if it runs, and starts it with no data.
+// Restart kills the server if it runs, and starts it as [Process.Start] does.
 func (s *Server) Restart() {
 	s.Kill()
 	require.NoError(s.tb, s.Start())
@@ -65,7 +64,7 @@ func (s *Server) Await(text string, command ...any) {
 	client := s.Client()
 	require.Eventually(s.tb, func() bool {
 		return strings.Contains(client.Do(s.tb.Context(), command...).String(), text)
-	}, patience, 10*time.Millisecond, "%v never gave %q", command, text)
+	}, startTimeout, pollEvery, "%v never gave %q", command, text)
 }
 
 // StartCluster starts a Redis Cluster of masters, with the slots split evenly
@@ -95,22 +94,34 @@ func StartCluster(tb testing.TB, masters int) ([]*Server, *redis.ClusterClient) 
 	return servers, client
 }
 
-// StartFailover starts a master, its replica and a Sentinel, which promotes the
-// replica half a second after the master dies.
-func StartFailover(tb testing.TB) (master, replica *Server, client *redis.Client) {
+// MasterName is what a [Group]'s Sentinel calls its master.
+const MasterName = "weir"
+
+// Group is a master, its replica and a Sentinel, which promotes the replica half a
+// second after the master dies. Make one with [StartGroup].
+type Group struct{ Master, Replica, Sentinel *Server }
+
+// StartGroup returns once the Sentinel knows the replica.
+func StartGroup(tb testing.TB) Group {
 	tb.Helper()
-	const name = "weir"
-	master = Start(tb, "--repl-diskless-sync-delay", "0")
-	replica = Start(tb, "--replicaof", "127.0.0.1", port(master.Addr))
+	master := Start(tb, "--repl-diskless-sync-delay", "0")
+	replica := Start(tb, "--replicaof", "127.0.0.1", port(master.Addr))
 	replica.Await("master_link_status:up", "info", "replication")
 	sentinel := Start(tb, "--sentinel")
 	admin := redis.NewSentinelClient(&redis.Options{Addr: sentinel.Addr})
 	defer admin.Close()
-	require.NoError(tb, admin.Monitor(tb.Context(), name, "127.0.0.1", port(master.Addr), "1").Err())
-	require.NoError(tb, admin.Set(tb.Context(), name, "down-after-milliseconds", "500").Err())
-	require.NoError(tb, admin.Set(tb.Context(), name, "failover-timeout", "2000").Err())
-	sentinel.Await("master-link-status:ok", "sentinel", "replicas", name)
-	client = redis.NewFailoverClient(&redis.FailoverOptions{MasterName: name, SentinelAddrs: []string{sentinel.Addr}})
+	require.NoError(tb, admin.Monitor(tb.Context(), MasterName, "127.0.0.1", port(master.Addr), "1").Err())
+	require.NoError(tb, admin.Set(tb.Context(), MasterName, "down-after-milliseconds", "500").Err())
+	require.NoError(tb, admin.Set(tb.Context(), MasterName, "failover-timeout", "2000").Err())
+	sentinel.Await("master-link-status:ok", "sentinel", "replicas", MasterName)
+	return Group{master, replica, sentinel}
+}
+
+// StartFailover starts a [Group], and a client that follows its master.
+func StartFailover(tb testing.TB) (master, replica *Server, client *redis.Client) {
+	tb.Helper()
+	g := StartGroup(tb)
+	client = redis.NewFailoverClient(&redis.FailoverOptions{MasterName: MasterName, SentinelAddrs: []string{g.Sentinel.Addr}})
 	tb.Cleanup(func() { client.Close() })
-	return master, replica, client
+	return g.Master, g.Replica, client
 }

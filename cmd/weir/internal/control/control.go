@@ -28,7 +28,7 @@ type Config struct {
 	// Tokens come from [Tokens.Complete].
 	Tokens    Tokens
 	Dashboard []dashboard.Option
-	// Logger gets a line for each change of the rules.
+	// Logger gets a line for each change of the rules, failed save and outage.
 	Logger *slog.Logger
 }
 
@@ -42,18 +42,18 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	}
 	context.AfterFunc(ctx, func() { _ = guard.Close() })
 
-	t, store := c.Tokens, rulerestore.Wrap(loggedStore{c.Store, c.Logger})
+	t, store := c.Tokens, rulerestore.Wrap(&loggedStore{Store: c.Store, logger: c.Logger})
 	api, file := httpstore.Handler(store), rulesFile{store}
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", health(store))
 	mux.Handle("GET /metrics", t.require(metrics(guard, store), t.Viewer))
 	mux.Handle("GET /rules", t.require(http.HandlerFunc(file.get)))
-	mux.Handle("PUT /rules", t.require(http.HandlerFunc(file.put)))
-	mux.Handle("PUT /v1/", t.require(api))
+	mux.Handle("PUT /rules", t.require(logFailedSaves(c.Logger, http.HandlerFunc(file.put))))
+	mux.Handle("PUT /v1/", t.require(logFailedSaves(c.Logger, api)))
 	mux.Handle("/v1/", t.require(api, t.Instance))
 	page := dashboard.Fleet(ctx, store, append(c.Dashboard, dashboard.WithAccess(t.dashboardRole))...)
 	for _, pattern := range []string{"GET /{$}", "GET /assets/", "/api/"} {
-		mux.Handle(pattern, page)
+		mux.Handle(pattern, logFailedSaves(c.Logger, page))
 	}
 
 	counted, origins := weirhttp.Middleware(guard)(mux), http.NewCrossOriginProtection()
@@ -80,17 +80,4 @@ func health(store cluster.RuleStore) http.HandlerFunc {
 		}
 		jsonhttp.Write(w, http.StatusOK, map[string]string{"status": "ok"})
 	}
-}
-
-type loggedStore struct {
-	cluster.Store
-	logger *slog.Logger
-}
-
-func (s loggedStore) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
-	version, err := s.Store.PutRules(ctx, edit)
-	if err == nil {
-		s.logger.Info("rules saved", "revision", version.Number, "note", edit.Note)
-	}
-	return version, err
 }

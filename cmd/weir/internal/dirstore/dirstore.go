@@ -37,13 +37,15 @@ func Open(dir string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{Store: memstore.New(), dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
-	if locked, err := s.lock.TryLock(); err != nil {
+	locked, err := s.lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another server is using %s: servers can share only Redis", dir)
 	}
-	var err error
-	if s.revisions, err = load(dir); err != nil {
+	s.revisions, err = load(dir)
+	if err != nil {
 		_ = s.Close() // err says more
 		return nil, err
 	}
@@ -75,7 +77,8 @@ func (s *Store) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Versio
 		return cluster.Version{}, fmt.Errorf("saving the rules: %w", err)
 	}
 	s.rules.Store(next)
-	if s.revisions = slices.Insert(s.revisions, 0, revision); len(s.revisions) > cluster.MaxHistory {
+	s.revisions = slices.Insert(s.revisions, 0, revision)
+	if len(s.revisions) > cluster.MaxHistory {
 		// A file that stays is ignored.
 		_ = os.Remove(pathOf(s.dir, s.revisions[cluster.MaxHistory].Version.Number))
 		s.revisions = slices.Delete(s.revisions, cluster.MaxHistory, len(s.revisions))

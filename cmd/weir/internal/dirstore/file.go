@@ -39,7 +39,8 @@ func load(dir string) ([]cluster.Revision, error) {
 	slices.Reverse(names)
 	revisions := make([]cluster.Revision, min(len(names), cluster.MaxHistory))
 	for i := range revisions {
-		if revisions[i], err = read(dir, filepath.Join(dir, names[i])); err != nil {
+		revisions[i], err = read(dir, filepath.Join(dir, names[i]))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +79,8 @@ func save(dir string, r cluster.Revision) error {
 		return err
 	}
 	_, err = fmt.Fprintf(file, "%s%s\n%s", headerPrefix, line, r.Data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err != nil {
 		return err
 	}
 	if err := os.Rename(partial, pathOf(dir, r.Version.Number)); err != nil || runtime.GOOS == "windows" {
