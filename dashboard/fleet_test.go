@@ -57,8 +57,16 @@ func (s *frailStore) RulesHistory(ctx context.Context) ([]cluster.Revision, erro
 	return s.rules.Load().RulesHistory(ctx)
 }
 
+// readOnly is a store as an instance's token allows it.
+type readOnly struct{ cluster.Store }
+
+func (readOnly) PutRules(context.Context, cluster.Edit) (cluster.Version, error) {
+	return cluster.Version{}, errors.New("forbidden")
+}
+
 func follow(t *testing.T, guard *weir.Guard, store cluster.Store) {
-	follower := fleetrules.Follow(guard, store)
+	follower, err := fleetrules.Follow(guard, store)
+	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, follower.Close()) })
 }
 
@@ -98,7 +106,7 @@ func TestFleetShowsEveryGuardThatHasTheStore(t *testing.T) {
 func TestFleetPutsLostRulesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newFrailStore()
-		follow(t, newGuard(t, weir.WithStore(store)), store)
+		follow(t, newGuard(t, weir.WithStore(store)), readOnly{store})
 		ctx, stop := context.WithCancel(t.Context())
 		c := client{t, dashboard.Fleet(ctx, store, dashboard.WithEdits())}
 		c.add("adaptive", fields{"resource": "first", "disabled": true})

@@ -16,7 +16,8 @@ func TestFollowerEndsWithItsGuard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard, err := weir.New()
 		require.NoError(t, err)
-		fleetrules.Follow(guard, memstore.New())
+		_, err = fleetrules.Follow(guard, memstore.New())
+		require.NoError(t, err)
 		require.NoError(t, guard.Close())
 	})
 }

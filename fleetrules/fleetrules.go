@@ -30,6 +30,12 @@ type Revision struct {
 // Current is the number that stands for the newest revision.
 const Current = 0
 
+// Editors that conflict back off exponentially, with full jitter.
+const (
+	firstPause   = time.Millisecond
+	longestPause = 100 * time.Millisecond
+)
+
 // Read returns the revision with a number, or the [Current] one. A store with no
 // rules has the zero Revision as its current one; any other number that it lacks
 // is [cluster.ErrNoRules].
@@ -40,7 +46,8 @@ func Read(ctx context.Context, store cluster.RuleStore, number int64) (Revision,
 	stored, err := store.Rules(ctx, number)
 	if number == Current && errors.Is(err, cluster.ErrNoRules) {
 		return Revision{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return Revision{}, err
 	}
 	rules, err := rulefile.ParseNamed(fmt.Sprintf("revision %d", stored.Version.Number), stored.Data)
@@ -70,7 +77,7 @@ func Write(ctx context.Context, store cluster.RuleStore, base cluster.Version, n
 // calls change again on that editor's rules, until the context ends. An error
 // from change is returned, and nothing is saved.
 func Update(ctx context.Context, store cluster.RuleStore, note string, change func(*weir.Rules) error) (cluster.Version, error) {
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		current, err := Read(ctx, store, Current)
 		if err == nil {
 			err = change(&current.Rules)

@@ -1,6 +1,7 @@
 package memstore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -48,7 +49,10 @@ func (s *Store) PutRules(_ context.Context, edit cluster.Edit) (cluster.Version,
 	}
 	next := cluster.Revision{
 		Version: cluster.Version{Number: edit.Base.Number + 1, ID: rand.Text()},
-		Saved:   time.Now(), Note: edit.Note, Data: slices.Clone(edit.Data),
+		Saved:   cmp.Or(edit.Saved, time.Now()).Round(0), Note: edit.Note, Data: slices.Clone(edit.Data),
+	}
+	if len(s.revisions) > 0 && next.Saved.Sub(s.revisions[0].Saved) < time.Microsecond {
+		next.Saved = s.revisions[0].Saved.Add(time.Microsecond)
 	}
 	s.revisions = append([]cluster.Revision{next}, s.revisions[:min(len(s.revisions), cluster.MaxHistory-1)]...)
 	return next.Version, nil

@@ -62,7 +62,11 @@ func (s *Store) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Versio
 	if err := edit.Validate(); err != nil {
 		return cluster.Version{}, err
 	}
-	list, err := s.revisions(ctx, "put", edit.Base.Number, edit.Base.ID, rand.Text(), edit.Note, edit.Data, cluster.MaxHistory)
+	saved := "" // the script's clock
+	if !edit.Saved.IsZero() {
+		saved = strconv.FormatInt(edit.Saved.UnixMicro(), 10)
+	}
+	list, err := s.revisions(ctx, "put", edit.Base.Number, edit.Base.ID, rand.Text(), edit.Note, edit.Data, cluster.MaxHistory, saved)
 	if len(list) == 0 {
 		return cluster.Version{}, cmp.Or(err, cluster.ErrConflict)
 	}

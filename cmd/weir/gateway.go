@@ -2,13 +2,10 @@ package main
 
 import (
 	"context"
-	"crypto/x509"
-	"errors"
 	"flag"
 	"fmt"
 	"net/netip"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -80,17 +77,9 @@ func (g *gatewayFlags) trust(list string) error {
 	return nil
 }
 
-func (g *gatewayFlags) trustAuthority(path string) error {
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	g.cfg.RootCAs = x509.NewCertPool()
-	found := g.cfg.RootCAs.AppendCertsFromPEM(pem)
-	if !found {
-		return errors.New("want a file with a PEM certificate")
-	}
-	return nil
+func (g *gatewayFlags) trustAuthority(path string) (err error) {
+	g.cfg.RootCAs, err = loadAuthority(path)
+	return err
 }
 
 func (g *gatewayFlags) check(hasStore bool) error {
@@ -141,7 +130,7 @@ func (g *gatewayFlags) run(ctx context.Context, con console, _ []string) error {
 	}
 	if store != nil {
 		g.cfg.Sources = append(g.cfg.Sources, fleetrules.Source)
-		defer fleetrules.Follow(g.cfg.Guard, store).Close()
+		defer g.follow(store).Close()
 	}
 	return g.serve(ctx, con)
 }

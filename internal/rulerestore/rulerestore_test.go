@@ -72,3 +72,35 @@ func TestRulesOutliveRedis(t *testing.T) {
 		assert.Contains(t, current.Note, "which the store lost")
 	}
 }
+
+// Two servers last saw different revisions, and the one that is behind looks first.
+func TestLatestEditWinsOnRedis(t *testing.T) {
+	ctx, server := t.Context(), redistest.Start(t)
+	plain := redisstore.New(server.Client(), "test")
+	behind, ahead := Wrap(plain), Wrap(plain)
+	var version cluster.Version
+	for i, editor := range []cluster.Store{plain, behind, ahead} {
+		var err error
+		version, err = editor.PutRules(ctx, cluster.Edit{Base: version, Data: []byte{byte(i)}})
+		require.NoError(t, err)
+		if i == 0 {
+			require.NoError(t, server.Client().Save(ctx).Err())
+		}
+	}
+	latest, err := plain.Rules(ctx, 0)
+	require.NoError(t, err)
+	server.Restart()
+	server.Await("PONG", "ping")
+	for _, kept := range []cluster.Store{behind, ahead, behind} {
+		// The first try may meet a connection to the server that has gone.
+		require.Eventually(t, func() bool {
+			_, err := kept.RulesVersion(ctx)
+			return err == nil
+		}, time.Minute, 10*time.Millisecond)
+	}
+	current, err := plain.Rules(ctx, 0)
+	require.NoError(t, err)
+	assert.Equal(t, latest.Data, current.Data)
+	assert.Equal(t, latest.Saved, current.Saved)
+	assert.EqualValues(t, 3, current.Version.Number)
+}

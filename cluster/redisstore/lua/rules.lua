@@ -18,7 +18,8 @@ elseif verb == 'history' then
   end
 elseif head == tonumber(ARGV[3]) and (call('HGET', key, 'id:' .. head) or '') == ARGV[4] then
   local n, old = head + 1, head + 1 - ARGV[8]
-  call('HSET', key, 'head', n, 'id:' .. n, ARGV[5], 'saved:' .. n, clock, 'note:' .. n, ARGV[6], 'data:' .. n, ARGV[7])
+  local saved = math.max(tonumber(ARGV[9]) or clock, (tonumber(call('HGET', key, 'saved:' .. head)) or 0) + 1)
+  call('HSET', key, 'head', n, 'id:' .. n, ARGV[5], 'saved:' .. n, saved, 'note:' .. n, ARGV[6], 'data:' .. n, ARGV[7])
   call('HDEL', key, 'id:' .. old, 'saved:' .. old, 'note:' .. old, 'data:' .. old)
   found[1] = revision(n)
 end

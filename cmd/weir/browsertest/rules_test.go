@@ -116,7 +116,9 @@ func TestSignInAndChangeTheFleet(t *testing.T) {
 	b.see("#rule-list", "read-only")
 
 	web := newGuard(t, weir.WithStore(store, cluster.WithID("web-1"), cluster.WithWeight(42)))
-	defer fleetrules.Follow(web, store).Close()
+	follower, err := fleetrules.Follow(web, store)
+	require.NoError(t, err)
+	defer follower.Close()
 	newGuard(t, weir.WithStore(store, cluster.WithID("web-2")))
 	b.until(`location.hash = "view=rules&token=admin"`)
 	b.click("#add-rule", "")

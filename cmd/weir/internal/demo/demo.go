@@ -43,8 +43,10 @@ func Start(ctx context.Context) (http.Handler, error) {
 		if err != nil {
 			return nil, err
 		}
-		follower := fleetrules.Follow(guard, store)
-		context.AfterFunc(ctx, func() { _, _ = follower.Close(), guard.Close() })
+		context.AfterFunc(ctx, func() { _ = guard.Close() }) // which ends the follower too
+		if _, err := fleetrules.Follow(guard, store); err != nil {
+			return nil, err
+		}
 		handler := weirhttp.Middleware(guard)(newShop(guard, story, weight))
 		for range weight {
 			instances = append(instances, handler)

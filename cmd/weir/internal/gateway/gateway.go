@@ -26,6 +26,8 @@ type Config struct {
 	Sources  []string
 	Upstream *url.URL
 	Logger   *slog.Logger
+	// Ready, unless it is nil, makes [Gateway.Serve] answer 503 until it is closed.
+	Ready <-chan struct{}
 	// RootCAs checks an HTTPS upstream's certificate. Nil is the system's.
 	RootCAs *x509.CertPool
 	// Timeout bounds the wait for a response's headers. Zero is no bound.

@@ -1,0 +1,33 @@
+package rulerestore
+
+import (
+	"context"
+
+	"github.com/weir-go/weir/cluster"
+)
+
+// keptStore is a whole store whose rules go through a [Keeper].
+type keptStore struct {
+	cluster.Store
+	keeper *Keeper
+}
+
+// Wrap gives a store's rules a [Keeper]. Wrapping it again changes nothing.
+func Wrap(s cluster.Store) cluster.Store {
+	if _, kept := s.(keptStore); kept {
+		return s
+	}
+	return keptStore{s, New(s, func(cluster.Version) {})}
+}
+
+func (s keptStore) RulesVersion(ctx context.Context) (cluster.Version, error) {
+	return s.keeper.RulesVersion(ctx)
+}
+
+func (s keptStore) Rules(ctx context.Context, number int64) (cluster.Revision, error) {
+	return s.keeper.Rules(ctx, number)
+}
+
+func (s keptStore) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
+	return s.keeper.PutRules(ctx, edit)
+}
