@@ -17,7 +17,8 @@ import (
 // outcome counts for between nine and ten tenths of it. While it is closed, a
 // call that succeeds takes no lock.
 //
-// It starts no goroutine, is safe for concurrent use, and takes under 3 KB. Make
+// It starts no goroutine, is safe for concurrent use, and takes under 3 KB. Under a
+// SlowRatio it takes up to 64 bytes more for each call that runs at one time. Make
 // one with [New].
 type Breaker struct {
 	clock   clock.Clock
@@ -85,6 +86,7 @@ func (b *Breaker) Admit() (Ticket, error) {
 	if !ticket.OK() {
 		return Ticket{}, &OpenError{time.Duration(retryAfter)}
 	}
+	b.circuit.Start(&ticket, stats.Stripe(now), now)
 	return Ticket{b, ticket, now}, nil
 }
 
@@ -93,7 +95,7 @@ func (b *Breaker) Admit() (Ticket, error) {
 func (t *Ticket) Done(outcome rule.Outcome) {
 	if b := t.breaker; b != nil {
 		now, stripe := b.clock.Now(), stats.Stripe(t.start)
-		b.circuit.Done(t.ticket, &stripe, min(outcome, rule.Ignored), now, now-t.start)
+		b.circuit.Done(&t.ticket, &stripe, min(outcome, rule.Ignored), now, now-t.start)
 		*t = Ticket{}
 	}
 }

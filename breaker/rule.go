@@ -34,7 +34,7 @@ type Rule struct {
 	// ConsecutiveErrors is a number of failures with no success between them.
 	ConsecutiveErrors *int `json:"consecutive_errors,omitempty"`
 	// SlowRatio is a share of the calls in the window that took longer than
-	// SlowerThan.
+	// SlowerThan. A call counts from the moment it has, even if it never ends.
 	SlowRatio  *float64       `json:"slow_ratio,omitempty"`
 	SlowerThan *time.Duration `json:"slower_than,omitempty"`
 	// MinCalls is how many calls the window must hold before it can open the

@@ -22,7 +22,7 @@ const (
 // Status describes a breaker at one instant. It is plain data.
 type Status struct {
 	State State `json:"state"`
-	// Calls, Failures and Slow count what ended in the window.
+	// Calls, Failures and Slow count what ended, or turned slow, in the window.
 	Calls    uint64 `json:"calls"`
 	Failures uint64 `json:"failures"`
 	Slow     uint64 `json:"slow"`

@@ -51,6 +51,9 @@ type Breaker struct {
 func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 	t.breaker = b.circuit.TryAllow(c.Now)
 	t.Held = t.breaker.OK()
+	if t.Held {
+		b.Start(c, t)
+	}
 	return t.Held
 }
 
@@ -60,21 +63,26 @@ func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
 		return Verdict{Refuse: rule.ClassUnavailable, RetryAfter: time.Duration(retryAfter)}
 	}
 	t.breaker, t.Held = ticket, true
+	b.Start(c, t)
 	return Verdict{}
 }
 
+// Start times the call from now. The guard calls it again if a store or a later check
+// has held the call up.
+func (b *Breaker) Start(c *Call, t *Ticket) { b.circuit.Start(&t.breaker, c.Stripe, c.Now) }
+
 func (b *Breaker) Done(c *Call, t *Ticket, outcome rule.Outcome) {
-	if outcome != rule.Success || b.circuit.Timed(t.breaker) {
+	if outcome != rule.Success || b.circuit.Timed(&t.breaker) {
 		c.ReadEnd()
 	}
-	b.circuit.Done(t.breaker, &c.Stripe, outcome, c.End, c.Latency())
+	b.circuit.Done(&t.breaker, &c.Stripe, outcome, c.End, c.Latency())
 }
 
 func (b *Breaker) Cancel(c *Call, t *Ticket) {
-	b.circuit.Done(t.breaker, &c.Stripe, rule.Ignored, c.Now, 0)
+	b.circuit.Done(&t.breaker, &c.Stripe, rule.Ignored, c.Now, 0)
 }
 
-func (b *Breaker) LongLived(c *Call, t *Ticket) { b.circuit.Lasting(t.breaker, c.Now) }
+func (b *Breaker) LongLived(c *Call, t *Ticket) { b.circuit.Lasting(&t.breaker, c.Now) }
 
 func (b *Breaker) RefusesFor(now int64) time.Duration { return time.Duration(b.circuit.OpenFor(now)) }
 

@@ -12,12 +12,15 @@ import (
 // no lock. Its window slides in tenths, so an outcome counts for between nine
 // and ten tenths of it.
 //
-// It is safe for concurrent use, and takes about 600 bytes. Make one with [New].
+// It is safe for concurrent use, and takes about 700 bytes. Under a SlowRatio it
+// takes 512 more, and up to 64 for each call that runs at one time. Make one with [New].
 type Breaker struct {
 	phase      atomic.Pointer[phase]
+	due        atomic.Int64 // when time alone may next change something
 	slowerThan atomic.Int64
 	nearTrip   atomic.Bool // a success could reach MinCalls and open it
 	window     window
+	running    running // used only under a SlowRatio
 
 	mu       sync.Mutex
 	settings settings
@@ -39,6 +42,8 @@ type phase struct {
 type Ticket struct {
 	phase *phase
 	probe *probe
+	cell  *atomic.Int64 // in running, if the call is watched
+	start int64
 }
 
 // OK reports whether the call was admitted.
@@ -52,12 +57,13 @@ func New(r Rule, now int64, onChange func(from, to State)) *Breaker {
 	b.slowerThan.Store(b.settings.slowerThan)
 	b.phase.Store(&phase{state: Closed, admitsAll: true})
 	b.window.clear(now, b.settings.window)
+	b.schedule()
 	return b
 }
 
-// Allow decides a call. An admitted one must be reported to Done exactly once.
-// For a refused one it returns the nanoseconds until a probe may run, or 0 when
-// the breaker is forced open.
+// Allow decides a call. An admitted one must be given to Start, and reported to Done
+// exactly once. For a refused one it returns the nanoseconds until a probe may run,
+// or 0 when the breaker is forced open.
 func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
 	t = b.TryAllow(now)
 	if t.OK() {
@@ -85,23 +91,69 @@ func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
 // TryAllow is the part of Allow that the compiler can inline. When it admits
 // nothing, ask Allow.
 func (b *Breaker) TryAllow(now int64) (t Ticket) {
-	if p := b.phase.Load(); p.admitsAll && now < b.window.due.Load() {
+	if p := b.phase.Load(); p.admitsAll && now < b.due.Load() {
 		t.phase = p
 	}
 	return t
 }
 
-// Done reports how an admitted call ended. Unless the rule has a SlowRatio, the
-// caller may pass 0 for now to spare a clock read when it calls Allow often: a
-// success then counts at the latest time that the breaker has seen.
-func (b *Breaker) Done(t Ticket, s *stats.Stripe, outcome rule.Outcome, now, latency int64) {
-	slowerThan := b.slowerThan.Load()
-	slow := slowerThan > 0 && latency > slowerThan
+// Start says when an admitted call begins to run. From then on it can turn slow
+// without being reported. If the call is held up before it runs, call Start again.
+func (b *Breaker) Start(t *Ticket, s stats.Stripe, now int64) {
+	if b.slowerThan.Load() > 0 {
+		b.watch(t, s, now)
+	}
+}
+
+func (b *Breaker) watch(t *Ticket, s stats.Stripe, now int64) {
+	if t.probe != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		t.probe.start = now
+		return
+	}
+	counted := b.unwatch(t)
+	if counted {
+		return
+	}
+	t.start, t.cell = now, b.running.tryAdd(s, now)
+	if t.cell == nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		t.cell = b.running.add(s, now)
+	}
+}
+
+// unwatch reports whether the call can no longer count as slow: it has been
+// counted, or its phase is over.
+func (b *Breaker) unwatch(t *Ticket) (counted bool) {
+	if t.cell == nil {
+		return false
+	}
+	freed := t.phase == b.phase.Load() && t.cell.CompareAndSwap(t.start, 0)
+	if freed {
+		t.cell = nil
+	}
+	return !freed
+}
+
+// Done reports how an admitted call ended. A call that took too long is slow whatever
+// its outcome. Unless Timed says otherwise, the caller may pass 0 for now to spare a
+// clock read: a success then counts at the latest time that the breaker has seen.
+func (b *Breaker) Done(t *Ticket, s *stats.Stripe, outcome rule.Outcome, now, latency int64) {
+	pace := quick
+	if slowerThan := b.slowerThan.Load(); slowerThan > 0 && latency > slowerThan {
+		pace = slow
+	}
+	counted := t.cell != nil && b.unwatch(t)
+	if counted || outcome == rule.Ignored && pace == quick {
+		pace = untimed
+	}
 	if t.probe == nil {
-		if outcome == rule.Ignored || t.phase != b.phase.Load() {
+		if outcome == rule.Ignored && pace == untimed || t.phase != b.phase.Load() {
 			return
 		}
-		if outcome == rule.Success && !slow && now < b.window.due.Load() {
+		if outcome == rule.Success && pace == quick && now < b.due.Load() {
 			// Count first. A failure sets nearTrip before it counts, so one of
 			// the two sees the other.
 			if !b.window.successes.TryInc(*s) {
@@ -110,33 +162,37 @@ func (b *Breaker) Done(t Ticket, s *stats.Stripe, outcome rule.Outcome, now, lat
 			if !b.nearTrip.Load() {
 				return
 			}
-			outcome = rule.Ignored
+			outcome, pace = rule.Ignored, untimed
 		}
 	}
-	b.doneLocked(t, outcome, slow, now)
+	b.doneLocked(t, outcome, pace, now)
 }
 
-func (b *Breaker) doneLocked(t Ticket, outcome rule.Outcome, slow bool, now int64) {
+func (b *Breaker) doneLocked(t *Ticket, outcome rule.Outcome, pace pace, now int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if now == 0 {
-		now = b.window.due.Load() - 1
+		now = b.due.Load() - 1
 	}
 	b.advance(now)
 	switch {
 	case t.phase != b.phase.Load():
 	case t.probe != nil:
-		b.endProbe(t.probe, outcome, slow, now)
+		b.endProbe(t.probe, outcome, pace == slow, now)
 	default:
 		b.nearTrip.Store(true)
-		if outcome != rule.Ignored {
-			b.window.record(outcome == rule.Failure, slow)
-		}
-		trip, near := b.settings.judge(b.window.counts(), b.window.failureStreak())
-		b.nearTrip.Store(near && t.phase.state == Closed)
-		if trip && t.phase.state == Closed {
-			b.trip(now)
-		}
+		b.window.record(outcome, pace)
+		b.judge(now)
+	}
+}
+
+// judge opens a closed breaker whose counts have reached a threshold.
+func (b *Breaker) judge(now int64) {
+	trip, near := b.settings.judge(b.window.counts(), b.window.failureStreak())
+	closed := b.phase.Load().state == Closed
+	b.nearTrip.Store(near && closed)
+	if trip && closed {
+		b.trip(now)
 	}
 }
 
@@ -145,19 +201,43 @@ func (b *Breaker) doneLocked(t Ticket, outcome rule.Outcome, slow bool, now int6
 func (b *Breaker) OpenFor(now int64) int64 { return max(0, b.phase.Load().until-now) }
 
 // Timed reports whether Done needs the time for this ticket.
-func (b *Breaker) Timed(t Ticket) bool {
+func (b *Breaker) Timed(t *Ticket) bool {
 	return t.probe != nil || b.slowerThan.Load() > 0 || b.nearTrip.Load()
 }
 
 // advance makes the transitions that time alone causes.
 func (b *Breaker) advance(now int64) {
-	if now >= b.window.due.Load() {
+	if now >= b.window.due {
 		b.window.advance(now, b.settings.window)
 		b.rearm()
+	}
+	if b.watching() && now >= b.running.due {
+		b.countHangs(now)
 	}
 	if b.outage != nil {
 		b.advanceOutage(now)
 	}
+	b.schedule()
+}
+
+func (b *Breaker) watching() bool { return b.settings.slowerThan > 0 && b.outage == nil }
+
+func (b *Breaker) countHangs(now int64) {
+	hangs := b.running.takeSlow(now, b.settings.slowerThan)
+	if hangs > 0 {
+		b.nearTrip.Store(true)
+		b.window.recordSlow(hangs)
+		b.judge(now)
+	}
+}
+
+// schedule says when a call must next take the lock and advance the breaker.
+func (b *Breaker) schedule() {
+	due := b.window.due
+	if b.watching() {
+		due = min(due, b.running.due)
+	}
+	b.due.Store(due)
 }
 
 // rearm has the next outcome judged if old successes have left the window, or a
@@ -192,6 +272,8 @@ func (b *Breaker) Force(state State, now int64) {
 func (b *Breaker) reset(state State, now int64) {
 	b.outage = nil
 	b.window.clear(now, b.settings.window)
+	b.running.clear()
+	b.schedule()
 	b.enter(state, 0)
 }
 
@@ -204,7 +286,8 @@ func (b *Breaker) Update(r Rule, now int64) {
 	old := b.settings
 	b.settings = r.settings()
 	b.slowerThan.Store(b.settings.slowerThan)
-	b.window.due.Store(min(b.window.due.Load(), now+b.settings.window/tenths))
+	b.window.due, b.running.due = min(b.window.due, now+b.settings.window/tenths), now
+	b.schedule()
 	b.rearm()
 	if b.phase.Load().state == Open && old.probes != b.settings.probes {
 		b.outage.machine = b.openMachine()
@@ -217,5 +300,5 @@ func (b *Breaker) Status(now int64) Status {
 	defer b.mu.Unlock()
 	b.advance(now)
 	c := b.window.counts()
-	return Status{State: b.phase.Load().state, Calls: c.calls, Failures: c.failures, Slow: c.slow, Opened: b.opened}
+	return Status{State: b.phase.Load().state, Calls: max(c.ended, c.timed), Failures: c.failures, Slow: c.slow, Opened: b.opened}
 }

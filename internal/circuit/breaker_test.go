@@ -2,6 +2,8 @@ package circuit_test
 
 import (
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,7 +29,7 @@ func newSubject(r circuit.Rule) *subject { return &subject{Breaker: circuit.New(
 func (s *subject) call(outcome rule.Outcome, latency time.Duration) bool {
 	ticket, _ := s.Allow(now())
 	if ticket.OK() {
-		s.Done(ticket, &s.stripe, outcome, now(), int64(latency))
+		s.Done(&ticket, &s.stripe, outcome, now(), int64(latency))
 	}
 	return ticket.OK()
 }
@@ -99,7 +101,7 @@ func TestCallsLongerThanTheDefaultProbeTimeoutStillClose(t *testing.T) {
 			ticket, _ := s.Allow(now())
 			require.True(t, ticket.OK())
 			time.Sleep(time.Minute)
-			s.Done(ticket, &s.stripe, rule.Success, now(), 0)
+			s.Done(&ticket, &s.stripe, rule.Success, now(), 0)
 		}
 		assert.Equal(t, circuit.Closed, s.play(""))
 	})
@@ -127,4 +129,45 @@ func TestWindowMatchesAList(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestWatchedSuccessAllocatesNothingAndTakesNoLock(t *testing.T) {
+	var b *circuit.Breaker
+	var stripe stats.Stripe
+	start := now()
+	succeed := func() {
+		ticket, _ := b.Allow(start)
+		b.Start(&ticket, stripe, start)
+		b.Done(&ticket, &stripe, rule.Success, start+1, 1)
+	}
+	// A transition is reported under the lock.
+	b = circuit.New(circuit.Rule{SlowRatio: new(0.5), SlowerThan: new(time.Second)}, start, func(_, _ circuit.State) {
+		assert.Zero(t, testing.AllocsPerRun(99, succeed))
+	})
+	succeed()
+	b.Force(circuit.ForcedClosed, start)
+	assert.EqualValues(t, 100, b.Status(start).Calls)
+}
+
+// A call's own report races the scan that other calls set off.
+func TestRacingSlowCallsCountOnce(t *testing.T) {
+	const callers, calls = 4, 2000
+	start := now()
+	b := circuit.New(circuit.Rule{SlowRatio: new(1.0), SlowerThan: new(time.Millisecond), MinCalls: new(1 << 30), Window: new(time.Hour)}, start, nil)
+	var clock atomic.Int64
+	var wg sync.WaitGroup
+	for stripe := range stats.Stripe(callers) {
+		wg.Go(func() {
+			for range calls {
+				began := start + clock.Load()
+				ticket, _ := b.Allow(began)
+				b.Start(&ticket, stripe, began)
+				ended := start + clock.Add(int64(2*time.Millisecond))
+				b.Status(ended)
+				b.Done(&ticket, &stripe, rule.Success, ended, ended-began)
+			}
+		})
+	}
+	wg.Wait()
+	assert.Equal(t, circuit.Status{State: circuit.Closed, Calls: callers * calls, Slow: callers * calls}, b.Status(start+clock.Load()))
 }

@@ -38,6 +38,7 @@ type outage struct {
 
 type probe struct {
 	done              func(error)
+	start             int64
 	timeout, deadline int64
 	lasting           bool // it succeeds by living until its deadline
 }
@@ -79,21 +80,31 @@ func (b *Breaker) advanceOutage(now int64) {
 	}
 	// A probe that never reports would hold its place for good.
 	for b.outage == o {
-		i := slices.IndexFunc(o.probes, func(p *probe) bool { return now >= p.deadline })
+		i := slices.IndexFunc(o.probes, func(p *probe) bool { return now >= p.deadline || b.probeIsSlow(p, now) })
 		if i < 0 {
 			return
 		}
-		outcome := rule.Success
-		if !o.probes[i].lasting {
-			outcome, o.probeTimeout = rule.Ignored, max(o.probeTimeout, min(backoff*o.probes[i].timeout, int64(rule.MaxDuration)))
+		switch p := o.probes[i]; {
+		case p.lasting:
+			b.endProbe(p, rule.Success, false, now)
+		case b.probeIsSlow(p, now):
+			b.endProbe(p, rule.Ignored, true, now)
+		default:
+			o.probeTimeout = max(o.probeTimeout, min(backoff*p.timeout, int64(rule.MaxDuration)))
+			b.endProbe(p, rule.Ignored, false, now)
 		}
-		b.endProbe(o.probes[i], outcome, false, now)
 	}
 }
 
-// Lasting says that an admitted call is a stream, which may never end. If it is
-// a probe, it succeeds by staying open for a second.
-func (b *Breaker) Lasting(t Ticket, now int64) {
+// probeIsSlow reports whether a probe passed SlowerThan before it timed out.
+func (b *Breaker) probeIsSlow(p *probe, now int64) bool {
+	return b.settings.slowerThan > 0 && !p.lasting && min(now, p.deadline)-p.start > b.settings.slowerThan
+}
+
+// Lasting says that an admitted call is a stream, which may never end and does not
+// turn slow. If it is a probe, it succeeds by staying open for a second.
+func (b *Breaker) Lasting(t *Ticket, now int64) {
+	b.unwatch(t)
 	if p := t.probe; p != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -111,7 +122,7 @@ func (b *Breaker) startProbe(now int64) (Ticket, int64) {
 	if !b.settings.probeTimeoutGrows {
 		o.probeTimeout = b.settings.probeTimeout
 	}
-	p := &probe{done: done, timeout: o.probeTimeout, deadline: now + o.probeTimeout}
+	p := &probe{done: done, start: now, timeout: o.probeTimeout, deadline: now + o.probeTimeout}
 	o.probes = append(o.probes, p)
 	return Ticket{phase: b.phase.Load(), probe: p}, 0
 }
@@ -124,10 +135,10 @@ func (b *Breaker) endProbe(p *probe, outcome rule.Outcome, slow bool, now int64)
 	}
 	o.probes = slices.Delete(o.probes, i, i+1)
 	switch {
-	case outcome == rule.Ignored:
-		p.done(errNeutral)
 	case outcome == rule.Failure || slow:
 		p.done(errFailed)
+	case outcome == rule.Ignored:
+		p.done(errNeutral)
 	default:
 		p.done(nil)
 	}

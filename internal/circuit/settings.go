@@ -63,11 +63,11 @@ func (r Rule) settings() settings {
 // judge reports whether the counts reach a threshold, and else whether more
 // successes alone could make them, by reaching MinCalls.
 func (s *settings) judge(c counts, streak uint64) (trip, near bool) {
-	byRatio := reaches(c.failures, c.calls, s.errorRatio) || reaches(c.slow, c.calls, s.slowRatio)
+	byErrors, bySlow := reaches(c.failures, c.ended, s.errorRatio), reaches(c.slow, c.timed, s.slowRatio)
 	byCount := s.errorCount > 0 && c.failures >= s.errorCount
-	trip = byRatio && c.calls >= s.ratioCalls || byCount && c.calls >= s.countCalls ||
-		s.consecutive > 0 && streak >= s.consecutive
-	return trip, byRatio || byCount
+	trip = byErrors && c.ended >= s.ratioCalls || bySlow && c.timed >= s.ratioCalls ||
+		byCount && c.ended >= s.countCalls || s.consecutive > 0 && streak >= s.consecutive
+	return trip, byErrors || bySlow || byCount
 }
 
 // reaches divides, because 0.07 × 100 is more than 7 in floating point.

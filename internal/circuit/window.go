@@ -1,25 +1,36 @@
 package circuit
 
 import (
-	"sync/atomic"
-
 	"github.com/weir-go/weir/internal/stats"
+	"github.com/weir-go/weir/rule"
 )
 
 const tenths = 10
 
+// counts has a total for each ratio, because a call that hangs is timed long before
+// it ends.
 type counts struct {
-	calls, failures, slow uint64
+	ended, failures uint64
+	timed, slow     uint64
 }
+
+// pace is what a call's end adds to the counts of slow calls.
+type pace uint8
+
+const (
+	quick pace = iota
+	slow
+	untimed // it was counted while it ran, or gave up too soon to tell
+)
 
 // window counts the outcomes of the last ten tenths of a period. It keeps
 // running totals and their values at the start of each tenth, so a plain
 // success needs no lock and no clock: it adds to a striped total.
 //
-// Only successes and due are safe for concurrent use.
+// Only successes is safe for concurrent use.
 type window struct {
 	successes stats.Counter // those that were not slow
-	due       atomic.Int64  // when the current tenth ends
+	due       int64         // when the current tenth ends
 
 	rest    counts // of every call that is not in successes
 	starts  [tenths]counts
@@ -31,13 +42,14 @@ type window struct {
 
 func (w *window) totals() counts {
 	c := w.rest
-	c.calls += w.successes.Load()
+	successes := w.successes.Load()
+	c.ended, c.timed = c.ended+successes, c.timed+successes
 	return c
 }
 
 // advance slides the window up to now.
 func (w *window) advance(now, period int64) {
-	due, tenth := w.due.Load(), period/tenths
+	due, tenth := w.due, period/tenths
 	if now < due {
 		return
 	}
@@ -46,20 +58,29 @@ func (w *window) advance(now, period int64) {
 		w.current = (w.current + 1) % tenths
 		w.starts[w.current] = totals
 	}
-	w.due.Store(due + steps*tenth)
+	w.due = due + steps*tenth
 }
 
-func (w *window) record(failed, slow bool) {
-	w.rest.calls++
-	if slow {
-		w.rest.slow++
+func (w *window) record(outcome rule.Outcome, p pace) {
+	if p == slow {
+		w.recordSlow(1)
+	} else if p == quick {
+		w.rest.timed++
 	}
-	if !failed {
+	switch outcome {
+	case rule.Success:
+		w.rest.ended++
 		w.streak = 0
-		return
+	case rule.Failure:
+		w.rest.ended++
+		w.rest.failures++
+		w.streak = w.failureStreak() + 1
 	}
-	w.rest.failures++
-	w.streak = w.failureStreak() + 1
+}
+
+func (w *window) recordSlow(calls uint64) {
+	w.rest.timed += calls
+	w.rest.slow += calls
 }
 
 func (w *window) failureStreak() uint64 {
@@ -71,7 +92,7 @@ func (w *window) failureStreak() uint64 {
 
 func (w *window) counts() counts {
 	now, then := w.totals(), w.starts[(w.current+1)%tenths]
-	return counts{now.calls - then.calls, now.failures - then.failures, now.slow - then.slow}
+	return counts{now.ended - then.ended, now.failures - then.failures, now.timed - then.timed, now.slow - then.slow}
 }
 
 func (w *window) clear(now, period int64) {
@@ -80,5 +101,5 @@ func (w *window) clear(now, period int64) {
 		w.starts[i] = totals
 	}
 	w.streak = 0
-	w.due.Store(now + period/tenths)
+	w.due = now + period/tenths
 }
