@@ -5,7 +5,10 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-ITERATIONS = 100_000
+# Long division holds the interpreter's lock, and its speed hardly depends on what
+# else the host runs.
+DIVIDEND = 7**30_000
+ITERATIONS = 400
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -14,7 +17,7 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        body = str(sum(i * i for i in range(ITERATIONS))).encode()
+        body = str(sum(DIVIDEND % (i + 1000) for i in range(ITERATIONS))).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
