@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // sink keeps the compiler from removing work.
@@ -45,7 +48,7 @@ func calibrate() int {
 const (
 	// The slots of the two pools. The database has as many connections as the first.
 	mainSlots, sideSlots = 10, 5
-	// maxRoutes is how many routes lead to each pool.
+	// maxRoutes is how many routes lead to each dependency.
 	maxRoutes = 200
 
 	// memoryLimit is the GOMEMLIMIT of the scenarios that have one.
@@ -78,7 +81,10 @@ func (s *service) routes() *http.ServeMux {
 		s.awaitDependency()
 		s.work(w, r)
 	})
-	for name, handler := range map[string]http.HandlerFunc{"main": s.pool(mainSlots), "side": s.pool(sideSlots), "sql": s.query} {
+	mainPool, sidePool := s.pool(mainSlots), s.pool(sideSlots)
+	for name, handler := range map[string]http.HandlerFunc{
+		"main": answering(mainPool), "side": answering(sidePool), "both": answering(mainPool, sidePool), "sql": s.query, "remote": s.work,
+	} {
 		for i := range maxRoutes {
 			mux.Handle(fmt.Sprintf("/%s/%d", name, i), handler)
 		}
@@ -119,21 +125,42 @@ func (s *service) work(_ http.ResponseWriter, r *http.Request) {
 	time.Sleep(duration(r, "then"))
 }
 
-// pool serves calls in order of arrival. A call leaves the queue when its client
-// hangs up, unless it is detached.
-func (s *service) pool(size int) http.HandlerFunc {
+// dependency serves one call, which takes a time once its turn has come.
+type dependency func(ctx context.Context, hold time.Duration) error
+
+// pool serves calls in order of arrival.
+func (s *service) pool(size int) dependency {
 	slots := make(chan struct{}, size)
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, hold := r.Context(), duration(r, "hold")
-		if r.Form.Has("detached") {
-			ctx = context.WithoutCancel(ctx)
-		}
+	return func(ctx context.Context, hold time.Duration) error {
 		select {
 		case slots <- struct{}{}:
 			s.awaitDependency()
 			time.Sleep(hold)
 			<-slots
+			return nil
 		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// answering calls its dependencies at once, unless the request is a cache hit. A
+// call ends when its client hangs up, unless it is detached.
+func answering(first dependency, others ...dependency) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, hold := r.Context(), duration(r, "hold")
+		if r.Form.Has("hit") {
+			return
+		}
+		if r.Form.Has("detached") {
+			ctx = context.WithoutCancel(ctx)
+		}
+		var calls errgroup.Group
+		for _, call := range others {
+			calls.Go(func() error { return call(ctx, hold) })
+		}
+		err := errors.Join(first(ctx, hold), calls.Wait())
+		if err != nil {
 			w.WriteHeader(http.StatusGatewayTimeout)
 		}
 	}

@@ -73,7 +73,7 @@ func upstreams() []scenario {
 	holds := []figure{goodput().atLeast(0.88), p99()}
 	return []scenario{
 		{name: "gateway/node", streams: alone(route("/node", 4), 3), needs: node, server: limit(4, "/"), figures: holds, peers: servicePeers},
-		{name: "gateway/python", streams: alone(route("/python", 2), 3), needs: python, server: limit(3, "/"), figures: holds, peers: servicePeers},
+		{name: "gateway/python", streams: alone(route("/python", 2), 3), needs: python, server: limit(5, "/"), figures: holds, peers: servicePeers},
 	}
 }
 
@@ -171,4 +171,42 @@ func calm() []scenario {
 			figures: []figure{shed().atMost(1), peakMemory()},
 		},
 	}
+}
+
+// otherShapes are ordinary services for which no target is set.
+func otherShapes() []scenario {
+	const hitRate = 0.75
+	forty, served := manyRoutes("main", 40), []figure{goodput(), goodWork(), p99()}
+	cached := manyRoutes("side", 40).edited(func(r *loadgen.Request, rng *rand.Rand, _ time.Duration) {
+		r.Work /= 1 - hitRate
+		if rng.Float64() < hitRate {
+			r.Path, r.Work = r.Path+"&hit", 0
+		}
+	})
+	cached.name = "cached"
+	// A dependency with room for all, whose latency climbs tenfold.
+	slowing := manyRoutes("remote", 40).edited(func(r *loadgen.Request, rng *rand.Rand, due time.Duration) {
+		typical := rising(40*time.Millisecond, 400*time.Millisecond, timeline, due)
+		r.Path += fmt.Sprint("&then=", time.Duration(r.Work*(0.5+rng.Float64())*float64(typical)))
+	})
+	slowing.rate = 500
+	all := []scenario{
+		{name: "shapes/0.8x", streams: alone(forty, 0.8), figures: []figure{shed(), p99()}},
+		{name: "shapes/1.2x", streams: alone(forty, 1.2), figures: served},
+		{name: "shapes/cache", streams: alone(cached, 2), figures: served},
+		{
+			name:    "shapes/fan-out",
+			streams: []stream{{name: "both", step: step{manyRoutes("both", 12), 3}}, {name: "main", step: step{forty, 0.3}}},
+			figures: []figure{goodput().of("both"), p99().of("both"), inTime().of("main")},
+		},
+		{
+			name: "shapes/pool-slows", deadline: 3 * defaultDeadline, figures: served,
+			streams: after(step{pool, 2}, step{route("/main/0?hold=30ms", 2*mainSlots), 2}),
+		},
+		{name: "shapes/no-queue", span: timeline, deadline: 3 * time.Second, streams: alone(slowing, 1), figures: []figure{shed(), peakInFlight()}},
+	}
+	for i := range all {
+		all[i].light, all[i].peers = true, []string{failsafe}
+	}
+	return all
 }

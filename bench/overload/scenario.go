@@ -65,5 +65,5 @@ func alone(w workload, load float64) []stream { return []stream{{step: step{w, l
 func after(before, then step) []stream { return []stream{{before: before, step: then}} }
 
 func scenarios() []scenario {
-	return slices.Concat(oneRoute(), sharedPools(), upstreams(), faults(), fairness(), calm())
+	return slices.Concat(oneRoute(), sharedPools(), upstreams(), faults(), fairness(), calm(), otherShapes())
 }

@@ -72,8 +72,8 @@ func manyRoutes(pool string, n int) workload {
 	}}
 }
 
-// edited returns the workload with a change to each request that leaves its
-// cost alone.
+// edited returns the workload with a change to each request. It keeps its name,
+// and so its capacity.
 func (w workload) edited(edit func(r *loadgen.Request, rng *rand.Rand, due time.Duration)) workload {
 	mix := w.mix
 	w.mix = func(rng *rand.Rand, due time.Duration) loadgen.Request {
