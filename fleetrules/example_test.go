@@ -28,10 +28,10 @@ func Example() {
 	}
 	defer guard.Close()
 	follower, err := fleetrules.Follow(guard, store)
-	defer follower.Close()
 	if err != nil {
 		panic(err)
 	}
+	defer follower.Close()
 
 	_, err = guard.Entry(ctx, "export")
 	fmt.Println(follower.Applied().Note, errors.Is(err, weir.ErrBlocked))

@@ -140,8 +140,8 @@ func TestFollowSaysWhyItHasNoRules(t *testing.T) {
 			store.data.Store(memstore.New())
 			prepare(t, store)
 			follower, err := fleetrules.Follow(guard, store)
-			defer follower.Close()
 			require.ErrorContains(t, err, failure)
+			defer follower.Close()
 			assert.False(t, isReady(follower))
 
 			store.hung.Store(false)

@@ -18,6 +18,8 @@ const (
 	// On "within quota" each worker is a user of its own, who may make quota calls a
 	// second. It makes fewer, but more than a share would admit.
 	quota, quotaUsed = 20, 12
+	// "locked" is one account, which the first calls lock with so many tries.
+	tries = 5
 )
 
 // A rate is a resource with one fleet limit, which the load keeps exhausted.
@@ -64,7 +66,7 @@ func rulesAt(unix int64) []weir.Rule {
 	rules := []weir.Rule{
 		weir.Flow("slots").Concurrency(slots).MaxWait(100 * time.Millisecond).Cluster(cluster.Exact).Named("slots"),
 		weir.Hotspot("within quota", "user").TokenBucket(quota, time.Second).Cluster(cluster.Exact),
-		weir.Hotspot("locked", "user").SlidingLog(5, 15*time.Minute).Cluster(cluster.Exact),
+		weir.Hotspot("locked", "user").SlidingLog(tries, 15*time.Minute).Cluster(cluster.Exact),
 		weir.Hotspot("churn*", "user").TokenBucket(2, 5*time.Second).MaxKeys(1000).Cluster(cluster.Exact),
 		weir.Hotspot("churn*", "user").SlidingLog(3<<phase(unix), time.Minute).MaxKeys(1000),
 		weir.Flow("churn*").Concurrency(2).MaxWait(10 * time.Millisecond),

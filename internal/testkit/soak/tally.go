@@ -182,6 +182,7 @@ func (t *tally) checkEpisodes(out io.Writer, v *verdict) {
 		after, at := time.Duration(back-e.to)*time.Second, time.Unix(e.from, 0).Format(time.TimeOnly)
 		fmt.Fprintf(out, "%s\t%s\t%d\t%d\n", e.name, after, refused, admitted)
 		v.require(after < calm, "%s, at %s: a worker was still without Redis %s later", e.name, at, after)
+		v.require(admitted <= 2*tries, "%s, at %s: a locked account got %d tries, want at most %d", e.name, at, admitted, 2*tries)
 		v.require(e.severity != harmless || refused+admitted == 0,
 			"%s, at %s: %d calls were refused within their quota and %d admitted on a spent one, want none", e.name, at, refused, admitted)
 	}
