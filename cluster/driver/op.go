@@ -50,6 +50,9 @@ const (
 	// Reset forgets what was used, and makes earlier tickets void. Holders keep
 	// their slots.
 	Reset Verb = "reset"
+	// Restore raises a rate's use to Cost, if it is less. A window dates what it adds
+	// so that it expires in TTL. Only a store that returns a [History] is sent one.
+	Restore Verb = "restore"
 )
 
 // Limit is the part of a [flow.Spec] that a store needs, with the defaults
@@ -101,10 +104,24 @@ type Op struct {
 	Most int64 `json:"most,omitempty"`
 	// Patience is the longest wait that the caller accepts.
 	Patience time.Duration `json:"patience,omitempty"`
-	// TTL is how long a slot lasts without being renewed.
+	// TTL is how long a slot lasts without being renewed, or restored use counts.
 	TTL time.Duration `json:"ttl,omitempty"`
 	// Ticket is what a Refund gives back. Under Concurrency it names the holder.
 	Ticket Ticket `json:"ticket,omitzero"`
+	// Linked joins a Take to the next op, also a Take: they are for one call. If one of
+	// a run of linked ops is refused, a store should charge none, and answer those
+	// that fit with a Wait of 0 and not OK. A store may ignore the link, as it must for
+	// keys on different servers. The instance then gives back what was charged.
+	Linked bool `json:"linked,omitempty"`
+}
+
+// LinkedRun returns how many ops, from the first of a valid batch, are for one call.
+func LinkedRun(ops []Op) int {
+	n := 1
+	for ops[n-1].Linked {
+		n++
+	}
+	return n
 }
 
 // Ticket is the proof of a charge. It is plain data.
@@ -140,9 +157,25 @@ type Result struct {
 	Ticket Ticket `json:"ticket,omitzero"`
 	// Usage is the key's, after the op.
 	Usage flow.Usage `json:"usage"`
+	// History is optional, and only for rates.
+	History History `json:"history,omitzero"`
 	// Err is set when this op failed, as on one dead shard. The other fields
 	// then mean nothing.
 	Err string `json:"err,omitempty"`
+}
+
+// History lets an instance tell that a store has lost a key, or gone back to an
+// older copy of it. A store that returns one must keep a key until every
+// Usage.Reset that it has reported for it has passed, even after a Refund or a
+// Reset. With the zero value, losses go unnoticed. It is plain data.
+type History struct {
+	// Life is a random number, not 0, that the key gets when it is created.
+	Life int64 `json:"life"`
+	// Credits counts the changes in this life that gave use back, such as refunds.
+	// Total rises with each charge, and falls only when Credits rises. A store that
+	// cannot go back in time leaves both 0.
+	Credits int64 `json:"credits,omitempty"`
+	Total   int64 `json:"total,omitempty"`
 }
 
 // Validate returns an error that matches cluster.ErrInvalid unless a store can run
@@ -159,6 +192,9 @@ func Validate(ops []Op) error {
 		}
 		if err := ops[i].validate(); err != nil {
 			return err
+		}
+		if ops[i].Linked && (ops[i].Verb != Take || i+1 == len(ops) || ops[i+1].Verb != Take) {
+			return invalid.Errorf("op %d is linked, want it and the next to be takes", i)
 		}
 	}
 	return nil
@@ -193,6 +229,10 @@ func (op *Op) validate() error {
 		}
 		if op.Most < op.Cost || op.Most > flow.MaxLimit {
 			return invalid.Errorf("most is %d, want %d to %d", op.Most, op.Cost, int64(flow.MaxLimit))
+		}
+	case Restore:
+		if op.Limit.Algorithm == flow.Concurrency || op.TTL < 0 {
+			return invalid.Errorf("only a rate can be restored, with a ttl of 0 or more")
 		}
 	case Refund, Read, Peek, Reset:
 	default:

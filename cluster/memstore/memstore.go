@@ -57,15 +57,13 @@ func New(opts ...Option) *Store {
 	return s
 }
 
-// Do implements [cluster.Store].
+// Do implements [cluster.Store]. Linked ops are all or nothing.
 func (s *Store) Do(_ context.Context, ops []driver.Op) ([]driver.Result, error) {
 	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
 	now := s.clock.Now()
 	results := make([]driver.Result, len(ops))
-	for i := range ops {
-		results[i] = s.ledger.Do(now, &ops[i])
-	}
+	s.ledger.DoBatch(now, ops, results)
 	return results, nil
 }

@@ -1,6 +1,7 @@
 package memstore
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -21,13 +22,15 @@ type roster struct {
 	mu      sync.Mutex
 	members map[string]*member
 	weight  int64
-	checkAt int64 // no member expires before this
+	groups  []driver.Group // one has no name while an instance sends none
+	checkAt int64          // no member expires before this
 	sweepAt int64
 }
 
 type member struct {
 	cluster.Instance
-	offset, expires int64
+	group                        string
+	offset, groupOffset, expires int64
 }
 
 // prune drops the expired members, and closes the gaps in the offsets.
@@ -36,19 +39,36 @@ func (r *roster) prune(now int64) {
 		return
 	}
 	maps.DeleteFunc(r.members, func(_ string, m *member) bool { return m.expires <= now })
-	r.checkAt = math.MaxInt64
-	var weight int64
-	for _, m := range r.members {
-		r.checkAt, weight = min(r.checkAt, m.expires), weight+int64(m.Weight)
+	r.checkAt, r.weight, r.groups = math.MaxInt64, 0, nil
+	for _, m := range slices.SortedFunc(maps.Values(r.members), func(a, b *member) int { return cmp.Compare(a.offset, b.offset) }) {
+		r.checkAt = min(r.checkAt, m.expires)
+		r.place(m)
 	}
-	if weight == r.weight {
-		return
+}
+
+// place puts a member last in the fleet, and in its group.
+func (r *roster) place(m *member) {
+	m.offset, m.groupOffset = r.weight, r.count(m, 1)
+	r.weight += int64(m.Weight)
+}
+
+// count adds a member to its group, or with a sign of -1 takes it out. It returns
+// the weight that the group had.
+func (r *roster) count(m *member, sign int) int64 {
+	i := r.find(m.group)
+	if i < 0 {
+		i, r.groups = len(r.groups), append(r.groups, driver.Group{Name: m.group})
 	}
-	r.weight = 0
-	for _, m := range r.members {
-		m.offset = r.weight
-		r.weight += int64(m.Weight)
+	g := r.groups[i]
+	r.groups[i].Size, r.groups[i].Weight = g.Size+sign, g.Weight+int64(sign*m.Weight)
+	if g.Size+sign == 0 {
+		r.groups = slices.Delete(r.groups, i, i+1)
 	}
+	return g.Weight
+}
+
+func (r *roster) find(group string) int {
+	return slices.IndexFunc(r.groups, func(g driver.Group) bool { return g.Name == group })
 }
 
 func (r *roster) remove(id string, now int64) {
@@ -79,14 +99,22 @@ func (s *Store) Heartbeat(_ context.Context, beat driver.Beat) (driver.Fleet, er
 		if r.members == nil {
 			r.members = make(map[string]*member)
 		}
-		m = &member{offset: r.weight}
+		m = &member{Instance: cluster.Instance{Weight: beat.Weight}, group: beat.Group}
 		r.members[beat.ID] = m
-		r.weight += int64(beat.Weight)
+		r.place(m)
+	} else if m.group != beat.Group {
+		r.count(m, -1)
+		m.group = beat.Group
+		m.groupOffset = r.count(m, 1)
 	}
 	m.Instance = cluster.Instance{ID: beat.ID, Weight: beat.Weight, LastSeen: time.Unix(0, now), Report: slices.Clone(beat.Report)}
 	m.expires = now + int64(beat.TTL)
 	r.checkAt = min(r.checkAt, m.expires)
-	return driver.Fleet{Size: len(r.members), Weight: r.weight, Offset: m.offset, Joined: !known}, nil
+	fleet := driver.Fleet{Size: len(r.members), Weight: r.weight, Offset: m.offset, Joined: !known}
+	if r.find("") < 0 {
+		fleet.Groups, fleet.GroupOffset = slices.Clone(r.groups), m.groupOffset
+	}
+	return fleet, nil
 }
 
 // Leave implements [cluster.Store].

@@ -28,8 +28,7 @@ type Store struct {
 	// sharded says that one script may touch only one key.
 	sharded atomic.Bool
 
-	scripts       [families]*script
-	roster, rules *script
+	batch, roster, rules *script
 
 	now    func() time.Time // for a server that refuses TIME in a script
 	margin time.Duration    // by which a key outlasts its use
@@ -53,12 +52,7 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 		// Escaping keeps a colon from reaching into another namespace, and
 		// braces from putting every key in one slot.
 		prefix: "weir:" + url.QueryEscape(namespace) + ":v1:",
-		scripts: [families]*script{
-			takes:   newScript(takeLua),
-			buckets: newScript(opLua, bucketLua, rateLua, batchLua),
-			windows: newScript(opLua, windowLua, rateLua, batchLua),
-			slots:   newScript(opLua, slotsLua, batchLua),
-		},
+		batch:  newScript(opLua, bucketLua, windowLua, slotsLua, batchLua),
 		roster: newScript(rosterLua), rules: newScript(rulesLua),
 		now: time.Now, margin: time.Second,
 	}
@@ -70,58 +64,70 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 	return s
 }
 
-// Do implements [cluster.Store]. On one server, all keys of an algorithm go in
-// one script. On several, each key has its own, in one pipeline: a script with
-// two keys fails while their slot moves.
+// Do implements [cluster.Store]. On one server a batch is one script, so linked
+// ops are all or nothing. On several, each key has its own script, in one pipeline,
+// and links are ignored: a script with two keys fails while their slot moves.
 func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
 	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
 	results := make([]driver.Result, len(ops))
-	chains := chain(ops)
-	return results, s.do(ctx, chains, chains.group(chains.heads, s.sharded.Load(), true), results)
+	if len(ops) == 0 {
+		return results, nil
+	}
+	if !s.sharded.Load() {
+		e := s.encode(ops)
+		s.run(ctx, e)
+		err := decode(ops, e.cmd, results)
+		if err == nil || !redis.HasErrorPrefix(err, "CROSSSLOT") {
+			return results, wrap(err)
+		}
+		s.sharded.Store(true)
+	}
+	return results, s.doByKey(ctx, ops, results)
 }
 
-// do returns an error when no group ran.
-func (s *Store) do(ctx context.Context, c chains, groups []group, results []driver.Result) error {
-	evals := make([]*eval, len(groups))
-	for i, g := range groups {
-		if g.family == takes {
-			evals[i] = s.encodeTakes(c, g.heads)
-		} else {
-			evals[i] = s.encode(c, g)
+// keyOps is the ops of one key, and their places in a batch.
+type keyOps struct {
+	ops    []driver.Op
+	places []int
+}
+
+func byKey(ops []driver.Op) (keys []keyOps) {
+	index := make(map[keyName]int, len(ops))
+	for place, op := range ops {
+		i, seen := index[nameOf(&op)]
+		if !seen {
+			i = len(keys)
+			index[nameOf(&op)], keys = i, append(keys, keyOps{})
 		}
+		op.Linked = false
+		keys[i].ops, keys[i].places = append(keys[i].ops, op), append(keys[i].places, place)
+	}
+	return keys
+}
+
+// doByKey returns an error only when no key's script ran.
+func (s *Store) doByKey(ctx context.Context, ops []driver.Op, results []driver.Result) (failure error) {
+	keys := byKey(ops)
+	evals := make([]*eval, len(keys))
+	for i, k := range keys {
+		evals[i] = s.encode(k.ops)
 	}
 	s.run(ctx, evals...)
-
-	var (
-		again   []int
-		failure error
-		ran     bool
-	)
-	for i, g := range groups {
-		var left []int
-		var err error
-		if g.family == takes {
-			left, err = c.decodeTakes(g.heads, evals[i].cmd, results)
-		} else {
-			err = c.decode(g.heads, evals[i].cmd, results)
-		}
-		switch {
-		case err == nil:
-			again, ran = append(again, left...), ran || len(left) < len(g.heads)
-		case len(g.heads) > 1 && redis.HasErrorPrefix(err, "CROSSSLOT"):
-			s.sharded.Store(true)
-			again = append(again, g.heads...)
-		default:
+	ran, scratch := false, make([]driver.Result, len(ops))
+	for i, k := range keys {
+		own := scratch[:len(k.ops)]
+		clear(own)
+		if err := decode(k.ops, evals[i].cmd, own); err != nil {
 			failure = wrap(err)
-			for _, head := range g.heads {
-				c.fail(head, failure.Error(), results)
-			}
+			fail(own, failure.Error())
+		} else {
+			ran = true
 		}
-	}
-	if len(again) > 0 {
-		failure = s.do(ctx, c, c.group(again, s.sharded.Load(), false), results)
+		for j, place := range k.places {
+			results[place] = own[j]
+		}
 	}
 	if ran {
 		return nil

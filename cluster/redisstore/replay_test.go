@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,7 +67,7 @@ func agree(t *testing.T, want, got driver.Result, step string) {
 			want.Usage.Used, want.Usage.Remaining = u.Used, u.Remaining
 		}
 	}
-	want.Wait, want.Usage.Reset, want.Ticket = got.Wait, got.Usage.Reset, got.Ticket
+	want.Wait, want.Usage.Reset, want.Ticket, want.History = got.Wait, got.Usage.Reset, got.Ticket, got.History
 	require.Equal(t, want, got, step)
 }
 
@@ -120,9 +121,8 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 	var granted []tickets
 	for round := range 150 {
 		w.now = w.now.Add(span([]float64{0, 0.01, 0.05, 0.1, 0.3, 1.5}[random.IntN(6)]))
-		var ops []driver.Op
-		var want []driver.Result
-		for range 1 + random.IntN(6) {
+		var ops, goOps []driver.Op
+		for left := random.IntN(6); left >= 0; left-- {
 			if random.IntN(8) == 0 {
 				limit = limits[random.IntN(len(limits))]
 			}
@@ -135,7 +135,15 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 			}
 			inGo := op
 			switch n := random.IntN(40); {
-			case round%3 == 0: // batches of takes have a script of their own
+			case round%3 == 0:
+				op.Linked = left > 0 && n < 20 && !slices.ContainsFunc(ops, func(o driver.Op) bool { return o.Linked })
+				if len(ops) > 0 && ops[len(ops)-1].Linked {
+					op.Key = ops[len(ops)-1].Key + "linked"
+				}
+				inGo = op
+			case n == 20 && algorithm != flow.Concurrency:
+				op.Verb, op.TTL = driver.Restore, limit.Per
+				inGo = op
 			case (n < 6 || seed%4 == 0 && n >= 24) && len(granted) > 0:
 				i := len(granted) - 1 - random.IntN(min(len(granted), 5))
 				g, part := granted[i], []float64{1, 0.5}[random.IntN(2)]
@@ -152,8 +160,10 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 				op.Verb, op.Most = driver.Lease, op.Cost+int64(random.IntN(60))
 				inGo = op
 			}
-			ops, want = append(ops, op), append(want, w.ledger.Do(w.now.UnixNano(), &inGo))
+			ops, goOps = append(ops, op), append(goOps, inGo)
 		}
+		want := make([]driver.Result, len(ops))
+		w.ledger.DoBatch(w.now.UnixNano(), goOps, want)
 		for i, got := range w.lua(ops...) {
 			agree(w.T, want[i], got, fmt.Sprintf("round %d: %+v", round, ops[i]))
 			if got.OK && (ops[i].Verb == driver.Take || ops[i].Verb == driver.Lease) {

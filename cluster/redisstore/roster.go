@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -15,8 +16,12 @@ import (
 
 func (s *Store) reportKey(id string) string { return s.prefix + "report:" + id }
 
-func (s *Store) runRoster(ctx context.Context, verb string, b driver.Beat) *redis.Cmd {
-	return s.runOne(ctx, s.roster, s.prefix+"fleet", s.header(nil, float64(b.Weight), micros(b.TTL)), verb, b.ID)
+func (s *Store) runRoster(ctx context.Context, verb string, b driver.Beat, then ...any) *redis.Cmd {
+	args := []any{s.prefix + "fleet", s.header(nil, float64(b.Weight), micros(b.TTL)), verb, b.ID, b.Group}
+	e := newEval(s.roster, 1, len(args))
+	e.args, e.then = append(e.args, args...), then
+	s.run(ctx, e)
+	return e.cmd
 }
 
 // Heartbeat implements [cluster.Store]. A report has a key of its own, so that
@@ -25,15 +30,34 @@ func (s *Store) Heartbeat(ctx context.Context, beat driver.Beat) (driver.Fleet, 
 	if err := beat.Validate(); err != nil {
 		return driver.Fleet{}, err
 	}
-	n, err := s.runRoster(ctx, "beat", beat).Int64Slice()
+	reply, err := s.runRoster(ctx, "beat", beat, "set", s.reportKey(beat.ID), beat.Report, "px", beat.TTL.Milliseconds()).Text()
 	if err != nil {
 		return driver.Fleet{}, wrap(err)
 	}
-	if len(n) != 4 {
-		return driver.Fleet{}, wrap(errReply)
+	fleet, err := decodeFleet(reply)
+	return fleet, wrap(err)
+}
+
+// decodeFleet reads five doubles, and for each group two more and a name after a
+// uint16 for its length.
+func decodeFleet(s string) (driver.Fleet, error) {
+	const fleetSize, lengthAt, nameAt = 5 * doubleSize, 2 * doubleSize, 2*doubleSize + 2
+	if len(s) < fleetSize {
+		return driver.Fleet{}, errReply
 	}
-	s.client.Set(ctx, s.reportKey(beat.ID), beat.Report, beat.TTL)
-	return driver.Fleet{Size: int(n[0]), Weight: n[1], Offset: n[2], Joined: n[3] == 1}, nil
+	fleet := driver.Fleet{
+		Size: int(double(s, 0)), Weight: int64(double(s, 1)), Offset: int64(double(s, 2)),
+		Joined: double(s, 3) == 1, GroupOffset: int64(double(s, 4)),
+	}
+	for s = s[fleetSize:]; len(s) >= nameAt; {
+		end := nameAt + int(binary.LittleEndian.Uint16([]byte(s[lengthAt:nameAt])))
+		if len(s) < end {
+			return driver.Fleet{}, errReply
+		}
+		fleet.Groups = append(fleet.Groups, driver.Group{Name: s[nameAt:end], Size: int(double(s, 0)), Weight: int64(double(s, 1))})
+		s = s[end:]
+	}
+	return fleet, nil
 }
 
 // Leave implements [cluster.Store].

@@ -16,12 +16,8 @@ var (
 	opLua string
 	//go:embed lua/bucket.lua
 	bucketLua string
-	//go:embed lua/take.lua
-	takeLua string
 	//go:embed lua/window.lua
 	windowLua string
-	//go:embed lua/rate.lua
-	rateLua string
 	//go:embed lua/slots.lua
 	slotsLua string
 	//go:embed lua/batch.lua
@@ -44,27 +40,52 @@ type eval struct {
 	script *script
 	args   []any
 	cmd    *redis.Cmd
+	// then is a command that may be repeated, to send after it in the same round trip.
+	then []any
 }
+
+// keyCountArg is where an eval says how many keys it has.
+const keyCountArg = 2
 
 func newEval(s *script, keys, others int) *eval {
 	return &eval{script: s, args: append(make([]any, 0, 3+keys+others), nil, nil, keys)}
 }
 
-// run sends evals in one round trip to each server, and in a second those whose
-// script the server lacks. Their commands hold the replies and errors.
+// run sends evals in one round trip to each server, and sends again those that a
+// server refused to start. Their commands hold the replies and errors.
 func (s *Store) run(ctx context.Context, evals ...*eval) {
 	for _, e := range evals {
 		e.args[0], e.args[1] = "evalsha", e.script.hash
 	}
 	s.send(ctx, evals)
-	var again []*eval
+	again := refused(evals, "NOSCRIPT")
+	s.sendSource(ctx, again)
+	// After a failover, each of the client's connections may lead to the demoted
+	// master, and it drops one with each READONLY.
+	again = refused(evals, "READONLY")
+	if len(again) == 0 {
+		return
+	}
+	for stale := s.client.PoolStats().TotalConns + 1; stale > 0 && len(again) > 0; stale-- {
+		s.sendSource(ctx, again)
+		again = refused(again, "READONLY")
+	}
+}
+
+func refused(evals []*eval, prefix string) (list []*eval) {
 	for _, e := range evals {
-		if err := e.cmd.Err(); err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
-			e.args[0], e.args[1] = "eval", e.script.source
-			again = append(again, e)
+		if err := e.cmd.Err(); err != nil && redis.HasErrorPrefix(err, prefix) {
+			list = append(list, e)
 		}
 	}
-	s.send(ctx, again)
+	return list
+}
+
+func (s *Store) sendSource(ctx context.Context, evals []*eval) {
+	for _, e := range evals {
+		e.args[0], e.args[1] = "eval", e.script.source
+	}
+	s.send(ctx, evals)
 }
 
 // send uses a pipeline even for one script. Only there does a command keep its
@@ -78,6 +99,9 @@ func (s *Store) send(ctx context.Context, evals []*eval) {
 		cmd := newOnce(ctx, e.args)
 		e.cmd = cmd.Cmd
 		_ = pipe.Process(ctx, cmd) // only queues it
+		if e.then != nil {
+			pipe.Do(ctx, e.then...)
+		}
 	}
 	_, err := pipe.Exec(ctx)
 	for _, e := range evals {

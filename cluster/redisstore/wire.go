@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -12,17 +11,16 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 )
 
-// A family is the algorithms that share a script and a type of key.
-type family int
+// A family is the algorithms that share a type of key. batch.lua has the numbers.
+type family byte
 
 const (
-	buckets family = iota
+	buckets family = iota + 1
 	windows
 	slots
-	takes // the buckets that take.lua can run
-	families
 )
 
 func familyOf(a flow.Algorithm) family {
@@ -35,52 +33,7 @@ func familyOf(a flow.Algorithm) family {
 	return windows
 }
 
-// chains links the ops of each key, in order.
-type chains struct {
-	ops   []driver.Op
-	heads []int // the first op of each key
-	next  []int // the next op on the same key, or -1
-}
-
-func chain(ops []driver.Op) chains {
-	links := make([]int, 2*len(ops))
-	c := chains{ops: ops, heads: links[len(ops):len(ops)], next: links[:len(ops)]}
-	tails := make(map[string]int, len(ops))
-	for i := range ops {
-		if tail, seen := tails[ops[i].Key]; seen && ops[tail].Limit.Algorithm == ops[i].Limit.Algorithm {
-			c.next[tail] = i
-		} else {
-			c.heads = append(c.heads, i)
-		}
-		c.next[i], tails[ops[i].Key] = -1, i
-	}
-	return c
-}
-
-// group is the keys that go in one script.
-type group struct {
-	family family
-	heads  []int
-}
-
-func (c chains) group(heads []int, sharded, quick bool) (groups []group) {
-	for n, head := range heads {
-		f := familyOf(c.ops[head].Limit.Algorithm)
-		if quick && c.plainTakes(head) {
-			f = takes
-		}
-		if sharded {
-			groups = append(groups, group{f, heads[n : n+1]})
-			continue
-		}
-		i := slices.IndexFunc(groups, func(g group) bool { return g.family == f })
-		if i < 0 {
-			i, groups = len(groups), append(groups, group{f, make([]int, 0, len(heads)-n)})
-		}
-		groups[i].heads = append(groups[i].heads, head)
-	}
-	return groups
-}
+const doubleSize = 8
 
 func appendDoubles(b []byte, values ...float64) []byte {
 	for _, v := range values {
@@ -90,7 +43,7 @@ func appendDoubles(b []byte, values ...float64) []byte {
 }
 
 func double(s string, i int) float64 {
-	return math.Float64frombits(binary.LittleEndian.Uint64([]byte(s[8*i : 8*i+8])))
+	return math.Float64frombits(binary.LittleEndian.Uint64([]byte(s[doubleSize*i:][:doubleSize])))
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
@@ -100,92 +53,115 @@ func (s *Store) header(b []byte, values ...float64) []byte {
 	return appendDoubles(appendDoubles(b, float64(s.now().UnixMicro())), values...)
 }
 
-// opsHeader starts that of a script that runs ops, with room for more bytes: the
-// caller's clock, the TTL margin, and an epoch for new keys.
-func (s *Store) opsHeader(room int) []byte {
-	return s.header(make([]byte, 0, 24+room), s.margin.Seconds(), float64(rand.Int64N(1<<52)))
-}
+// The sizes that batch.lua reads and writes, in bytes.
+const (
+	headerSize = 3 * doubleSize
+	opSize     = 12 + 2*doubleSize
+	resultSize = resultFields * doubleSize
+)
 
-// encode writes a script's two arguments, of little-endian doubles unless said
-// otherwise. Positions count from 1.
+// encode writes the two arguments of batch.lua, in little-endian order.
 //
-// The first has the header, and then for each key the
-// number of its ops, the position of the next key, and the ops. The second has
-// the limits that the ops point to.
-func (s *Store) encode(c chains, g group) *eval {
-	heads := g.heads
-	e := newEval(s.scripts[g.family], len(heads), 2)
+// The first has three doubles: the caller's clock, the TTL margin, and an epoch for
+// new keys. Each op follows: a byte for the verb and one for how many ops are linked
+// after it, a uint16 for its key, a uint32 each for the positions of its limit and its
+// extra fields in the second argument, and doubles for the cost and the longest wait.
+// Keys and positions count from 1.
+func (s *Store) encode(ops []driver.Op) *eval {
+	e := newEval(s.batch, len(ops), 2)
+	fixed := s.header(make([]byte, 0, headerSize+opSize*len(ops)), s.margin.Seconds(), float64(ledger.NewEpoch()))
 	var (
-		ops    = s.opsHeader(41 * len(heads))
-		limits []byte
-		last   driver.Limit
+		extras       []byte
+		keys         = make(map[keyName]int, len(ops))
+		limits       = map[driver.Limit]int{}
+		key, limitAt int
+		linked       int
 	)
-	for _, head := range heads {
-		e.args = append(e.args, s.key(&c.ops[head]))
-		start, count := len(ops), 0
-		ops = appendDoubles(ops, 0, 0)
-		for i := head; i >= 0; i, count = c.next[i], count+1 {
-			if op := &c.ops[i]; op.Limit != last {
-				limits, last = appendLimit(limits, op.Limit), op.Limit
+	for i := range ops {
+		op := &ops[i]
+		if i == 0 || op.Key != ops[i-1].Key || op.Limit != ops[i-1].Limit {
+			key = keys[nameOf(op)]
+			if key == 0 {
+				key = len(keys) + 1
+				keys[nameOf(op)] = key
+				e.args = append(e.args, s.key(op))
 			}
-			ops = appendOp(ops, &c.ops[i], len(limits)-limitSize+1)
 		}
-		appendDoubles(ops[:start], float64(count), float64(len(ops)+1))
+		if i == 0 || op.Limit != ops[i-1].Limit {
+			limitAt = limits[op.Limit]
+			if limitAt == 0 {
+				limitAt = len(extras) + 1
+				limits[op.Limit] = limitAt
+				extras = appendLimit(extras, op.Limit)
+			}
+		}
+		extraAt := 0
+		if hasExtra(op) {
+			extraAt = len(extras) + 1
+			extras = appendExtra(extras, op)
+		}
+		if linked == 0 {
+			linked = driver.LinkedRun(ops[i:])
+		}
+		linked--
+		fixed = binary.LittleEndian.AppendUint16(append(fixed, verbOf(op), byte(linked)), uint16(key))
+		fixed = binary.LittleEndian.AppendUint32(fixed, uint32(limitAt))
+		fixed = binary.LittleEndian.AppendUint32(fixed, uint32(extraAt))
+		fixed = appendDoubles(fixed, float64(op.Cost), micros(op.Patience))
 	}
-	e.args = append(e.args, ops, limits)
+	e.args[keyCountArg] = len(keys)
+	e.args = append(e.args, fixed, extras)
 	return e
 }
 
-const limitSize = 5 * 8
+// keyName tells keys apart without making their full names.
+type keyName struct {
+	key    string
+	family family
+}
+
+func nameOf(op *driver.Op) keyName { return keyName{op.Key, familyOf(op.Limit.Algorithm)} }
+
+// slidingTicks is how many ticks a sliding window has in its period.
+const slidingTicks = 10
 
 func appendLimit(b []byte, l driver.Limit) []byte {
-	per, kind := micros(l.Per), 0.0
+	f, per, kind := familyOf(l.Algorithm), micros(l.Per), 0.0
 	switch l.Algorithm {
 	case flow.LeakyBucket, flow.FixedWindow:
 		kind = 1
 	case flow.SlidingWindow:
-		kind = 10
+		kind = slidingTicks
 	}
-	if familyOf(l.Algorithm) == windows {
+	if f == windows {
 		per = math.Ceil(per) // ticks are whole
 	}
-	return appendDoubles(b, float64(l.Limit), per, float64(l.Capacity), micros(l.WarmUp), kind)
+	return appendDoubles(append(b, byte(f)), float64(l.Limit), per, float64(l.Capacity), micros(l.WarmUp), kind)
 }
 
-// settleVerb is the refund of a settled ticket.
-const settleVerb = 8
-
-// appendOp writes a byte for the verb, the position of the limit, the cost and
-// the patience. The verb's top bit says that four more numbers follow, and a
-// holder after a byte for its length.
-func appendOp(b []byte, op *driver.Op, limitAt int) []byte {
-	verb := byte(1 + slices.Index([]driver.Verb{
-		driver.Take, driver.Lease, driver.Refund, driver.Charge, driver.Read, driver.Peek, driver.Reset,
-	}, op.Verb))
-	var first float64
-	switch {
-	case op.Limit.Algorithm == flow.Concurrency:
-		first = math.Ceil(micros(op.TTL))
-	case op.Verb == driver.Lease:
-		first = float64(op.Most)
-	case op.Verb == driver.Refund:
-		first = float64(op.Ticket.Mark)
-		if op.Ticket.Settled {
-			verb = settleVerb
-		}
-	default:
-		return appendDoubles(append(b, verb), float64(limitAt), float64(op.Cost), micros(op.Patience))
+// verbOf numbers the verbs as op.lua does. The refund of a settled ticket is last.
+func verbOf(op *driver.Op) byte {
+	verbs := [...]driver.Verb{driver.Take, driver.Lease, driver.Refund, driver.Charge, driver.Read, driver.Peek, driver.Reset, driver.Restore}
+	if op.Verb == driver.Refund && op.Ticket.Settled {
+		return byte(len(verbs) + 1)
 	}
-	b = appendDoubles(append(b, verb|0x80), float64(limitAt), float64(op.Cost), micros(op.Patience), first)
-	b = appendDoubles(b, op.Ticket.Span, float64(op.Ticket.Epoch), float64(op.Ticket.Refunds))
-	return append(append(b, byte(len(op.Ticket.Holder))), op.Ticket.Holder...)
+	return byte(slices.Index(verbs[:], op.Verb) + 1)
 }
 
-const resultSize = 11 * 8
+func hasExtra(op *driver.Op) bool {
+	return op.Verb == driver.Lease || op.Verb == driver.Refund || op.Verb == driver.Restore || op.Limit.Algorithm == flow.Concurrency
+}
+
+func appendExtra(b []byte, op *driver.Op) []byte {
+	t := &op.Ticket
+	b = appendDoubles(b, float64(op.Most), math.Ceil(micros(op.TTL)), float64(t.Mark), t.Span, float64(t.Epoch), float64(t.Refunds))
+	return append(append(b, byte(len(t.Holder))), t.Holder...)
+}
 
 var errReply = errors.New("a script's reply has the wrong form")
 
-func (c chains) decode(heads []int, cmd *redis.Cmd, results []driver.Result) error {
+// decode fills in a result for each op.
+func decode(ops []driver.Op, cmd *redis.Cmd, results []driver.Result) error {
 	reply, err := cmd.Slice()
 	if err != nil {
 		return err
@@ -195,48 +171,64 @@ func (c chains) decode(heads []int, cmd *redis.Cmd, results []driver.Result) err
 	}
 	packed, _ := reply[0].(string)
 	failures := reply[1:]
-	for n, head := range heads {
-		if len(failures) >= 2 && failures[0] == int64(n+1) {
+	for i := 0; i < len(ops); {
+		if len(failures) >= 2 && failures[0] == int64(i+1) {
 			message, _ := failures[1].(string)
-			c.fail(head, "script: "+message, results)
-			failures = failures[2:]
+			n := driver.LinkedRun(ops[i:])
+			fail(results[i:i+n], "script: "+message)
+			failures, i = failures[2:], i+n
 			continue
 		}
-		for i := head; i >= 0; i = c.next[i] {
-			if len(packed) < resultSize {
-				return errReply
-			}
-			results[i], packed = decodeResult(packed, &c.ops[i]), packed[resultSize:]
+		if len(packed) < resultSize {
+			return errReply
 		}
+		decodeResult(&results[i], packed, &ops[i])
+		packed, i = packed[resultSize:], i+1
 	}
 	return nil
 }
 
-func (c chains) fail(head int, message string, results []driver.Result) {
-	for i := head; i >= 0; i = c.next[i] {
+func fail(results []driver.Result, message string) {
+	for i := range results {
 		results[i] = driver.Result{Err: message}
 	}
 }
 
-func decodeResult(s string, op *driver.Op) driver.Result {
-	r := driver.Result{
-		OK: double(s, 0) == 1, Granted: int64(double(s, 1)), Wait: duration(double(s, 6)),
-		Usage: flow.Usage{
-			Used: int(min(double(s, 7), flow.MaxLimit)), Remaining: int(double(s, 8)),
-			Reset: duration(double(s, 9)), Limit: int(double(s, 10)), Per: op.Limit.Per,
-		},
+// The doubles of a result, in order.
+const (
+	okField = iota
+	grantedField
+	markField
+	spanField
+	epochField
+	refundsField
+	waitField
+	usedField
+	remainingField
+	resetField
+	limitField
+	totalField
+	resultFields
+)
+
+func decodeResult(r *driver.Result, s string, op *driver.Op) {
+	r.OK, r.Granted, r.Wait = double(s, okField) == 1, int64(double(s, grantedField)), duration(double(s, waitField))
+	r.Usage = flow.Usage{
+		Used: int(min(double(s, usedField), flow.MaxLimit)), Remaining: int(double(s, remainingField)),
+		Reset: duration(double(s, resetField)), Limit: int(double(s, limitField)), Per: op.Limit.Per,
 	}
-	switch {
-	case !r.OK || op.Verb != driver.Take && op.Verb != driver.Lease:
-	case op.Limit.Algorithm == flow.Concurrency:
-		r.Ticket.Holder = op.Ticket.Holder
-	default:
-		r.Ticket = driver.Ticket{
-			Mark: int64(min(double(s, 2), farOff)), Span: double(s, 3),
-			Epoch: int64(double(s, 4)), Refunds: int64(double(s, 5)),
+	granted := r.OK && (op.Verb == driver.Take || op.Verb == driver.Lease)
+	if op.Limit.Algorithm == flow.Concurrency {
+		if granted {
+			r.Ticket.Holder = op.Ticket.Holder
 		}
+		return
 	}
-	return r
+	epoch, refunds := int64(double(s, epochField)), int64(double(s, refundsField))
+	r.History = driver.History{Life: ledger.Life(epoch), Credits: refunds, Total: int64(min(double(s, totalField), farOff))}
+	if granted {
+		r.Ticket = driver.Ticket{Mark: int64(min(double(s, markField), farOff)), Span: double(s, spanField), Epoch: epoch, Refunds: refunds}
+	}
 }
 
 // farOff is where times saturate, short of driver.Never.
@@ -246,5 +238,5 @@ func duration(micros float64) time.Duration {
 	if math.IsInf(micros, 1) {
 		return driver.Never
 	}
-	return time.Duration(min(micros*float64(time.Microsecond), farOff))
+	return time.Duration(max(0, min(micros*float64(time.Microsecond), farOff)))
 }

@@ -2,16 +2,12 @@ package ledger
 
 import (
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
 )
-
-// maxEpoch keeps an epoch exact as a double, which JSON may make of it.
-const maxEpoch = 1 << 52
 
 // account is one key of a Ledger.
 type account struct {
@@ -24,10 +20,12 @@ type account struct {
 
 	epoch, refunds int64 // as a ticket has them
 	checkpoints    *meter.Checkpoints
+	// keepUntil is when what was reported of the key runs out: see [driver.History].
+	keepUntil int64
 }
 
 func newAccount(g *compiledLimit) *account {
-	a := &account{epoch: rand.Int64N(maxEpoch)}
+	a := &account{epoch: NewEpoch()}
 	switch {
 	case g.IsBucket():
 		a.bucket = new(meter.WarmBucket)
@@ -62,17 +60,57 @@ func (a *account) do(now int64, op *driver.Op) driver.Result {
 		a.setGrant(&r, g)
 		r.Granted = n
 	case driver.Refund:
+		a.keep(now)
 		r.OK = a.refund(now, &op.Ticket)
 	case driver.Charge:
 		if a.Capacity > 0 { // or the debt would never be paid
 			a.state.Charge(a.meter, now, op.Cost)
 		}
 	case driver.Reset:
+		a.keep(now)
 		a.state.Reset()
 		a.surplus, a.debt, a.checkpoints, a.epoch = nil, nil, nil, a.epoch+1
+	case driver.Restore:
+		a.restore(now, op)
 	}
-	r.Usage = a.usage(now)
+	r.Usage, r.History = a.usage(now), driver.History{Life: Life(a.epoch)}
 	return r
+}
+
+// keep comes before a change that lets the key recover sooner.
+func (a *account) keep(now int64) { a.keepUntil = max(a.keepUntil, now+int64(a.usage(now).Reset)) }
+
+func (a *account) restore(now int64, op *driver.Op) {
+	had := a.usage(now)
+	switch missing := op.Cost - int64(had.Used); {
+	case a.Capacity == 0:
+	case a.bucket != nil:
+		a.bucket.SetLevel(a.meter, now, max(a.bucket.Level(a.meter, now), float64(op.Cost)))
+	case missing > 0 && op.TTL > 0:
+		newest := now
+		if had.Used > 0 {
+			newest += int64(min(0, had.Reset-a.Per))
+		}
+		a.state = new(meter.Window) // a log takes charges only in order
+		a.state.Charge(a.meter, min(newest, now+int64(op.TTL-a.Per)), missing)
+		a.state.Charge(a.meter, newest, int64(had.Used))
+	}
+}
+
+// fits reports whether a Take would be admitted.
+func (a *account) fits(now int64, op *driver.Op) bool {
+	if a.slots != nil {
+		return a.slots.fits(now, op)
+	}
+	return a.state.Delay(a.meter, now, op.Cost) <= int64(op.Patience)
+}
+
+// passOver answers a Take that fits, when one that is linked to it does not.
+func (a *account) passOver(now int64, op *driver.Op) driver.Result {
+	if a.slots != nil {
+		return driver.Result{Usage: a.slots.usage(now, op.Limit.Limit)}
+	}
+	return driver.Result{Usage: a.usage(now), History: driver.History{Life: Life(a.epoch)}}
 }
 
 func (a *account) setGrant(r *driver.Result, g meter.Grant) {
@@ -125,7 +163,7 @@ func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
+	return now >= a.keepUntil && a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.
@@ -152,6 +190,9 @@ func Rate(l driver.Limit) float64 { return float64(l.Limit) / float64(l.Per) }
 // a debt that would last longer than it did, waits in the surplus.
 func (a *account) convert(to *compiledLimit, now int64) {
 	from := a.compiledLimit
+	if a.bucket != nil {
+		a.keep(now)
+	}
 	a.setLimit(to)
 	if a.bucket == nil {
 		return

@@ -69,27 +69,76 @@ func (l *Ledger) Do(now int64, op *driver.Op) driver.Result {
 	return a.do(now, op)
 }
 
-// open returns a key's account with its shard locked. Unless it is to be
-// changed, it stays under the limit that it had, and a missing one is not added.
+// DoBatch runs a valid batch, and fills in a result for each op.
+func (l *Ledger) DoBatch(now int64, ops []driver.Op, results []driver.Result) {
+	for len(ops) > 0 {
+		n := driver.LinkedRun(ops)
+		if n == 1 {
+			results[0] = l.Do(now, &ops[0])
+		} else {
+			l.doLinked(now, ops[:n], results)
+		}
+		ops, results = ops[n:], results[n:]
+	}
+}
+
+// doLinked runs takes that are for one call, and charges all or none.
+func (l *Ledger) doLinked(now int64, ops []driver.Op, results []driver.Result) {
+	var locked [ledgerShards]bool
+	for i := range ops {
+		locked[l.shardOf(ops[i].Key)] = true
+	}
+	for i := range l.shards { // in order, so that two calls cannot deadlock
+		if locked[i] {
+			l.shards[i].mu.Lock()
+			defer l.shards[i].mu.Unlock()
+		}
+	}
+	find := func(op *driver.Op) *account {
+		return l.shards[l.shardOf(op.Key)].account(now, op.Key, op.Limit, true, l.perShard)
+	}
+	allFit := true
+	for i := range ops {
+		allFit = allFit && find(&ops[i]).fits(now, &ops[i])
+	}
+	for i := range ops {
+		op := &ops[i]
+		if a := find(op); allFit || !a.fits(now, op) {
+			results[i] = a.do(now, op)
+		} else {
+			results[i] = a.passOver(now, op)
+		}
+	}
+}
+
+// open returns a key's account with its shard locked.
 func (l *Ledger) open(now int64, key string, limit driver.Limit, change bool) (*ledgerShard, *account) {
 	s := l.lock(key)
+	return s, s.account(now, key, limit, change, l.perShard)
+}
+
+// account needs the lock. Unless the account is to be changed, it stays under the
+// limit that it had, and a missing one is not added.
+func (s *ledgerShard) account(now int64, key string, limit driver.Limit, change bool, most int) *account {
 	a := s.accounts[key]
 	switch {
 	case a != nil && a.Limit == limit:
 	case a == nil || a.Algorithm != limit.Algorithm:
 		a = newAccount(s.compile(limit, now))
 		if change {
-			s.makeRoom(now, l.perShard)
+			s.makeRoom(now, most)
 			s.accounts[key] = a
 		}
 	case change:
 		a.convert(s.compile(limit, now), now)
 	}
-	return s, a
+	return a
 }
 
+func (l *Ledger) shardOf(key string) uint64 { return maphash.String(l.seed, key) % ledgerShards }
+
 func (l *Ledger) lock(key string) *ledgerShard {
-	s := &l.shards[maphash.String(l.seed, key)%ledgerShards]
+	s := &l.shards[l.shardOf(key)]
 	s.mu.Lock()
 	return s
 }

@@ -38,14 +38,13 @@ func (s *slots) expire(now int64) {
 func (s *slots) do(now int64, op *driver.Op) driver.Result {
 	s.expire(now)
 	holder, limit := op.Ticket.Holder, op.Limit.Limit
-	_, holds := s.held[holder]
 	r := driver.Result{OK: true}
 	switch {
 	case op.Verb == driver.Refund:
 		delete(s.held, holder)
 		delete(s.queue, holder)
 	case op.Verb == driver.Reset:
-	case op.Verb == driver.Charge || holds || len(s.held)+s.ahead(holder) < limit:
+	case op.Verb == driver.Charge || s.fits(now, op):
 		delete(s.queue, holder)
 		s.put(s.held, holder, now+int64(op.TTL))
 		if op.Verb == driver.Take {
@@ -61,6 +60,12 @@ func (s *slots) do(now int64, op *driver.Op) driver.Result {
 	}
 	r.Usage = s.usage(now, limit)
 	return r
+}
+
+func (s *slots) fits(now int64, op *driver.Op) bool {
+	s.expire(now)
+	_, holds := s.held[op.Ticket.Holder]
+	return holds || len(s.held)+s.ahead(op.Ticket.Holder) < op.Limit.Limit
 }
 
 func (s *slots) put(into map[string]int64, holder string, until int64) {

@@ -1,45 +1,110 @@
--- Runs each key's ops between one load and one save. wire.go gives the layout.
+-- Runs ops in order, and loads and saves each key once. wire.go gives the layout.
 -- The reply has the packed results, and then the number and the message of each
--- key that failed.
-local input, pos, current = ARGV[1], nil, nil
-local RESULT = '<ddddddddddd'
-local results, count, reply = {}, 0, {''}
+-- run of linked ops that failed.
+local HEADER_SIZE, OP_SIZE = 24, 28
+local RESULT = '<dddddddddddd'
+local ops, extras = ARGV[1], ARGV[2]
+local families, states, stateFamilies, results = {}, {}, {}, {}
+local family, currentLimit
 
-local function run(i, ops)
-  for n = 1, ops do
-    local verb, limitAt, cost, maxWait, a, b, holder
-    verb, limitAt, cost, maxWait, pos = decode('<Bddd', input, pos)
-    if verb > 128 then
-      verb = verb - 128
-      a, b, ticketEpoch, ticketRefunds, holder, pos = decode('<ddddBc0', input, pos)
-    end
-    if limitAt ~= current then
-      current, opLimit, per, opCapacity, opWarmUp, kind = limitAt, decode('<ddddd', ARGV[2], limitAt)
-    end
-    if n == 1 then load(KEYS[i], i) end
-    count = count + 1
-    if verb == READ then
-      results[count] = pack(RESULT, 1, 0, 0, 0, 0, 0, read(cost))
-    elseif verb == PEEK then
-      results[count] = pack(RESULT, 1, 0, 0, 0, 0, 0, 0, usage())
-    else
-      local ok, wait, mark, span, granted = step(verb, cost, maxWait, a or 0, b or 0, holder or '')
-      results[count] = pack(RESULT, ok and 1 or 0, granted, mark, span, epoch, refunds, wait, usage())
-    end
+-- open makes an op's limit and family current, and returns its key's state.
+local function open(key, limitAt)
+  if limitAt ~= currentLimit then
+    local which
+    currentLimit, which, opLimit, per, opCapacity, opWarmUp, kind = limitAt, decode('<Bddddd', extras, limitAt)
+    family = families[which] or (which == 1 and buckets or which == 2 and windows or slots)()
+    families[which] = family
   end
-  save(KEYS[i])
+  local s = states[key]
+  if not s then
+    s = family.load(key)
+    states[key], stateFamilies[key] = s, family
+  end
+  return s
 end
 
-local start = 25
-for i = 1, #KEYS do
-  local before, ops = count, nil
-  ops, start, pos = decode('<dd', input, start)
-  local ok, err = pcall(run, i, ops)
+local function runOther(s, verb, cost, maxWait, extra)
+  local ok, wait, mark, span, granted = true, 0, 0, 0, 0
+  if verb == READ then -- on a copy, as it converts
+    local copy = {}
+    for name, value in pairs(s) do copy[name] = value end
+    s, wait = copy, family.delay(copy, cost)
+  elseif verb == LEASE then
+    wait = family.delay(s, cost)
+    ok = wait <= maxWait
+    if ok then
+      -- A binary search for the most tokens that come in time.
+      local longest, most, n = family.leasesAhead and max(maxWait, family.delay(s, cost, true)) or wait, extra.most, extra.most
+      while cost < most do
+        if family.delay(s, n, true) <= longest then cost = n else most = n - 1 end
+        n = ceil((cost + most) / 2)
+      end
+      wait, granted = family.delay(s, cost, true), cost
+      mark, span = family.take(s, cost, wait)
+    end
+  elseif verb ~= PEEK then
+    ok = family.other(s, verb, cost, extra)
+  end
+  return pack(RESULT, ok and 1 or 0, granted, mark, span, s.epoch, s.refunds, wait, family.usage(s))
+end
+
+-- run does the nth op and those that are linked to it, and returns whether they
+-- were charged. Each is checked on the way in, and charged on the way out.
+local function run(n, allFit)
+  local verb, linked, key, limitAt, extraAt, cost, maxWait = decode('<BBHI4I4dd', ops, HEADER_SIZE + 1 + (n - 1) * OP_SIZE)
+  local s, extra = open(key, limitAt), nil
+  if extraAt > 0 then
+    extra = {}
+    extra.most, extra.ttl, extra.mark, extra.span, extra.epoch, extra.refunds, extra.holder = decode('<ddddddBc0', extras, extraAt)
+  end
+  if verb ~= TAKE then
+    results[n] = runOther(s, verb, cost, maxWait, extra)
+    return
+  end
+  local longest = family.enqueue and 0 or maxWait
+  local wait = family.delay(s, cost, false, extra)
+  if linked > 0 then
+    allFit = run(n + 1, allFit and wait <= longest)
+    open(key, limitAt)
+    wait = family.delay(s, cost, false, extra) -- a later op may have had the same key
+  end
+  local ok, mark, span = allFit and wait <= longest, 0, 0
+  if ok then
+    mark, span = family.take(s, cost, wait, extra)
+  elseif wait <= longest then
+    wait = 0
+  elseif family.enqueue then
+    family.enqueue(s, maxWait, extra)
+  end
+  results[n] = pack(RESULT, ok and 1 or 0, 0, mark, span, s.epoch, s.refunds, wait, family.usage(s))
+  return ok
+end
+
+-- A client drops its connection to a demoted master only when the reply itself is
+-- that error, and Redis 6 would put other words before it.
+local function demoted(err)
+  return (type(err) == 'table' and err.err or tostring(err)):find('READONLY', 1, true) and redis.error_reply('READONLY this server is a replica')
+end
+
+local reply, count, n = {''}, (#ops - HEADER_SIZE) / OP_SIZE, 1
+while n <= count do
+  local last = n + ops:byte(HEADER_SIZE + 2 + (n - 1) * OP_SIZE)
+  local ok, err = pcall(run, n, true)
   if not ok then
-    count = before
-    reply[#reply + 1] = i
+    if demoted(err) then return demoted(err) end
+    for i = n, last do results[i] = '' end
+    reply[#reply + 1] = n
     reply[#reply + 1] = type(err) == 'table' and err.err or tostring(err)
+    currentLimit = nil
+  end
+  n = last + 1
+end
+for i = 1, #KEYS do
+  local s = states[i]
+  if s and s.dirty then
+    local ok, err = pcall(stateFamilies[i].save, s, KEYS[i])
+    if not ok then return demoted(err) or error(err, 0) end
   end
 end
-reply[1] = table.concat(results, '', 1, count)
+reply[1] = table.concat(results)
 return reply

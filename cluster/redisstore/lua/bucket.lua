@@ -1,177 +1,182 @@
 -- Token and leaky buckets: meter.Bucket, meter.WarmBucket and the conversion of
--- package ledger. The key is a string of doubles, as encode lists them.
-local now, used, limit, capacity, warmUp
-local warmth, lastUse, busyUntil
-local surplus, peak, since, lasts
-local dirty
--- meter.Checkpoints, packed: pairs of a count of refunds and a time.
-local checkpoints
-local MOST_CHECKPOINTS = 8
+-- package ledger. The key is a string of doubles, as save lists them, and then
+-- meter.Checkpoints: pairs of a count of refunds and a time.
+--
+-- Only a key with a warm-up has b.warm, and only one that was lowered has b.surplus.
+-- The steps that every take runs compare by hand, as min and max are calls into C.
+local function buckets()
+  local LEAKY, COLD_FACTOR, MOST_CHECKPOINTS = 1, 3, 8
+  local saved = call('MGET', unpack(KEYS))
 
--- A negative capacity says that the eight numbers of a warm-up and a surplus follow.
-local function encode()
-  if warmUp == 0 and surplus == 0 then
-    return pack('<dddddd', now, used, limit, capacity, epoch, refunds) .. checkpoints
-  end
-  return pack('<dddddddddddddd', now, used, limit, -1 - capacity, epoch, refunds,
-    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts) .. checkpoints
-end
-
-local function restore(state)
-  warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts = 0, 0, 0, 0, 0, 0, 0, 0
-  if not state then
-    now, used, limit, capacity, warmUp = clock, 0, opLimit, opCapacity, opWarmUp
-    epoch, refunds, checkpoints = newEpoch, 0, ''
-    return
-  end
-  local saved, rest
-  saved, used, limit, capacity, epoch, refunds, rest = decode('<dddddd', state)
-  if capacity < 0 then
-    capacity = -1 - capacity
-    warmUp, warmth, lastUse, busyUntil, surplus, peak, since, lasts, rest = decode('<dddddddd', state, rest)
-  end
-  now, checkpoints = max(clock, saved), state:sub(rest)
-  used = max(0, used - (now - saved) * limit / per)
-end
-
-local states = call('MGET', unpack(KEYS))
-local function load(_, i)
-  dirty = false
-  restore(states[i])
-end
-
--- refill returns how long the bucket takes to mint some tokens.
-local function refill(tokens)
-  return limit > 0 and ceil(tokens * per / limit) or 0
-end
-
-local function save(key)
-  if not dirty then return end
-  local span = refill(used)
-  if surplus > 0 then span = max(span, since + lasts - now) end
-  if warmUp > 0 then span = max(span, busyUntil + warmUp - now) end
-  call('SET', key, encode(), 'EX', ttl(span + now - clock))
-end
-
-local function warmthNow()
-  local busy = min(now, max(busyUntil, lastUse))
-  return max(0, min(warmUp, warmth + busy - lastUse) - (now - busy))
-end
-
-local function convert()
-  if limit == opLimit and capacity == opCapacity and warmUp == opWarmUp then return end
-  local total, top, room = used, limit, opCapacity
-  if used > capacity and limit > 0 then room = room + (used - capacity) * opLimit / limit end
-  if now - since < lasts then
-    local left = surplus - (now - since) * max(0, peak - limit) / per
-    if left > 0 then total, top = total + left, max(top, peak) end
-  end
-  if warmUp > 0 and opWarmUp > 0 then
-    warmth, lastUse = warmthNow() * opWarmUp / warmUp, now
-  else
-    warmth, lastUse, busyUntil = 0, 0, 0
-  end
-  limit, capacity, warmUp, dirty = opLimit, opCapacity, opWarmUp, true
-  used, surplus = min(total, room), max(0, total - room)
-  peak, since, lasts = top, now, surplus > 0 and total * per / top or 0
-end
-
-local function spanOf(cost)
-  if warmUp == 0 then return cost end
-  return cost * 3 * warmUp / (warmUp + 2 * warmthNow())
-end
-
--- over returns tokens less the rounding error of the doubles that made them: a
--- nanosecond's worth, and never a part of a token that matters.
-local function over(tokens)
-  return tokens - min(limit / per * 1e-3, 1e-6)
-end
-
--- A lease is wide: it may exceed the burst, and waits for its last token.
-local function delay(cost, wide)
-  local span = spanOf(cost)
-  if not wide then
-    if limit == 0 or cost > (kind == 1 and max(limit, capacity) or capacity) then return NEVER end
-    span = min(span, kind == 1 and 1 or capacity)
-  end
-  local due = used - capacity + span
-  return due > 0 and max(0, refill(over(due))) or 0
-end
-
-local function leaseWait(_, maxWait, least) return max(maxWait, delay(least, true)) end
-
-local function take(cost, wait)
-  local span = spanOf(cost)
-  used, dirty = used + span, true
-  if warmUp > 0 then
-    local credit = cost * 6 * per / limit
-    warmth, lastUse = warmthNow(), now
-    busyUntil = min(max(busyUntil, now) + credit, now + wait + max(credit, refill(capacity), 1e6))
-  end
-  return now + refill(used), span
-end
-
-local function keep(points)
-  for i = #points - 1, 1, -1 do
-    if points[i + 1].ends <= max(now, points[i].ends) then table.remove(points, i) end
-  end
-  if #points > MOST_CHECKPOINTS then
-    local least = 1
-    for i = 2, #points - 1 do
-      if points[i + 1].ends - points[i].ends < points[least + 1].ends - points[least].ends then least = i end
+  local function load(i)
+    local state = saved[i]
+    if not state then
+      return {
+        now = clock, used = 0, limit = opLimit, capacity = opCapacity, per = per, epoch = newEpoch, refunds = 0,
+        dirty = false, warm = opWarmUp > 0 and {period = opWarmUp, warmth = 0, lastUse = 0, busyUntil = 0} or nil,
+      }
     end
-    table.remove(points, least)
+    local now, used, limit, capacity, epoch, refunds, rest = decode('<dddddd', state)
+    if clock > now then now, used = clock, used - (clock - now) * limit / per end
+    local b = {
+      now = now, used = used > 0 and used or 0, limit = limit, capacity = capacity, per = per, epoch = epoch, refunds = refunds,
+      dirty = false,
+    }
+    -- A negative capacity says that the numbers of a warm-up and a surplus follow.
+    if capacity < 0 then
+      local w, s = {}, {}
+      w.period, w.warmth, w.lastUse, w.busyUntil, s.tokens, s.peak, s.since, s.lasts, rest = decode('<dddddddd', state, rest)
+      b.capacity, b.warm, b.surplus = -1 - capacity, w.period > 0 and w or nil, s.tokens > 0 and s or nil
+    end
+    if rest <= #state then b.checkpoints = state:sub(rest) end
+    return b
   end
-  for i, p in ipairs(points) do points[i] = pack('<dd', p.at, p.ends) end
-  checkpoints = table.concat(points)
-end
 
-local function refund(mark, span, settled)
-  local points, ends = {}, mark
-  for pos = 1, #checkpoints, 16 do
-    local at, time = decode('<dd', checkpoints, pos)
-    points[#points + 1] = {at = at, ends = time}
-    -- The microsecond covers the rounding of the times.
-    if at >= ticketRefunds then ends = min(ends, time + 1) end
+  -- refill returns how long the bucket takes to mint some tokens.
+  local function refill(b, tokens)
+    return b.limit > 0 and ceil(tokens * b.per / b.limit) or 0
   end
-  local left = (ends - now) * limit / per
-  span = min(span, left)
-  if span <= 0 then return true end
-  if not settled and over(used) > capacity and over(used) > (mark - now) * limit / per then return false end
-  for _, p in ipairs(points) do
-    if p.at >= ticketRefunds then p.ends = p.ends - span * per / limit end
+
+  local function save(b, key)
+    local span, w, s, state = refill(b, b.used), b.warm, b.surplus, nil
+    if w or s then
+      if s then span = max(span, s.since + s.lasts - b.now) end
+      if w then span = max(span, w.busyUntil + w.period - b.now) end
+      w, s = w or {period = 0, warmth = 0, lastUse = 0, busyUntil = 0}, s or {tokens = 0, peak = 0, since = 0, lasts = 0}
+      state = pack('<dddddddddddddd', b.now, b.used, b.limit, -1 - b.capacity, b.epoch, b.refunds,
+        w.period, w.warmth, w.lastUse, w.busyUntil, s.tokens, s.peak, s.since, s.lasts)
+    else
+      state = pack('<dddddd', b.now, b.used, b.limit, b.capacity, b.epoch, b.refunds)
+    end
+    if b.checkpoints then state = state .. b.checkpoints end
+    span = span + b.now - clock
+    -- A credit must not end a key sooner than instances were told: see driver.History.
+    if b.refunds > 0 and call('PTTL', key) * 1000 >= span + margin * 1e6 then
+      call('SET', key, state, 'KEEPTTL')
+    else
+      call('SET', key, state, 'EX', ttl(span))
+    end
   end
-  local others = over(used) > left
-  used, dirty = max(0, used - span), true
-  if others then points[#points + 1] = {at = refunds, ends = now + used * per / limit} end
-  refunds = refunds + 1
-  keep(points)
-  return true
-end
 
-local function charge(cost)
-  used, dirty = used + cost, true
-end
-
-local function reset()
-  used, surplus, checkpoints, dirty = 0, 0, '', true
-end
-
-local function usage()
-  local whole = max(0, ceil(over(used)))
-  local remaining = capacity - whole
-  if warmUp > 0 and limit > 0 then
-    local span = spanOf(1)
-    remaining = floor((capacity - over(used) - min(span, kind == 1 and 1 or capacity)) / span) + 1
+  local function warmth(w, now)
+    local busy = min(now, max(w.busyUntil, w.lastUse))
+    return max(0, min(w.period, w.warmth + busy - w.lastUse) - (now - busy))
   end
-  return whole, max(0, remaining), refill(used), limit
+
+  local function convert(b)
+    local now, used, limit, w, s = b.now, b.used, b.limit, b.warm, b.surplus
+    if limit == opLimit and b.capacity == opCapacity and (w and w.period or 0) == opWarmUp then return end
+    local total, peak, room = used, limit, opCapacity
+    if used > b.capacity and limit > 0 then room = room + (used - b.capacity) * opLimit / limit end
+    if s and now - s.since < s.lasts then
+      local left = s.tokens - (now - s.since) * max(0, s.peak - limit) / per
+      if left > 0 then total, peak = total + left, max(peak, s.peak) end
+    end
+    b.warm = opWarmUp > 0 and {
+      period = opWarmUp, warmth = w and warmth(w, now) * opWarmUp / w.period or 0,
+      lastUse = w and now or 0, busyUntil = w and w.busyUntil or 0,
+    } or nil
+    b.surplus = total > room and {tokens = total - room, peak = peak, since = now, lasts = total * per / peak} or nil
+    b.limit, b.capacity, b.used, b.refunds, b.dirty = opLimit, opCapacity, min(total, room), b.refunds + 1, true
+  end
+
+  -- coldSpan returns the tokens that a cost takes during a warm-up.
+  local function coldSpan(b, cost)
+    local w = b.warm
+    return cost * COLD_FACTOR * w.period / (w.period + (COLD_FACTOR - 1) * warmth(w, b.now))
+  end
+
+  -- over returns tokens less the rounding error of the doubles that made them: a
+  -- nanosecond's worth, and never a part of a token that matters.
+  local function over(b, tokens)
+    local slack = b.limit / per * 1e-3
+    return tokens - (slack < 1e-6 and slack or 1e-6)
+  end
+
+  -- A lease is wide: it may exceed the burst, and waits for its last token.
+  local function delay(b, cost, wide)
+    convert(b)
+    local span = b.warm and coldSpan(b, cost) or cost
+    if not wide then
+      if opLimit == 0 or cost > opCapacity and (kind ~= LEAKY or cost > opLimit) then return NEVER end
+      local lead = kind == LEAKY and 1 or opCapacity
+      if span > lead then span = lead end
+    end
+    local due = b.used - opCapacity + span
+    return due > 0 and max(0, refill(b, over(b, due))) or 0
+  end
+
+  local function take(b, cost, wait)
+    local now, w = b.now, b.warm
+    local span = w and coldSpan(b, cost) or cost
+    b.used, b.dirty = b.used + span, true
+    if w then
+      local credit = cost * 2 * COLD_FACTOR * per / opLimit
+      w.warmth, w.lastUse = warmth(w, now), now
+      w.busyUntil = min(max(w.busyUntil, now) + credit, now + wait + max(credit, refill(b, opCapacity), 1e6))
+    end
+    return now + refill(b, b.used), span
+  end
+
+  local function usage(b)
+    local used, reset = over(b, b.used), refill(b, b.used)
+    local whole = used > 0 and ceil(used) or 0
+    local remaining = b.capacity - whole
+    if b.warm and b.limit > 0 then
+      local span = coldSpan(b, 1)
+      remaining = floor((b.capacity - used - min(span, kind == LEAKY and 1 or b.capacity)) / span) + 1
+    end
+    return whole, remaining > 0 and remaining or 0, reset, b.limit, b.now + reset
+  end
+
+  local function refund(b, settled, ticket)
+    local function keep(points)
+      for i = #points - 1, 1, -1 do
+        if points[i + 1].ends <= max(b.now, points[i].ends) then table.remove(points, i) end
+      end
+      if #points > MOST_CHECKPOINTS then
+        local least = 1
+        for i = 2, #points - 1 do
+          if points[i + 1].ends - points[i].ends < points[least + 1].ends - points[least].ends then least = i end
+        end
+        table.remove(points, least)
+      end
+      for i, p in ipairs(points) do points[i] = pack('<dd', p.at, p.ends) end
+      b.checkpoints = table.concat(points)
+    end
+
+    local now, points, ends = b.now, {}, ticket.mark
+    for pos = 1, #(b.checkpoints or ''), 16 do
+      local at, time = decode('<dd', b.checkpoints, pos)
+      points[#points + 1] = {at = at, ends = time}
+      -- The microsecond covers the rounding of the times.
+      if at >= ticket.refunds then ends = min(ends, time + 1) end
+    end
+    local left, used = (ends - now) * opLimit / per, over(b, b.used)
+    local span = min(ticket.span, left)
+    if span <= 0 then return true end
+    if not settled and used > opCapacity and used > (ticket.mark - now) * opLimit / per then return false end
+    for _, p in ipairs(points) do
+      if p.at >= ticket.refunds then p.ends = p.ends - span * per / opLimit end
+    end
+    b.used, b.dirty = max(0, b.used - span), true
+    if used > left then points[#points + 1] = {at = b.refunds, ends = now + b.used * per / opLimit} end
+    b.refunds = b.refunds + 1
+    keep(points)
+    return true
+  end
+
+  local function other(b, verb, cost, extra)
+    convert(b)
+    if verb == REFUND or verb == SETTLE then return extra.epoch ~= b.epoch or refund(b, verb == SETTLE, extra) end
+    if verb == RESET then
+      b.used, b.surplus, b.checkpoints, b.epoch, b.refunds, b.dirty = 0, nil, nil, b.epoch + 1, b.refunds + 1, true
+    elseif opLimit > 0 then -- or the debt would never be paid
+      b.used, b.dirty = verb == CHARGE and b.used + cost or max(b.used, cost), true
+    end
+    return true
+  end
+
+  return {load = load, save = save, delay = delay, take = take, usage = usage, other = other, leasesAhead = true}
 end
 
-local function read(cost)
-  local state, wasDirty = encode(), dirty
-  convert()
-  local wait, a, b, c, d = delay(cost), usage()
-  restore(state)
-  dirty = wasDirty
-  return wait, a, b, c, d
-end

@@ -1,52 +1,67 @@
 -- Concurrency. The key is a sorted set of holders. The score of one with a slot
 -- is when it expires, and that of one in the queue is the same, negated.
-local key, held, queue, dirty, expiry
+local function slots()
+  -- A full limit cannot know the wait, and says a nanosecond.
+  local FULL = 0.001
 
-local function load(k)
-  key, dirty, expiry = k, false, 0
-  call('ZREMRANGEBYSCORE', key, -clock, clock)
-  queue = call('ZRANGEBYSCORE', key, '-inf', '0')
-  held = call('ZCARD', key) - #queue
-end
-
-local function save()
-  if dirty and call('PTTL', key) * 1000 < expiry then call('EXPIRE', key, ttl(expiry)) end
-end
-
-local function put(holder, sign, span)
-  dirty, expiry = true, max(expiry, span)
-  return call('ZADD', key, sign * (clock + span), holder)
-end
-
--- find returns a holder's index in the queue, and how many stand before it.
-local function find(holder)
-  local index, ahead = nil, 0
-  for i, other in ipairs(queue) do
-    if other == holder then index = i elseif other < holder then ahead = ahead + 1 end
+  local function load(i)
+    local key = KEYS[i]
+    call('ZREMRANGEBYSCORE', key, -clock, clock)
+    local queue = call('ZRANGEBYSCORE', key, '-inf', '0')
+    return {key = key, queue = queue, held = call('ZCARD', key) - #queue, expiry = 0, dirty = false, epoch = 0, refunds = 0}
   end
-  return index, ahead
-end
 
-local function step(verb, _, maxWait, span, _, holder)
-  if verb == RESET then return true, 0, 0, 0, 0 end
-  local index, ahead = find(holder)
-  if verb == REFUND then
-    local removed = call('ZREM', key, holder)
-    if index then table.remove(queue, index) else held = held - removed end
-  elseif verb == CHARGE or held + ahead < opLimit or not index and call('ZSCORE', key, holder) then
-    held = held + put(holder, 1, span)
-    if index then
-      table.remove(queue, index)
-      held = held + 1
+  local function save(s, key)
+    if call('PTTL', key) * 1000 < s.expiry then call('EXPIRE', key, ttl(s.expiry)) end
+  end
+
+  local function put(s, holder, sign, span)
+    s.dirty, s.expiry = true, max(s.expiry, span)
+    return call('ZADD', s.key, sign * (clock + span), holder)
+  end
+
+  -- find returns a holder's index in the queue, and how many stand before it.
+  local function find(s, holder)
+    local index, ahead = nil, 0
+    for i, name in ipairs(s.queue) do
+      if name == holder then index = i elseif name < holder then ahead = ahead + 1 end
     end
-  elseif opLimit == 0 then
-    return false, NEVER, 0, 0, 0
-  else
-    if maxWait > 0 and put(holder, -1, maxWait) == 1 then queue[#queue + 1] = holder end
-    return false, 0.001, 0, 0, 0
+    return index, ahead
   end
-  return true, 0, 0, 0, 0
+
+  local function delay(s, _, _, extra)
+    if not extra then return 0 end -- a read
+    local index, ahead = find(s, extra.holder)
+    if s.held + ahead < opLimit or not index and call('ZSCORE', s.key, extra.holder) then return 0 end
+    return opLimit == 0 and NEVER or FULL
+  end
+
+  local function take(s, _, _, extra)
+    local index = find(s, extra.holder)
+    s.held = s.held + put(s, extra.holder, 1, extra.ttl)
+    if index then
+      table.remove(s.queue, index)
+      s.held = s.held + 1
+    end
+    return 0, 0
+  end
+
+  local function enqueue(s, maxWait, extra)
+    if opLimit > 0 and maxWait > 0 and put(s, extra.holder, -1, maxWait) == 1 then s.queue[#s.queue + 1] = extra.holder end
+  end
+
+  local function usage(s) return s.held, max(0, opLimit - s.held), 0, opLimit, 0 end
+
+  local function other(s, verb, _, extra)
+    if verb == CHARGE then
+      take(s, 0, 0, extra)
+    elseif verb ~= RESET then
+      local index, removed = find(s, extra.holder), call('ZREM', s.key, extra.holder)
+      if index then table.remove(s.queue, index) else s.held = s.held - removed end
+    end
+    return true
+  end
+
+  return {load = load, save = save, delay = delay, take = take, usage = usage, other = other, enqueue = enqueue}
 end
 
-local function usage() return held, max(0, opLimit - held), 0, opLimit end
-local function read() return 0, usage() end

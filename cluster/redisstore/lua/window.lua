@@ -1,153 +1,169 @@
 -- Fixed windows, sliding windows and sliding logs: meter.Window. The key is a
 -- list. Element 0 is the header, as save lists it, and holds the newest entry.
 -- The older entries follow, each a tick and a running sum.
---
--- Sums wrap where doubles are still exact, and only their differences are used.
-local WRAP, MOST_USED, MOST_ENTRIES = 2 ^ 52, 2 ^ 51, 2 ^ 20
--- How many later entries a refund may rewrite.
-local MOST_REWRITES = 256
+local function windows()
+  -- Sums wrap where doubles are still exact, and only their differences are used.
+  local WRAP, MOST_USED, MOST_ENTRIES = 2 ^ 52, 2 ^ 51, 2 ^ 20
+  -- How many later entries a refund may rewrite.
+  local MOST_REWRITES = 256
 
-local key, exists, dirty, savedTick
-local now, limit, expired, newestTick, newestSum, older, oldestTick
+  local function used(w) return (w.newestSum - w.expired) % WRAP end
 
-local function used() return (newestSum - expired) % WRAP end
-
--- at returns an entry by age, from 1. The newest is older + 1.
-local function at(i)
-  if i > older then return newestTick, newestSum end
-  return decode('<dd', call('LINDEX', key, i))
-end
-
-local function sumBefore(i)
-  if i == 1 then return expired end
-  local _, sum = at(i - 1)
-  return sum
-end
-
--- search returns the first entry whose tick is past a time, or whose sum covers
--- an amount, or else the newest. It gallops from the oldest.
-local function search(after, amount)
-  local lo, hi, probe = 1, older + 1, 1
-  while lo < hi do
-    local i = probe < hi and probe or floor((lo + hi) / 2)
-    local tick, sum = at(i)
-    if tick > after or (sum - expired) % WRAP >= amount then hi = i else lo = i + 1 end
-    probe = probe * 2
+  -- at returns an entry by age, from 1. The newest is w.older + 1.
+  local function at(w, i)
+    if i > w.older then return w.newestTick, w.newestSum end
+    return decode('<dd', call('LINDEX', w.key, i))
   end
-  return lo
-end
 
--- drop leaves the last dropped entry where save puts the header.
-local function drop(n)
-  if n == 0 then return end
-  call('LTRIM', key, n, -1)
-  older, dirty = older - n, true
-  oldestTick = at(1)
-end
-
-local function load(k)
-  key, dirty = k, false
-  exists = call('LINDEX', key, '0')
-  if exists then
-    now, limit, expired, newestTick, newestSum, older, oldestTick, epoch = decode('<dddddddd', exists)
-  else
-    now, limit, expired, newestTick, newestSum, older, oldestTick, epoch = 0, opLimit, 0, 0, 0, 0, 0, newEpoch
+  local function sumBefore(w, i)
+    if i == 1 then return w.expired end
+    local _, sum = at(w, i - 1)
+    return sum
   end
-  now, savedTick = max(now, clock), exists and newestTick
-  if newestTick <= now - per then
-    expired = newestSum
-    drop(older)
-  elseif older > 0 and oldestTick <= now - per then
-    local live = search(now - per, NEVER)
-    expired = sumBefore(live)
-    drop(live - 1)
-  end
-end
 
-local function save()
-  if not dirty then return end
-  if used() == 0 then
-    call('DEL', key)
-    return
-  end
-  local header = pack('<dddddddd', now, limit, expired, newestTick, newestSum, older, oldestTick, epoch)
-  if exists then call('LSET', key, '0', header) else call('RPUSH', key, header) end
-  if newestTick ~= savedTick then call('EXPIRE', key, ttl(newestTick + per - clock)) end
-end
-
-local function convert()
-  if limit ~= opLimit then limit, dirty = opLimit, true end
-end
-
-local function delay(cost)
-  if opLimit == 0 or cost > opLimit then return NEVER end
-  local turn, excess = max(now, newestTick), used() + cost - opLimit
-  if excess > 0 then turn = max(turn, at(search(NEVER, excess)) + per) end
-  return turn - now
-end
-
-local function leaseWait(first) return first end
-
-local function tickOf(t)
-  if kind == 0 then return t end
-  local into = t % per
-  return t - into + ceil(floor(into * kind / per) * per / kind)
-end
-
-local function take(cost, wait)
-  cost = min(cost, MOST_USED - used())
-  if cost == 0 then return newestTick, 0 end
-  local tick = tickOf(now + wait)
-  if tick > newestTick then
-    if used() > 0 and older < MOST_ENTRIES then
-      local entry = pack('<dd', newestTick, newestSum)
-      if exists then call('RPUSH', key, entry) else call('RPUSH', key, '', entry) end
-      if older == 0 then oldestTick = newestTick end
-      older, exists = older + 1, true
+  -- search returns the first entry whose tick is past a time, or whose sum covers
+  -- an amount, or else the newest. It gallops from the oldest.
+  local function search(w, after, amount)
+    local lo, hi, probe = 1, w.older + 1, 1
+    while lo < hi do
+      local i = probe < hi and probe or floor((lo + hi) / 2)
+      local tick, sum = at(w, i)
+      if tick > after or (sum - w.expired) % WRAP >= amount then hi = i else lo = i + 1 end
+      probe = probe * 2
     end
-    newestTick = tick
+    return lo
   end
-  newestSum, dirty = (newestSum + cost) % WRAP, true
-  return newestTick, cost
-end
 
-local function refund(mark, span)
-  local i = search(mark - 1, NEVER)
-  local tick, sum = at(i)
-  if tick ~= mark then return true end
-  local back = min(floor(span + 0.5), (sum - sumBefore(i)) % WRAP)
-  dirty = true
-  if older - i > MOST_REWRITES then
-    -- Cancel the oldest charges in its place. They would have expired sooner,
-    -- so this errs on the side of refusing.
-    drop(search(NEVER, back + 1) - 1)
-    expired = (expired + back) % WRAP
+  -- drop leaves the last dropped entry where save puts the header.
+  local function drop(w, n)
+    if n == 0 then return end
+    call('LTRIM', w.key, n, -1)
+    w.older, w.dirty = w.older - n, true
+    w.oldestTick = at(w, 1)
+  end
+
+  local function load(i)
+    local header = call('LINDEX', KEYS[i], '0')
+    local now, limit, expired, newestTick, newestSum, older, oldestTick, epoch, refunds = 0, opLimit, 0, 0, 0, 0, 0, newEpoch, 0
+    if header then
+      local rest
+      now, limit, expired, newestTick, newestSum, older, oldestTick, epoch, rest = decode('<dddddddd', header)
+      -- The first release neither writes nor reads the count of refunds.
+      if rest < #header then refunds = decode('<d', header, rest) end
+    end
+    if clock > now then now = clock end
+    local w = {
+      key = KEYS[i], exists = header, dirty = false, savedTick = newestTick, per = per, now = now, limit = limit, expired = expired,
+      newestTick = newestTick, newestSum = newestSum, older = older, oldestTick = oldestTick, epoch = epoch, refunds = refunds,
+    }
+    if newestTick <= now - per then
+      w.expired = newestSum
+      drop(w, older)
+    elseif older > 0 and oldestTick <= now - per then
+      local live = search(w, now - per, NEVER)
+      w.expired = sumBefore(w, live)
+      drop(w, live - 1)
+    end
+    return w
+  end
+
+  -- An empty window keeps its key, and a TTL is never shortened: see driver.History.
+  local function save(w, key)
+    local header = pack('<ddddddddd', w.now, w.limit, w.expired, w.newestTick, w.newestSum, w.older, w.oldestTick, w.epoch, w.refunds)
+    if w.exists then call('LSET', key, '0', header) else call('RPUSH', key, header) end
+    local latest = w.latestTick or 0
+    if latest > w.savedTick or not w.exists then
+      local span = max(0, latest + w.per - clock)
+      if w.refunds == 0 or call('PTTL', key) * 1000 < span + margin * 1e6 then call('EXPIRE', key, ttl(span)) end
+    end
+  end
+
+  local function convert(w)
+    if w.limit ~= opLimit then w.limit, w.dirty = opLimit, true end
+  end
+
+  local function delay(w, cost)
+    convert(w)
+    if opLimit == 0 or cost > opLimit then return NEVER end
+    local turn, excess = max(w.now, w.newestTick), used(w) + cost - opLimit
+    if excess > 0 then turn = max(turn, at(w, search(w, NEVER, excess)) + per) end
+    return turn - w.now
+  end
+
+  local function take(w, cost, wait)
+    local had, tick = used(w), w.now + wait
+    cost = min(cost, MOST_USED - had)
+    if cost == 0 then return w.newestTick, 0 end
+    if kind > 0 then
+      local into = tick % per
+      tick = tick - into + ceil(floor(into * kind / per) * per / kind)
+    end
+    if tick > w.newestTick then
+      if had > 0 and w.older < MOST_ENTRIES then
+        local entry = pack('<dd', w.newestTick, w.newestSum)
+        if w.exists then call('RPUSH', w.key, entry) else call('RPUSH', w.key, '', entry) end
+        if w.older == 0 then w.oldestTick = w.newestTick end
+        w.older, w.exists = w.older + 1, true
+      end
+      w.newestTick, w.latestTick = tick, max(tick, w.latestTick or 0)
+    end
+    w.newestSum, w.dirty = (w.newestSum + cost) % WRAP, true
+    return w.newestTick, cost
+  end
+
+  local function usage(w)
+    local sum, limit = used(w), w.limit
+    if sum == 0 then return 0, limit, 0, limit, w.newestSum end
+    return sum, w.newestTick > w.now and 0 or max(0, limit - sum), w.newestTick + per - w.now, limit, w.newestSum
+  end
+
+  local function refund(w, ticket)
+    local i = search(w, ticket.mark - 1, NEVER)
+    local tick, sum = at(w, i)
+    if tick ~= ticket.mark then return end
+    local back = min(floor(ticket.span + 0.5), (sum - sumBefore(w, i)) % WRAP)
+    w.refunds, w.dirty = w.refunds + 1, true
+    if w.older - i > MOST_REWRITES then
+      -- Cancel the oldest charges in its place. They would have expired sooner,
+      -- so this errs on the side of refusing.
+      drop(w, search(w, NEVER, back + 1) - 1)
+      w.expired = (w.expired + back) % WRAP
+      return
+    end
+    for j = i, w.older do
+      tick, sum = at(w, j)
+      call('LSET', w.key, j, pack('<dd', tick, (sum - back) % WRAP))
+    end
+    w.newestSum = (w.newestSum - back) % WRAP
+    while w.older > 0 and w.newestSum == sumBefore(w, w.older + 1) do
+      w.newestTick, w.older = decode('<d', call('RPOP', w.key)), w.older - 1
+    end
+    if used(w) == 0 then w.newestTick = 0 end
+  end
+
+  local function other(w, verb, cost, extra)
+    local function empty()
+      drop(w, w.older)
+      w.expired, w.newestTick, w.dirty = w.newestSum, 0, true
+    end
+
+    convert(w)
+    local had, newest = used(w), min(0, w.newestTick - w.now)
+    if verb == REFUND or verb == SETTLE then
+      if extra.epoch == w.epoch then refund(w, extra) end
+    elseif verb == RESET then
+      empty()
+      w.epoch, w.refunds = w.epoch + 1, w.refunds + 1
+    elseif verb == CHARGE then
+      if opLimit > 0 then take(w, cost, 0) end
+    elseif opLimit > 0 and cost > had and extra.ttl > 0 then
+      empty()
+      take(w, cost - had, min(extra.ttl - per, had > 0 and newest or 0))
+      take(w, had, newest)
+    end
     return true
   end
-  for j = i, older do
-    tick, sum = at(j)
-    call('LSET', key, j, pack('<dd', tick, (sum - back) % WRAP))
-  end
-  newestSum = (newestSum - back) % WRAP
-  while older > 0 and newestSum == sumBefore(older + 1) do
-    newestTick, older = decode('<d', call('RPOP', key)), older - 1
-  end
-  if used() == 0 then newestTick = 0 end
-  return true
+
+  return {load = load, save = save, delay = delay, take = take, usage = usage, other = other}
 end
 
-local function charge(cost) take(cost, 0) end
-
-local function reset()
-  drop(older)
-  expired, newestTick, dirty = newestSum, 0, true
-end
-
-local function usage(under)
-  local sum = used()
-  under = under or limit
-  if sum == 0 then return 0, under, 0, under end
-  return sum, newestTick > now and 0 or max(0, under - sum), newestTick + per - now, under
-end
-
-local function read(cost) return delay(cost), usage(opLimit) end
