@@ -48,6 +48,7 @@ func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 		node: m.node, resource: m.node.NewLimiter(r).Resource(name),
 		mode: s.Cluster, terms: compile.Terms(s),
 	}
+	m.node.Announce()
 	if l.terms.Slots {
 		l.held = map[string][]*fleet.Call{}
 	}

@@ -16,9 +16,9 @@ var ErrUnavailable = fleet.ErrUnavailable
 // with [Join].
 type Member struct{ node *fleet.Node }
 
-// Join registers an instance, and waits for that no longer than the timeout. It
-// fails only on a bad argument: with the store down, the member starts in an
-// outage.
+// Join registers an instance. It gives a silent store two seconds to connect, or
+// twenty timeouts if that is less, and never less than one timeout. It fails only on
+// a bad argument: with the store down, the member starts in an outage.
 func Join(store Store, opts ...Option) (*Member, error) {
 	node, err := fleet.Join(store, fleet.Configure(opts...))
 	if err != nil {
@@ -43,7 +43,8 @@ func (m *Member) Status() Status { return Status(m.node.Status()) }
 type Status struct {
 	// ID is the instance's name.
 	ID string `json:"id"`
-	// Up is false during an outage, and Since is when that last changed.
+	// Up is false during an outage, which includes a store that is losing keys. Since
+	// is when that last changed.
 	Up    bool      `json:"up"`
 	Since time.Time `json:"since"`
 	// Error is the cause of the outage, or else of a failed heartbeat.
@@ -58,4 +59,7 @@ type Status struct {
 	Fallbacks uint64 `json:"fallbacks"`
 	// Outages counts the times that the store went down.
 	Outages uint64 `json:"outages"`
+	// LostKeys counts the times that the store had forgotten use which this instance
+	// knew of, and put back.
+	LostKeys uint64 `json:"lost_keys,omitempty"`
 }

@@ -35,7 +35,9 @@ func WithFleetSize(n int) Option { return func(c *config) { c.FleetSize = n } }
 // the store, over all its rules. A store that is slower counts as down. When the
 // lateness is the process's own, as with a saturated CPU, a call waits up to ten
 // times as long.
-func WithTimeout(d time.Duration) Option { return func(c *config) { c.Timeout = d } }
+func WithTimeout(d time.Duration) Option {
+	return func(c *config) { c.Timeout, c.FixedTimeout = d, true }
+}
 
 // WithHeartbeat replaces [DefaultHeartbeat]. A dead instance's share and slots
 // go to the others within three heartbeats.

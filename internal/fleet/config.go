@@ -33,6 +33,9 @@ type Config struct {
 	ID                 string
 	Weight, FleetSize  int
 	Timeout, Heartbeat time.Duration
+	// FixedTimeout says that the user chose Timeout. The default is stretched for a far
+	// store, and for a call with a small share.
+	FixedTimeout bool
 
 	// InProcess says that the store is in this process, and can neither stall nor
 	// fail. Calls then go straight to it, and nothing is leased.

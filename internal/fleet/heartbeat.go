@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
@@ -23,37 +21,67 @@ const (
 type heartbeater struct {
 	*Node
 	gap       time.Duration
-	known     bool  // the store has answered once
-	holdUntil int64 // the fleet may not shrink before this
+	group     string // of the last beat
+	answered  int64  // when the last beat that the store answered was sent, or 0
+	holdUntil int64  // the fleet may not shrink before this
+}
+
+// nextBeat brings on a heartbeat, and returns a channel that it closes.
+func (n *Node) nextBeat() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	signal(n.beatWanted)
+	return n.beaten
+}
+
+// awaitBeat waits no longer than the timeout, and reports whether it waited at all.
+func (n *Node) awaitBeat(ctx context.Context) bool {
+	if n.InProcess || !n.up() {
+		return false
+	}
+	timer := time.NewTimer(n.timeout())
+	defer timer.Stop()
+	select {
+	case <-n.nextBeat():
+	case <-timer.C:
+	case <-ctx.Done():
+	case <-n.life.Done():
+	}
+	return true
 }
 
 func (h *heartbeater) run() {
 	timer := time.NewTimer(h.gap)
 	defer timer.Stop()
-	defer h.markReady()
-	for start := h.Now(); ; {
-		called := false
+	for {
 		select {
 		case <-h.life.Done():
 			return
-		case <-h.firstCall:
-			called = true
+		case <-h.beatWanted:
 		case <-h.beatNow:
 			h.reconverge()
 		case <-timer.C:
 		}
 		began := time.Now()
-		h.renew()
-		if h.beat(max(h.Timeout, h.Heartbeat/2), h.Report) != nil {
+		h.mu.Lock()
+		beaten := h.beaten
+		h.beaten = make(chan struct{})
+		h.mu.Unlock()
+		h.startRenewal()
+		if h.beat(max(h.timeout(), h.Heartbeat/2), h.Report) != nil {
 			signal(h.checkNow)
 		}
-		if called || h.Now()-start >= int64(h.Heartbeat) {
-			h.markReady()
+		limiters := keysOf(&h.mu, h.limiters)
+		for _, l := range limiters {
+			l.place(h.Now())
 		}
-		for s := h.session.Load(); s != nil && !h.InProcess && h.writeBack(s) && time.Since(began) < h.gap/2; {
-			continue
+		close(beaten)
+		h.reviewTrust()
+		for more := !h.InProcess; more; {
+			l := h.link.Load()
+			more = l != nil && h.writeBack(l) && time.Since(began) < h.gap/2
 		}
-		for _, l := range keysOf(&h.mu, h.limiters) {
+		for _, l := range limiters {
 			l.ledger.Sweep(h.Now())
 			l.survey()
 		}
@@ -61,42 +89,24 @@ func (h *heartbeater) run() {
 	}
 }
 
-func (h *heartbeater) markReady() {
-	if !h.ready.Swap(true) {
-		close(h.readied)
-	}
-}
-
-// awaitReady is for a new node's first calls. The instances that started just
-// after it are not yet in its share, and under Split that share is the limit.
-func (n *Node) awaitReady(ctx context.Context, c *Call) {
-	signal(n.firstCall)
-	if !c.target.terms.split() || n.InProcess || n.session.Load() == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, n.Timeout)
-	defer cancel()
-	c.waited = true
-	n.await(ctx, &reply{done: n.readied}, n.Now(), nil)
-}
-
 // reconverge is for when the store may have forgotten instances that are alive.
 // The first one back would otherwise take the whole of every limit.
 func (h *heartbeater) reconverge() {
 	h.gap = h.Heartbeat / firstBeatFraction
-	if h.known {
+	if h.answered != 0 {
 		h.holdUntil = h.Now() + instanceBeats*int64(h.Heartbeat)
 	}
 }
 
 func (h *heartbeater) beat(wait time.Duration, report func() []byte) error {
-	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat}
+	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat, Group: groupOf(keysOf(&h.mu, h.limiters))}
 	if report != nil {
 		if text := report(); len(text) <= driver.MaxReport {
 			beat.Report = text
 		}
 	}
 	var fleet driver.Fleet
+	sentAt := h.Now()
 	err := h.attempt(wait, func(ctx context.Context) (err error) {
 		fleet, err = h.store.Heartbeat(ctx, beat)
 		return err
@@ -107,50 +117,35 @@ func (h *heartbeater) beat(wait time.Duration, report func() []byte) error {
 	h.health.Lock()
 	h.beatErr = err
 	h.health.Unlock()
-	if err != nil {
-		h.reconverge()
-		h.gap = h.Heartbeat / 2
-		if h.session.Load() == nil {
-			h.gap = h.Heartbeat // the end of the outage brings one on
-		}
-		return err
+	if err == nil {
+		h.accept(&roster{fleet, int64(h.Weight), beat.Group}, sentAt)
+		return nil
 	}
-	h.gap = min(2*h.gap, h.Heartbeat)
-	if fleet.Joined || !h.known {
-		h.reconverge()
+	h.reconverge()
+	h.gap = h.Heartbeat / 2
+	if !h.up() {
+		h.gap = h.Heartbeat // the end of the outage brings one on
 	}
-	h.known = true
-	if h.Now() >= h.holdUntil || fleet.Weight >= h.share.Load().Weight {
-		h.share.Store(&share{fleet, int64(h.Weight)})
-	}
-	return nil
+	return err
 }
 
-// renew keeps the slots of calls in flight, and puts back those that the store
-// has lost or never had.
-func (n *Node) renew() {
-	if n.session.Load() == nil {
-		return
+func (h *heartbeater) accept(r *roster, sentAt int64) {
+	now := h.Now()
+	h.gap = min(2*h.gap, h.Heartbeat)
+	if r.group != h.group { // others are likely changing theirs too
+		h.gap = h.Heartbeat / firstBeatFraction
 	}
-	n.mu.Lock()
-	renewals := slices.Collect(maps.Values(n.held))
-	n.mu.Unlock()
-	var last pending
-	for i := range renewals {
-		last = n.post(&renewals[i])
-	}
-	last.wait()
-	// A release that overtook its renewal has been undone by it.
-	var releases []driver.Op
-	n.mu.Lock()
-	for _, op := range renewals {
-		if _, still := n.held[op.Ticket.Holder]; !still {
-			op.Verb = driver.Refund
-			releases = append(releases, op)
+	if r.Joined && h.answered != 0 {
+		h.reconverge()
+		// Unless the instance was away, the store has lost the roster.
+		if h.up() && h.losses.explainedAt.Load() <= h.answered && now-h.answered < instanceBeats*int64(h.Heartbeat) {
+			h.distrust(now)
 		}
+		h.losses.explainedAt.Store(sentAt)
 	}
-	n.mu.Unlock()
-	for i := range releases {
-		n.post(&releases[i])
+	h.group, h.answered = r.group, sentAt
+	h.losses.noteFleet(&r.Fleet, now)
+	if now >= h.holdUntil || r.Weight >= h.roster.Load().Weight {
+		h.roster.Store(r)
 	}
 }

@@ -68,15 +68,30 @@ type leaseRequest struct {
 	failed bool // set before done is closed
 }
 
-func (l *lease) take(ctx context.Context, c *Call, now, maxWait int64) (wait int64, ok bool) {
-	if l.node.session.Load() != nil && l.cache.Load().take(c, now) {
-		return 0, true
+// usable reports whether the instance may spend and fetch grants.
+func (l *lease) usable(now int64) bool { return l.node.up() && !l.node.distrusts(now) }
+
+// active reports whether a call is likely to be decided without the store.
+func (l *lease) active(now int64) bool {
+	if l.cache.Load() != nil {
+		return true
 	}
-	budget := c.Budget
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.left > 0 || l.request != nil || now < l.quietUntil
+}
+
+// take decides a call from the grants, or leaves it undecided, for the store.
+func (l *lease) take(ctx context.Context, c *Call, now int64) {
+	if l.usable(now) && l.cache.Load().take(c, now) {
+		return
+	}
+	budget := c.budget()
 	if budget == nil {
 		budget = new(Budget) // others may spend each lease that this call waits for
 	}
 	l.lock()
+	defer l.mu.Unlock()
 	if c.target != l.current {
 		l.adopt(c)
 	}
@@ -84,99 +99,88 @@ func (l *lease) take(ctx context.Context, c *Call, now, maxWait int64) (wait int
 	if now < l.contendedUntil {
 		l.longDemand.add(now, contendedHorizons*leaseHorizon, c.Cost)
 	}
-	for waits := 0; l.node.session.Load() != nil; waits++ {
-		if len(l.grants) > 0 && l.grants[0].expires <= now {
-			l.drop(now, l.refundGrant)
+	for waits := 0; l.usable(now); waits++ {
+		if l.tryGrants(c, now) || l.request == nil || waits == mostLeaseWaits {
+			return
 		}
-		first, due, covered := l.cover(c.Cost, now)
-		wait, ok = due-now, covered && due-now <= maxWait
-		if ok {
-			c.grant, _ = l.spend(first, c.Cost)
-			l.spent += c.Cost
-		}
-		l.prefetch(now, covered)
-		if ok {
-			l.fillCache(c.grant, now)
-		}
-		if !covered && l.request == nil {
-			wait = l.shortFor(c.Cost, now)
-			if now >= l.quietUntil || wait <= maxWait || l.coarse(now) {
-				break
-			}
-			covered = true
-		}
-		c.source = fromLease
-		if covered {
-			l.mu.Unlock()
-			return wait, ok
-		}
-		if waits == mostLeaseWaits {
-			break
-		}
-		request := l.request
-		l.mu.Unlock()
-		request.hurry()
-		answered := l.node.await(ctx, &request.reply, l.node.Now(), budget)
+		answered := l.awaitRequest(ctx, budget)
 		c.waited, now = true, l.node.Now()
 		if ctx.Err() != nil {
-			return 0, false
+			c.source = fromLease
+			return
 		}
-		l.lock()
-		if !answered || request.failed {
+		if !answered {
 			l.switchToShare(now)
-			l.mu.Unlock()
-			op := c.op(driver.Take)
-			op.Cost, op.Patience = c.Cost, duration(maxWait)
-			result := l.decideLocally(c, op, now)
-			return int64(result.Wait), result.OK
+			l.takeLocally(c, now)
+			return
 		}
 	}
-	if l.node.session.Load() == nil {
-		l.switchToShare(now)
+	l.switchToShare(now)
+}
+
+// tryGrants needs the lock. It reports whether it has decided the call.
+func (l *lease) tryGrants(c *Call, now int64) bool {
+	if len(l.grants) > 0 && l.grants[0].expires <= now {
+		l.drop(now, l.refundGrant)
 	}
+	wait, covered := l.spendOn(c, now)
+	l.prefetch(now, covered)
+	if c.held {
+		l.fillCache(c.grant, now)
+		return true
+	}
+	if !covered {
+		if l.request != nil || now >= l.quietUntil || l.coarse(now) {
+			return false
+		}
+		wait = l.shortFor(c.Cost, now)
+		if wait <= c.MaxWait {
+			return false
+		}
+	}
+	c.source, c.wait = fromLease, wait
+	return true
+}
+
+// spendOn admits a call if the grants cover it in time.
+func (l *lease) spendOn(c *Call, now int64) (wait int64, covered bool) {
+	first, due, covered := l.cover(c.Cost, now)
+	if covered && due-now <= c.MaxWait {
+		c.grant, _ = l.spend(first, c.Cost)
+		c.source, c.held, c.wait = fromLease, true, due-now
+		l.spent += c.Cost
+	}
+	return due - now, covered
+}
+
+// awaitRequest lets go of the lock until the request that is out has been answered.
+func (l *lease) awaitRequest(ctx context.Context, budget *Budget) (answered bool) {
+	request := l.request
 	l.mu.Unlock()
-	wait, ok = l.takeRate(ctx, c, now, maxWait)
-	if c.source == fromStore && !ok {
-		if wait, ok := l.afterRefusal(ctx, c, maxWait, budget); ok {
-			return wait, true
-		}
-	}
-	return wait, ok
+	defer l.lock()
+	request.hurry()
+	return l.node.await(ctx, &request.reply, l.node.Now(), l.node.timeout(), budget) && !request.failed
 }
 
 // afterRefusal is for a call that the store has refused. The tokens that it lacked
 // may have gone to a lease of this instance meanwhile.
-func (l *lease) afterRefusal(ctx context.Context, c *Call, maxWait int64, budget *Budget) (wait int64, ok bool) {
+func (l *lease) afterRefusal(ctx context.Context, c *Call) {
 	l.lock()
 	defer l.mu.Unlock()
+	if c.target != l.current {
+		return
+	}
 	now := l.node.Now()
 	l.noteDebt(c.usage, now)
 	l.tightUntil = now + contendedHorizons*leaseHorizon
-	if request := l.request; request != nil && l.left < c.Cost {
-		l.mu.Unlock()
-		request.hurry()
-		l.node.await(ctx, &request.reply, now, budget)
-		l.lock()
+	if l.request != nil && l.left < c.Cost {
+		l.awaitRequest(ctx, c.budget())
 		now = l.node.Now()
 	}
-	if c.target != l.current || ctx.Err() != nil {
-		return 0, false
+	if c.target == l.current && ctx.Err() == nil {
+		l.drop(now, l.refundGrant)
+		l.spendOn(c, now)
 	}
-	l.drop(now, l.refundGrant)
-	first, due, covered := l.cover(c.Cost, now)
-	if !covered || due-now > maxWait {
-		return 0, false
-	}
-	c.grant, _ = l.spend(first, c.Cost)
-	c.source, l.spent = fromLease, l.spent+c.Cost
-	return due - now, true
-}
-
-func (l *lease) covers(cost, now int64) bool {
-	l.lock()
-	defer l.mu.Unlock()
-	_, _, covered := l.cover(cost, now)
-	return covered
 }
 
 func (l *lease) noteDebt(usage flow.Usage, now int64) {
@@ -192,7 +196,7 @@ func (l *lease) coarse(now int64) bool {
 		return false
 	}
 	calls, tokens := l.demand.recent(now, l.horizon)
-	each := ledger.Rate(l.current.limit) * float64(leaseHorizon) / float64(l.node.share.Load().Size)
+	each := ledger.Rate(l.current.limit) * float64(leaseHorizon) / float64(l.limiter.share.Load().size)
 	return tokens > calls*max(coarseCost, each/coarseCalls)
 }
 
@@ -263,7 +267,7 @@ func (l *lease) prefetch(now int64, covered bool) {
 		Cost: 1, Most: int64(min(tokens, flow.MaxLimit)), Patience: time.Duration(l.horizon),
 	}
 	sentAt := l.node.Now()
-	l.request = &leaseRequest{pending: l.node.post(&op), reply: newReply()}
+	l.request = &leaseRequest{pending: l.node.post(op), reply: newReply()}
 	go l.receive(l.request, l.current, op.Most, sentAt)
 }
 
@@ -313,7 +317,7 @@ func (l *lease) receive(request *leaseRequest, t *target, most, sentAt int64) {
 	}
 	l.usage, l.usageAt, l.spent = result.Usage, now, 0
 	l.noteDebt(result.Usage, now)
-	l.follow(now, t, got.size, l.credited(result.Usage, now))
+	l.followAndRestore(now, t, ledger.Reply{Result: result, Charged: got.size, SentAt: sentAt}, l.credited(result.Usage, now))
 }
 
 func (l *lease) add(got *grant, now int64) {
@@ -340,7 +344,7 @@ func (l *lease) expire() {
 
 func (l *lease) refundGrant(unspent *grant) {
 	if t := unspent.target; unspent.left > 0 {
-		l.node.post(&driver.Op{Verb: driver.Refund, Key: t.key, Limit: t.limit, Ticket: unspent.part(unspent.left)})
+		l.node.post(driver.Op{Verb: driver.Refund, Key: t.key, Limit: t.limit, Ticket: unspent.part(unspent.left)})
 	}
 }
 

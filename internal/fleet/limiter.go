@@ -19,6 +19,9 @@ import (
 // The bytes of SHA-256 that name a rule, and a key under it.
 const ruleDigestSize, keyDigestSize = 9, 16
 
+// tagSize is the length of a rule's digest in base64, and a colon.
+const tagSize = ruleDigestSize/3*4 + 1
+
 // Limiter enforces one cluster rule, over all its resources. Beside what the
 // store has, it keeps the instance's share of up to MaxKeys keys in a [ledger.Ledger].
 // It is safe for concurrent use. Make one with [Node.NewLimiter].
@@ -27,11 +30,14 @@ type Limiter struct {
 	terms   atomic.Pointer[terms]
 	ledger  *ledger.Ledger
 	hottest *keytable.Table // holds no keys; nil for a flow rule
-	backlog backlog
-	remote  remoteSlots
+	share   atomic.Pointer[share]
+	// ready says that the share counts the instances that got the rule at about the same time.
+	ready  atomic.Bool
+	remote remoteSlots
 
-	mu     sync.Mutex
-	queues map[string]*waitQueue // of calls that wait for a slot, by key
+	mu        sync.Mutex
+	addedAt   int64
+	announced bool // see [Node.Announce]
 }
 
 // terms is a rule, compiled. It is immutable.
@@ -46,7 +52,7 @@ type terms struct {
 // rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
 // SkipMissing to its caller.
 func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
-	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys)), queues: map[string]*waitQueue{}}
+	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))}
 	if r.Param != "" {
 		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
 	}
@@ -56,7 +62,6 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
 	} else if !strings.Contains(r.Resource, "*") {
 		l.watch(sha256.Sum256([]byte(r.Resource)))
 	}
-	track(&n.mu, n.limiters, l, true)
 	return l
 }
 
@@ -78,12 +83,32 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	for plan, limit := range r.Limits {
 		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
 	}
-	l.terms.Store(t)
+	if old := l.terms.Swap(t); old == nil || old.tag != t.tag {
+		l.add()
+	}
+}
+
+// add tells the fleet of a limit that is new to this instance.
+func (l *Limiter) add() {
+	n, now := l.node, l.node.Now()
+	l.mu.Lock()
+	l.addedAt, l.announced = now, false
+	l.mu.Unlock()
+	l.ready.Store(n.InProcess)
+	l.place(now)
+	track(&n.mu, n.limiters, l, true)
+	track(&n.mu, n.unannounced, l, true)
+	if !n.InProcess {
+		n.nextBeat()
+	}
 }
 
 // Close stops the upkeep of a limiter that is no longer needed. Calls in flight
 // can still finish.
-func (l *Limiter) Close() { track(&l.node.mu, l.node.limiters, l, false) }
+func (l *Limiter) Close() {
+	track(&l.node.mu, l.node.limiters, l, false)
+	track(&l.node.mu, l.node.unannounced, l, false)
+}
 
 // Stats describes what this instance has seen of a hotspot rule. It returns nil
 // for a flow rule.

@@ -29,41 +29,45 @@ type Node struct {
 	clock clock.Clock
 	tag   uint64 // keeps its holders' names apart from other instances'
 
-	session atomic.Pointer[session] // nil while the store is down
-	share   atomic.Pointer[share]
+	link atomic.Pointer[link] // nil while the store is down
+	// lingering is the last link's patient session, in the first second of silence.
+	lingering atomic.Pointer[session]
+	roster    atomic.Pointer[roster]
+	roundTrip roundTrip
+	losses    losses
 
 	// Requests outlast the loops that make them, by the time that it takes to leave.
 	life, requests context.Context
 	stop, abort    context.CancelFunc
 
-	loops    sync.WaitGroup
-	beatNow  chan struct{}
-	checkNow chan struct{}
-	attempts chan struct{} // bounds the goroutines that a frozen store can hold
+	loops sync.WaitGroup
+	// Both bring on a heartbeat. beatNow also says that the store may have forgotten instances.
+	beatNow, beatWanted chan struct{}
+	checkNow            chan struct{}
+	attempts            chan struct{} // bounds the goroutines that a frozen store can hold
 
 	roundTrips, fallbacks, holders atomic.Uint64
 	// For a heartbeat after an outage, the store may lack slots that others hold.
 	laggingUntil, returningUntil atomic.Int64
 
-	// A new node's first call brings on a heartbeat, which closes readied.
-	firstCall, readied chan struct{}
-	ready              atomic.Bool
+	renewing atomic.Bool
 
-	health   sync.Mutex // orders the changes of session
+	health   sync.Mutex // orders the changes of link
 	outage   error
 	since    time.Time
 	outages  uint64
 	suspects []driver.Op // on the keys that were in flight when the store went down
 	beatErr  error
 
-	mu       sync.Mutex
-	limiters map[*Limiter]struct{}
-	leases   map[*lease]struct{}  // that hold tokens
-	held     map[string]driver.Op // renews each slot, by holder
-	unsent   []driver.Op          // refunds that wait for the store
+	mu                    sync.Mutex
+	beaten                chan struct{} // closed by the next heartbeat to begin
+	limiters, unannounced map[*Limiter]struct{}
+	leases                map[*lease]struct{}   // that hold tokens
+	held                  map[string]*driver.Op // renews each slot, by holder
+	unsent                []driver.Op           // refunds that wait for the store
 }
 
-// Join registers an instance, and waits for that no longer than the timeout. It
+// Join registers an instance, and waits for that as long as connecting may take. It
 // fails only on a bad option: with the store down, the node starts in an outage.
 func Join(store Store, cfg Config) (*Node, error) {
 	err := cfg.validate()
@@ -76,16 +80,16 @@ func Join(store Store, cfg Config) (*Node, error) {
 	n := &Node{
 		Config: cfg, store: store, clock: clock.New(), tag: rand.Uint64(), since: time.Now(),
 		beatNow: make(chan struct{}, 1), checkNow: make(chan struct{}, 1), attempts: make(chan struct{}, maxAttempts),
-		firstCall: make(chan struct{}, 1), readied: make(chan struct{}),
-		limiters: map[*Limiter]struct{}{}, leases: map[*lease]struct{}{}, held: map[string]driver.Op{},
+		beatWanted: make(chan struct{}, 1), beaten: make(chan struct{}), unannounced: map[*Limiter]struct{}{},
+		limiters: map[*Limiter]struct{}{}, leases: map[*lease]struct{}{}, held: map[string]*driver.Op{},
 	}
 	n.life, n.stop = context.WithCancel(context.Background())
 	n.requests, n.abort = context.WithCancel(context.Background())
-	n.share.Store(&share{weight: int64(n.Weight), Fleet: driver.Fleet{Size: n.FleetSize, Weight: int64(n.Weight) * int64(n.FleetSize)}})
-	n.session.Store(newSession(n))
+	n.roster.Store(&roster{weight: int64(n.Weight), Fleet: driver.Fleet{Size: n.FleetSize, Weight: int64(n.Weight) * int64(n.FleetSize)}})
+	n.link.Store(newLink(n))
 	h := &heartbeater{Node: n}
-	if err := h.beat(n.Timeout, nil); err != nil {
-		n.fail(n.session.Load(), err)
+	if err := h.beat(n.connectTimeout(), nil); err != nil {
+		n.fail(n.link.Load().patient, err) // so that no call waits any longer
 	}
 	n.loops.Go(h.run)
 	if !n.InProcess {
@@ -110,25 +114,31 @@ func (n *Node) Close() {
 	if n.life.Err() != nil {
 		return
 	}
-	if s := n.session.Load(); s != nil {
-		for _, l := range keysOf(&n.mu, n.leases) {
-			l.giveBack()
+	if l := n.link.Load(); l != nil {
+		for _, lease := range keysOf(&n.mu, n.leases) {
+			lease.giveBack()
 		}
-		s.drain()
+		l.prompt.drain()
 	}
 	n.health.Lock()
 	n.stop()
-	s := n.session.Swap(nil)
+	l := n.link.Swap(nil)
 	n.health.Unlock()
-	if s != nil {
+	if l != nil {
+		l.end()
+	}
+	if s := n.lingering.Swap(nil); s != nil {
 		s.end()
 	}
 	defer n.abort()
-	defer time.AfterFunc(2*n.Timeout, n.abort).Stop()
+	defer time.AfterFunc(2*n.timeout(), n.abort).Stop()
 	n.loops.Wait() // or a heartbeat could register the instance after it has left
 	// If this fails, the instance expires as a dead one does.
-	_ = n.attempt(n.Timeout, func(ctx context.Context) error { return n.store.Leave(ctx, n.ID) })
+	_ = n.attempt(n.timeout(), func(ctx context.Context) error { return n.store.Leave(ctx, n.ID) })
 }
+
+// up reports whether calls reach the store.
+func (n *Node) up() bool { return n.link.Load() != nil }
 
 func keysOf[K comparable](mu *sync.Mutex, m map[K]struct{}) []K {
 	mu.Lock()
@@ -155,23 +165,23 @@ func signal(c chan<- struct{}) {
 
 // Status converts to a cluster.Status, which describes its fields.
 type Status struct {
-	ID                             string
-	Up                             bool
-	Since                          time.Time
-	Error                          string
-	Instances                      int
-	Share                          float64
-	RoundTrips, Fallbacks, Outages uint64
+	ID                                       string
+	Up                                       bool
+	Since                                    time.Time
+	Error                                    string
+	Instances                                int
+	Share                                    float64
+	RoundTrips, Fallbacks, Outages, LostKeys uint64
 }
 
 // Status describes the node.
 func (n *Node) Status() Status {
 	n.health.Lock()
 	defer n.health.Unlock()
-	share := n.share.Load()
+	share := n.roster.Load().wholeFleet()
 	s := Status{
-		ID: n.ID, Up: n.session.Load() != nil, Since: n.since, Instances: share.Size, Share: share.fraction(),
-		RoundTrips: n.roundTrips.Load(), Fallbacks: n.fallbacks.Load(), Outages: n.outages,
+		ID: n.ID, Up: n.up() && n.outage == nil, Since: n.since, Instances: share.size, Share: share.fraction(),
+		RoundTrips: n.roundTrips.Load(), Fallbacks: n.fallbacks.Load(), Outages: n.outages, LostKeys: n.losses.keys.Load(),
 	}
 	if err := cmp.Or(n.outage, n.beatErr); err != nil {
 		s.Error = err.Error()

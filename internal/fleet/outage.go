@@ -43,7 +43,12 @@ func (n *Node) attempt(wait time.Duration, request func(context.Context) error) 
 		defer func() { <-n.attempts }()
 		ctx, cancel := context.WithTimeout(n.requests, max(wait, attemptLife))
 		defer cancel()
-		done <- request(ctx)
+		began := n.Now()
+		err := request(ctx)
+		if now := n.Now(); err == nil {
+			n.roundTrip.add(now, now-began) // even when late, or a far store would never be up
+		}
+		done <- err
 	}()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
@@ -62,25 +67,43 @@ func (n *Node) attempt(wait time.Duration, request func(context.Context) error) 
 	}
 }
 
-// fail ends a session, and starts an outage if it was the current one.
+// fail ends a session's link, and starts an outage if it was the current one. A store
+// that is only late keeps the patient session until it has been silent for maxSilence.
 func (n *Node) fail(s *session, cause error) {
 	n.health.Lock()
 	defer n.health.Unlock()
-	if s == nil {
+	l := s.link
+	if !n.link.CompareAndSwap(l, nil) {
+		n.lingering.CompareAndSwap(s, nil)
+		s.end()
+		l.endButPatient()
 		return
 	}
-	current := n.session.CompareAndSwap(s, nil)
-	suspects := s.end()
-	if !current {
-		return
+	if s == l.prompt && errors.Is(cause, errSlow) && !n.FixedTimeout {
+		n.linger(l.patient, maxSilence-n.timeout())
+		n.suspects = l.endButPatient()
+	} else {
+		n.suspects = l.end()
 	}
-	n.suspects = suspects
-	n.outages++
+	n.roundTrip.forget()
 	n.setOutage(cause)
 	signal(n.checkNow)
 }
 
+func (n *Node) linger(s *session, d time.Duration) {
+	n.lingering.Store(s)
+	timer := time.AfterFunc(d, func() {
+		n.lingering.CompareAndSwap(s, nil)
+		s.end()
+	})
+	context.AfterFunc(s.ctx, func() { timer.Stop() })
+}
+
+// setOutage needs the health lock.
 func (n *Node) setOutage(cause error) {
+	if n.outage == nil {
+		n.outages++
+	}
 	n.outage, n.since = cause, time.Now()
 	if n.OnOutage != nil {
 		n.OnOutage(cause)
@@ -105,16 +128,18 @@ func (n *Node) watch() {
 			return
 		case <-n.checkNow:
 		}
-		s, gap := n.session.Load(), probeGap
+		l, gap := n.link.Load(), probeGap
 		err := n.probe()
 		if n.life.Err() != nil {
 			return
 		}
-		if err == nil {
-			n.resume(s)
-		} else {
-			n.fail(s, err)
+		switch {
+		case err == nil && l == nil:
+			n.resume()
+		case err != nil && l == nil:
 			signal(n.checkNow)
+		case err != nil:
+			n.fail(l.prompt, err)
 		}
 		if len(n.attempts) > 1 {
 			gap = stuckGap
@@ -125,26 +150,29 @@ func (n *Node) watch() {
 	}
 }
 
-// resume ends the outage, if a probe that began during it has succeeded.
-func (n *Node) resume(before *session) {
-	if before != nil {
-		return
-	}
-	s := newSession(n)
-	stop := context.AfterFunc(n.life, func() { s.end() })
-	n.writeBack(s) // before any call can spend it again
+// resume ends the outage, after a probe that began during it has succeeded.
+func (n *Node) resume() {
+	l := newLink(n)
+	stop := context.AfterFunc(n.life, func() { l.end() })
+	n.writeBack(l) // before any call can spend it again
 	stop()
 	n.health.Lock()
 	defer n.health.Unlock()
-	if s.ctx.Err() != nil || n.life.Err() != nil {
-		s.end()
+	if l.ended() || n.life.Err() != nil {
+		l.end()
 		signal(n.checkNow)
 		return
 	}
-	n.returningUntil.Store(n.Now() + int64(n.Heartbeat))
-	n.session.Store(s)
+	now := n.Now()
+	n.returningUntil.Store(now + int64(n.Heartbeat))
+	n.losses.explainedAt.Store(now)
+	n.link.Store(l)
 	n.suspects = nil
-	n.setOutage(nil)
+	if n.distrusts(now) {
+		n.setOutage(errForgetful)
+	} else {
+		n.setOutage(nil)
+	}
 	signal(n.beatNow)
 }
 
@@ -159,7 +187,7 @@ func (n *Node) probe() error {
 	n.health.Lock()
 	ops = append(ops, n.suspects...)
 	n.health.Unlock()
-	return n.attempt(n.Timeout, func(ctx context.Context) error {
+	return n.attempt(n.timeout(), func(ctx context.Context) error {
 		results, err := n.send(ctx, ops)
 		for i := 0; err == nil && i < probeKeys; i++ {
 			if results[i].Err != "" {

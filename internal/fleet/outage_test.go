@@ -118,10 +118,10 @@ func TestFrozenStoreStallsNoCallPastTheTimeout(t *testing.T) {
 		assert.True(t, up(guards[0]))
 	})
 	bubble(t, "slow", func(t *testing.T, store *fleettest.Store) {
-		guards := joined(t, 1, store, rules)
+		guards := joined(t, 1, store, rules, cluster.WithTimeout(cluster.DefaultTimeout))
 		store.Slow(60 * time.Millisecond)
 		tally := fleettest.Offer(guards, "r", 5, 5*time.Second)
-		assert.Equal(t, cluster.DefaultTimeout, tally.Slowest, "rules share one timeout")
+		assert.LessOrEqual(t, tally.Slowest, cluster.DefaultTimeout, "rules share one timeout")
 		assert.Zero(t, tally.Refused)
 		store.Slow(0)
 		time.Sleep(time.Second)
@@ -131,7 +131,7 @@ func TestFrozenStoreStallsNoCallPastTheTimeout(t *testing.T) {
 		began := time.Now()
 		g := fleettest.Guards(t, 1, store, []weir.Rule{rules})[0]
 		assert.Equal(t, 1, enter(g, 1))
-		assert.Equal(t, cluster.DefaultTimeout, time.Since(began))
+		assert.Equal(t, 2*time.Second, time.Since(began), "connecting has a timeout of its own, and the call does not wait")
 	})
 }
 

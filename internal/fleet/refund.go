@@ -1,144 +1,126 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 )
 
-// refusedFor is how long a call is told to stay away under Refuse.
-const refusedFor = time.Second
-
-func duration(maxWait int64) time.Duration {
-	return time.Duration(max(0, min(maxWait, int64(flow.MaxWait))))
-}
-
-// Release gives back all that an admitted call was charged, or its slot. Like
-// Settle it waits for the store, so that the caller's next call sees the change
-// on any instance. Call one of the two, at most once.
-func (r *Resource) Release(c *Call, now int64) {
-	if c.target.terms.holdsSlots() {
-		r.releaseSlot(c)
-	} else if c.Cost > 0 {
-		r.correct(c, now, -c.Cost, false)
+// ReleaseAll gives back all that the held calls were charged, and their slots, in
+// one round trip. Like [Resource.Settle] it waits for the store, so that the caller's
+// next call sees the change on any instance.
+func ReleaseAll(calls []*Call, now int64) {
+	var (
+		callRoom [fewRules]*Call
+		opRoom   [fewRules]driver.Op
+	)
+	remote, ops := callRoom[:0], opRoom[:0]
+	for _, c := range calls {
+		if !c.held {
+			continue
+		}
+		c.wait = 0
+		if op, needed := c.Resource.correctLocally(c, now, -c.Cost); needed {
+			remote, ops = append(remote, c), append(ops, op)
+		}
+	}
+	for len(ops) > 0 {
+		n := min(len(ops), driver.MaxBatch)
+		correctInStore(remote[:n], ops[:n])
+		remote, ops = remote[n:], ops[n:]
 	}
 }
+
+// Release is [ReleaseAll] for one call.
+func (r *Resource) Release(c *Call, now int64) { ReleaseAll([]*Call{c}, now) }
 
 // Settle corrects the cost of a call that went ahead under a rate, as a refund
 // or a debt. The actual cost is at least 0.
 func (r *Resource) Settle(c *Call, now, actual int64) {
-	if actual != c.Cost && !c.target.terms.holdsSlots() {
-		r.correct(c, now, actual-c.Cost, true)
-	}
-}
-
-func (r *Resource) correct(c *Call, now, amount int64, settled bool) {
-	if c.source == fromLease {
-		amount = r.lease.correct(c, now, amount)
-		if amount == 0 {
-			return
-		}
-	}
-	op := c.op(driver.Charge)
-	var result *driver.Result
-	remote := c.source == fromStore || c.source == fromLease
-	switch {
-	case amount > 0:
-		var p pending
-		op.Cost = min(amount, flow.MaxLimit)
-		if !c.target.terms.split() {
-			result, p = r.node.ask(context.Background(), &op, c.Budget)
-		}
-		remote = result != nil
-		if !remote {
-			result = new(r.local(op, now))
-			if p.batch == nil {
-				r.noteUnsynced(c, op.Cost)
-			}
-		}
-	case c.source != fromPolicy:
-		op.Verb, op.Ticket = driver.Refund, c.ticket
-		op.Ticket.Settled = settled
-		op.Ticket.Span *= min(1, float64(-amount)/float64(c.Cost))
-		result = r.refund(&op, remote, c.Budget)
-		if !remote {
-			r.noteUnsynced(c, amount)
-		}
-	}
-	if result == nil {
+	if !c.held || actual == c.Cost || c.target.terms.holdsSlots() {
 		return
 	}
-	c.usage = result.Usage
-	if remote {
-		c.source = fromStore
-		r.follow(now, c.target, 0, result.Usage)
+	if op, needed := r.correctLocally(c, now, actual-c.Cost); needed {
+		correctInStore([]*Call{c}, []driver.Op{op})
 	}
 }
 
-// refund gives a ticket back to the store or to the share.
-func (r *Resource) refund(op *driver.Op, remote bool, budget *Budget) (result *driver.Result) {
-	run := func(op *driver.Op) *driver.Result {
-		if !remote {
-			return new(r.local(*op, r.node.Now()))
-		}
-		result, p := r.node.ask(context.Background(), op, budget)
-		if p.batch == nil {
-			r.node.keep(*op)
-		}
-		return result
+// refundOp gives back some tokens of a ticket for the call's cost. It is marked as
+// settled, so that it is always paid: no call is charged far enough ahead for the
+// reservations behind it to matter.
+func (c *Call) refundOp(ticket driver.Ticket, tokens int64) driver.Op {
+	op := c.op(driver.Refund)
+	op.Ticket, op.Ticket.Settled = ticket, true
+	if tokens < c.Cost {
+		op.Ticket.Span *= float64(tokens) / float64(c.Cost)
 	}
-	for next := op; next != nil; next = r.limiter.backlog.latest(op.Key, remote) {
-		last := run(next)
-		if last == nil {
-			break
-		}
-		result = last
-		if !last.OK {
-			r.limiter.backlog.hold(*next, remote)
-			break
-		}
-	}
-	return result
+	return op
 }
 
-// backlog holds refunds that a later reservation stood on, to try again when
-// that one is given back. A queue whose callers give up in order of arrival
-// would otherwise stay charged for all but the last.
-type backlog struct {
-	mu   sync.Mutex
-	held []heldRefund // by mark
-}
-
-type heldRefund struct {
-	driver.Op
-	remote bool
-}
-
-const maxBacklog = 1024
-
-func (b *backlog) hold(op driver.Op, remote bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.held) == maxBacklog {
-		b.held = b.held[1:]
+// correctLocally ends a call's hold with a debt, or with a negative amount a refund.
+// It returns any op that the store needs.
+func (r *Resource) correctLocally(c *Call, now, amount int64) (op driver.Op, needed bool) {
+	c.held = false
+	t := c.target
+	if t.terms.holdsSlots() {
+		return r.releaseSlot(c, now), !t.terms.split()
 	}
-	i, _ := slices.BinarySearchFunc(b.held, op.Ticket.Mark, func(h heldRefund, mark int64) int { return cmp.Compare(h.Ticket.Mark, mark) })
-	b.held = slices.Insert(b.held, i, heldRefund{op, remote})
+	if c.source == fromLease && amount != 0 {
+		amount = r.lease.correct(c, now, amount)
+	}
+	switch {
+	case amount > 0:
+		op = c.op(driver.Charge)
+		op.Cost = min(amount, flow.MaxLimit)
+		if t.terms.split() {
+			c.usage = r.local(op, now).Usage
+		}
+		return op, !t.terms.split()
+	case amount == 0 || c.source == fromPolicy:
+		return op, false
+	case c.source == fromShare:
+		c.usage = r.local(c.refundOp(c.ticket, -amount), now).Usage
+		r.noteUnsynced(c, now, amount)
+		return op, false
+	}
+	if c.shareTicket.Span > 0 {
+		r.local(c.refundOp(c.shareTicket, -amount), now)
+		r.limiter.ledger.NoteAdmitted(now, t.key, t.limit, amount)
+	}
+	return c.refundOp(c.ticket, -amount), true
 }
 
-func (b *backlog) latest(key string, remote bool) *driver.Op {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for i, h := range slices.Backward(b.held) {
-		if h.Key == key && h.remote == remote {
-			b.held = slices.Delete(b.held, i, i+1)
-			return &h.Op
+// correctInStore sends an op for each of up to a batch of calls.
+func correctInStore(calls []*Call, ops []driver.Op) {
+	n := calls[0].Resource.node
+	request := n.ask(context.Background(), ops, calls[0].budget(), slices.ContainsFunc(calls, (*Call).patient))
+	now := n.Now()
+	for i, c := range calls {
+		r, op, slot := c.Resource, &ops[i], c.target.terms.holdsSlots()
+		switch result := request.result(i); {
+		case result != nil && slot:
+			r.limiter.noteRemoteSlots(c.target, result.Usage, c.usage.Used)
+		case result != nil:
+			c.source, c.usage = fromStore, result.Usage
+			r.followAndRestore(now, c.target, ledger.Reply{Result: result, SentAt: request.sentAt, Charged: op.Cost}, result.Usage)
+		case op.Verb == driver.Charge:
+			c.usage = r.local(*op, now).Usage
+			if !request.sent() {
+				r.noteUnsynced(c, now, op.Cost)
+			}
+		case slot || !request.sent(): // only a slot can be given back twice
+			n.keep(*op)
 		}
 	}
-	return nil
+}
+
+// giveBack sends a refund that no call waits for, now or once the store is back.
+func (n *Node) giveBack(op driver.Op) {
+	p := n.post(op)
+	if !p.sent() || op.Limit.Algorithm == flow.Concurrency && p.wait() == nil {
+		n.keep(op)
+	}
 }

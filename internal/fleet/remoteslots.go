@@ -44,7 +44,7 @@ func (l *Limiter) noteRemoteSlots(t *target, fleet flow.Usage, own int) {
 	if !l.countsSlots(t.terms) {
 		return
 	}
-	share, slots := l.node.share.Load(), own
+	share, slots := l.share.Load(), own
 	if fleet.Remaining > 0 {
 		slots += share.portion(fleet.Remaining)
 	}
@@ -90,14 +90,14 @@ func (l *Limiter) watch(digest [sha256.Size]byte) {
 // that were held then could have expired.
 func (l *Limiter) survey() {
 	n, t, c := l.node, l.terms.Load(), &l.remote
-	if !l.countsSlots(t) || n.session.Load() == nil {
+	if !l.countsSlots(t) || !n.up() {
 		return
 	}
 	digests := keysOf(&c.mu, c.watched)
 	reads, sent := make([]driver.Op, len(digests)), make([]pending, len(digests))
 	for i := range digests {
 		reads[i] = driver.Op{Verb: driver.Read, Key: t.key(&digests[i], ""), Limit: t.base}
-		sent[i] = n.post(&reads[i])
+		sent[i] = n.post(reads[i])
 	}
 	n.loops.Go(func() { // a slow store must not hold back the heartbeat
 		for i, p := range sent {

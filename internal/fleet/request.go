@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
@@ -10,12 +11,24 @@ import (
 // A call that has spent less than this fraction of the timeout sets no timer.
 const untimedFraction = 50
 
+// pending is an op on its way. The zero value was never sent.
+type pending struct {
+	session *session
+	batch   *batch
+	index   int
+}
+
+// at returns a later op of the same submission.
+func (p pending) at(i int) pending { return pending{p.session, p.batch, p.index + i} }
+
+func (p pending) sent() bool { return p.batch != nil }
+
 // hurry is for background work that a call now waits for.
 func (p pending) hurry() {
 	if s := p.session; s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.watch(p.batch, s.node.Now()+int64(s.node.Timeout))
+		s.watch(p.batch, s.node.Now()+int64(s.node.timeout()))
 	}
 }
 
@@ -36,38 +49,67 @@ func (p pending) wait() *driver.Result {
 	return r
 }
 
-// post sends an op that no call waits for.
-func (n *Node) post(op *driver.Op) pending {
-	return n.submit(op, n.Now()+backgroundTimeouts*int64(n.Timeout))
+// sessionFor returns nil while such a call does not wait for the store.
+func (n *Node) sessionFor(patient bool) *session {
+	switch l := n.link.Load(); {
+	case l == nil && patient:
+		return n.lingering.Load()
+	case l == nil:
+		return nil
+	case patient:
+		return l.patient
+	default:
+		return l.prompt
+	}
 }
 
-func (n *Node) submit(op *driver.Op, deadline int64) pending {
-	s := n.session.Load()
+// post sends ops that no call waits for.
+func (n *Node) post(ops ...driver.Op) pending {
+	return n.submit(n.sessionFor(false), ops, n.backgroundDeadline())
+}
+
+func (n *Node) submit(s *session, ops []driver.Op, deadline int64) pending {
 	switch {
 	case s == nil:
 		return pending{}
 	case !n.InProcess:
-		return s.submit(op, deadline)
+		return s.submit(ops, deadline)
 	}
 	b := &batch{reply: newReply()}
 	b.deliver(0)
-	if results, err := n.send(s.ctx, []driver.Op{*op}); err == nil {
+	if results, err := n.send(s.ctx, slices.Clone(ops)); err == nil {
 		b.results = results
 	}
 	return pending{s, b, 0}
 }
 
-// ask sends an op for a call, and returns nil unless it has the result in time.
-func (n *Node) ask(ctx context.Context, op *driver.Op, budget *Budget) (*driver.Result, pending) {
-	now := n.Now()
-	p := n.submit(op, now+int64(n.Timeout))
-	if p.batch == nil || !n.InProcess && !n.await(ctx, &p.batch.reply, now, budget) {
-		return nil, p
-	}
-	return p.wait(), p
+// request is one call's ops, which went in one batch.
+type request struct {
+	pending
+	sentAt   int64
+	answered bool // in time
 }
 
-// Budget is how long one call has waited for the store, so that several rules
+// result returns nil unless the ith op was answered in time.
+func (r *request) result(i int) *driver.Result {
+	if !r.answered {
+		return nil
+	}
+	return r.at(i).wait()
+}
+
+// ask sends up to a batch of ops for a call, and waits for them.
+func (n *Node) ask(ctx context.Context, ops []driver.Op, budget *Budget, patient bool) request {
+	now, timeout := n.Now(), n.timeout()
+	if patient {
+		timeout = maxSilence
+	}
+	r := request{pending: n.submit(n.sessionFor(patient), ops, now+int64(timeout)), sentAt: now}
+	r.answered = r.sent() && (n.InProcess || n.await(ctx, &r.batch.reply, now, timeout, budget))
+	return r
+}
+
+// Budget is how long one call has waited for the store, so that several requests
 // keep to one timeout between them. The zero value is ready, and nil gives each
 // wait a timeout of its own. It is not safe for concurrent use.
 type Budget struct{ spent time.Duration }
@@ -75,11 +117,11 @@ type Budget struct{ spent time.Duration }
 // await waits for a reply that the watchdog delivers within a timeout from now.
 // The time that the caller then waits for a CPU is not the store's, and does not
 // count against the budget.
-func (n *Node) await(ctx context.Context, r *reply, now int64, budget *Budget) bool {
+func (n *Node) await(ctx context.Context, r *reply, now int64, timeout time.Duration, budget *Budget) bool {
 	var spent <-chan time.Time
 	// With a prompt store, a timer for each call is not worth its cost.
-	if budget != nil && budget.spent > n.Timeout/untimedFraction {
-		timer := time.NewTimer(n.Timeout - budget.spent)
+	if budget != nil && budget.spent > timeout/untimedFraction {
+		timer := time.NewTimer(timeout - budget.spent)
 		defer timer.Stop()
 		spent = timer.C
 	}
@@ -91,7 +133,7 @@ func (n *Node) await(ctx context.Context, r *reply, now int64, budget *Budget) b
 		case <-ctx.Done():
 		case <-spent:
 			if n.lagging() { // the watchdog judges
-				return n.await(ctx, r, now, nil)
+				return n.await(ctx, r, now, timeout, nil)
 			}
 		}
 	}

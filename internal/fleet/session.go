@@ -15,20 +15,20 @@ const (
 	// comes. For one that is far, several cut the wait for a turn.
 	maxSenders = 4
 	farStore   = int64(750 * time.Microsecond)
-	// Work that no call waits for gets this many timeouts, so that a saturated
-	// CPU is not taken for an outage.
-	backgroundTimeouts = 10
+	// Bulk work has senders of its own.
+	maxBackgroundSenders = 8
 	// A reply within this fraction of the timeout is prompt.
 	promptFraction = 4
 )
 
-// session is the traffic to a store between two outages. When it ends, every
+// session is one stream of batches on a [link]. When it ends, every
 // caller is let go at once, and a sender that the store holds is left behind.
 type session struct {
 	node   *Node
+	link   *link
 	ctx    context.Context
 	cancel context.CancelFunc
-	wake   chan struct{}
+	wake   chan struct{} // has room for each sender
 
 	mu                  sync.Mutex
 	batches             []*batch // unfinished, oldest first
@@ -64,41 +64,35 @@ func (r *reply) deliver(now int64) {
 	close(r.done)
 }
 
-// pending is an op on its way. The zero value was never sent.
-type pending struct {
-	session *session
-	batch   *batch
-	index   int
-}
-
-func newSession(n *Node) *session {
-	s := &session{node: n, width: maxSenders, wake: make(chan struct{}, maxSenders)}
+func newSession(n *Node, l *link, senders int) *session {
+	s := &session{node: n, link: l, width: senders, wake: make(chan struct{}, senders)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-func (s *session) submit(op *driver.Op, deadline int64) pending {
+// submit puts up to a batch of ops into one.
+func (s *session) submit(ops []driver.Op, deadline int64) pending {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
 		return pending{}
 	}
-	if n := len(s.batches); n == s.sent || len(s.batches[n-1].ops) == driver.MaxBatch {
-		s.batches = append(s.batches, &batch{ops: make([]driver.Op, 0, s.lastSize), reply: newReply(), deadline: deadline})
+	if n := len(s.batches); n == s.sent || len(s.batches[n-1].ops)+len(ops) > driver.MaxBatch {
+		s.batches = append(s.batches, &batch{ops: make([]driver.Op, 0, max(s.lastSize, len(ops))), reply: newReply(), deadline: deadline})
 		switch {
 		case s.sent >= s.width:
 		case s.idle > 0:
 			s.idle--
 			s.wake <- struct{}{}
-		case s.senders < maxSenders:
+		case s.senders < cap(s.wake):
 			s.senders++
 			go s.run()
 		}
 	}
 	b := s.batches[len(s.batches)-1]
-	b.ops = append(b.ops, *op)
+	b.ops = append(b.ops, ops...)
 	s.watch(b, deadline)
-	return pending{s, b, len(b.ops) - 1}
+	return pending{s, b, len(b.ops) - len(ops)}
 }
 
 // watch needs the lock.
@@ -131,7 +125,7 @@ func (s *session) check() {
 	grace := n.grace(overdue)
 
 	s.mu.Lock()
-	now, soon, late := n.Now(), int64(n.Timeout)/promptFraction, false
+	now, soon, late := n.Now(), int64(n.timeout())/promptFraction, false
 	if now-s.gracedAt > n.mostGrace() || grace > s.grace {
 		s.grace, s.gracedAt = grace, now
 	}
@@ -192,11 +186,12 @@ func (s *session) next() *batch {
 
 func (s *session) finish(b *batch, results []driver.Result, began int64) {
 	now := s.node.Now()
+	s.node.roundTrip.add(now, now-began)
 	s.mu.Lock()
 	s.repliedAt, s.lastTrip = now, now-began
 	s.width = 1
 	if s.lastTrip >= farStore {
-		s.width = maxSenders
+		s.width = cap(s.wake)
 	}
 	i := slices.Index(s.batches, b)
 	if i >= 0 {
@@ -206,7 +201,7 @@ func (s *session) finish(b *batch, results []driver.Result, began int64) {
 	if i >= 0 {
 		b.results = results
 		b.deliver(now)
-	} else {
+	} else if s != s.link.background { // whose takes are for calls that went ahead
 		s.node.undoLate(b.ops, results)
 	}
 }

@@ -7,29 +7,31 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ledger"
 	"github.com/weir-go/weir/rule"
 )
 
-// share is an instance's place in its fleet. It is immutable.
+// share is an instance's place among those that hold a limit. It is immutable.
 type share struct {
-	driver.Fleet
-	weight int64
+	size int // of them all
+	// total is their weight, and offset that of those before this instance.
+	total, offset, weight int64
 }
 
-func (s *share) fraction() float64 { return float64(s.weight) / float64(s.Weight) }
+func (s *share) fraction() float64 { return float64(s.weight) / float64(s.total) }
 
-// upTo returns n×weight/Weight rounded down, and whether that was exact.
+// upTo returns n×weight/total rounded down, and whether that was exact.
 func (s *share) upTo(n int, weight int64) (int, bool) {
 	hi, lo := bits.Mul64(uint64(n), uint64(weight))
-	whole, rest := bits.Div64(hi, lo, uint64(s.Weight))
+	whole, rest := bits.Div64(hi, lo, uint64(s.total))
 	return int(whole), rest == 0
 }
 
 // portion returns whole parts of n that add up to it over the fleet, except
 // that none is 0.
 func (s *share) portion(n int) int {
-	end, _ := s.upTo(n, s.Offset+s.weight)
-	start, _ := s.upTo(n, s.Offset)
+	end, _ := s.upTo(n, s.offset+s.weight)
+	start, _ := s.upTo(n, s.offset)
 	return max(1, end-start)
 }
 
@@ -44,7 +46,7 @@ func (s *share) roundedUp(n int) int {
 // of returns the instance's share of a limit. A bucket's rate, and a window's
 // of less than one call, keeps its fraction as a longer period.
 func (s *share) of(l driver.Limit) driver.Limit {
-	if l.Limit == 0 || s.weight == s.Weight {
+	if l.Limit == 0 || s.weight == s.total {
 		return l
 	}
 	l.Capacity = s.portion(l.Capacity)
@@ -53,7 +55,7 @@ func (s *share) of(l driver.Limit) driver.Limit {
 		return l
 	}
 	tokens := s.roundedUp(l.Limit)
-	stretch := float64(tokens) * float64(s.Weight) / (float64(l.Limit) * float64(s.weight))
+	stretch := float64(tokens) * float64(s.total) / (float64(l.Limit) * float64(s.weight))
 	l.Limit, l.Per = tokens, time.Duration(math.Round(min(float64(l.Per)*stretch, float64(rule.MaxDuration))))
 	return l
 }
@@ -78,4 +80,30 @@ func (s *share) usedOf(part, whole driver.Limit, fleet flow.Usage) float64 {
 		fleet.Remaining = whole.Capacity - fleet.Used
 	}
 	return float64(max(0, part.Capacity-s.roundedUp(fleet.Remaining)))
+}
+
+// underOneCall reports whether the share admits less than one call in a period.
+func (s *share) underOneCall(whole *driver.Limit) bool {
+	return float64(whole.Limit)*s.fraction() < 1
+}
+
+// capToRule shortens the times in a share's answer to the longest that the whole limit
+// could give. A share's own period can be many times the rule's, and a client that
+// obeyed it would stay away long after another instance, or the store, would admit it.
+func capToRule(r *driver.Result, whole *driver.Limit, cost, now int64) {
+	wait, reset := whole.Per, whole.Per
+	switch {
+	case whole.IsBucket():
+		refill := func(tokens int64) time.Duration {
+			return time.Duration(math.Ceil(min(float64(tokens)/ledger.Rate(*whole), float64(rule.MaxDuration))))
+		}
+		wait, reset = refill(max(1, cost)), refill(max(cost, int64(whole.Capacity)))
+	case whole.Algorithm == flow.FixedWindow:
+		wait -= time.Duration(now) % whole.Per
+		reset = wait
+	}
+	if !r.OK && r.Wait != driver.Never {
+		r.Wait = min(r.Wait, wait)
+	}
+	r.Usage.Per, r.Usage.Reset = whole.Per, min(r.Usage.Reset, reset)
 }

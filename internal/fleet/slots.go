@@ -1,200 +1,138 @@
 package fleet
 
 import (
-	"context"
 	"encoding/binary"
 	"encoding/hex"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/meter"
 )
 
-const (
-	// The first call in an instance's wait queue asks the store at these intervals,
-	// and at once when a slot of this instance is released.
-	firstPoll, lastPoll = time.Millisecond, 16 * time.Millisecond
-	maxUnsent           = 10_000
-)
+// pollGap is the longest that a waiter is expected to take between two tries, beside
+// the store's own time. Its place in the store lasts twice the sum.
+const pollGap = 16 * time.Millisecond
 
-// waitQueue is the calls of this instance that wait for one key's slots. Only the
-// first stands in the store's wait queue.
-type waitQueue struct {
-	turn  chan struct{} // held by the first; a channel serves its waiters in order
-	freed chan struct{}
-	calls int
-}
-
-// slotOp names a new holder. Names sort by arrival, which orders the store's wait queue.
+// slotOp names a holder. Names sort by arrival, which orders the store's wait queue.
 func (r *Resource) slotOp(c *Call) driver.Op {
-	var name [24]byte
-	for i, part := range []uint64{uint64(r.node.Now()), r.node.tag, r.node.holders.Add(1)} {
-		binary.BigEndian.PutUint64(name[8*i:], part)
+	n, op := r.node, c.op(driver.Take)
+	op.Ticket.Holder, op.TTL = c.holder, slotBeats*n.Heartbeat
+	if !c.Waiting || c.holder == "" {
+		var name [24]byte
+		for i, part := range []uint64{uint64(n.Now()), n.tag, n.holders.Add(1)} {
+			binary.BigEndian.PutUint64(name[8*i:], part)
+		}
+		op.Ticket.Holder, c.holder = hex.EncodeToString(name[:]), ""
 	}
-	op := c.op(driver.Take)
-	op.Ticket.Holder, op.TTL = hex.EncodeToString(name[:]), slotBeats*r.node.Heartbeat
+	if c.Waiting && !c.Shadow && !c.target.terms.split() {
+		c.holder, op.Patience = op.Ticket.Holder, 2*(pollGap+n.timeout())
+	}
 	return op
 }
 
-func (r *Resource) takeSlot(ctx context.Context, c *Call) (int64, bool) {
-	if r.limiter.queue(c.target.key) != nil {
-		limit := c.target.limit.Limit
-		c.source, c.usage = fromPolicy, flow.Usage{Limit: limit, Used: limit}
-		return 1, false
+// Withdraw drops the places that waiting calls have in the store. It does not wait.
+func Withdraw(calls []*Call) {
+	for _, c := range calls {
+		if c.holder != "" {
+			c.Resource.node.post(c.refundOp(driver.Ticket{Holder: c.holder}, c.Cost))
+			c.holder = ""
+		}
 	}
-	op := r.slotOp(c)
-	wait, ok, stray := r.trySlot(ctx, c, &op)
-	if stray {
-		op.Verb = driver.Refund
-		r.node.release(ctx, &op, c.Budget)
-	}
-	return wait, ok
 }
 
-// trySlot reports as stray a refusal after which the store may know the holder.
-func (r *Resource) trySlot(ctx context.Context, c *Call, op *driver.Op) (wait int64, ok, stray bool) {
-	n := r.node
-	// Until the others have put their slots back, the share holds as well.
-	reserved := n.Now() < n.returningUntil.Load() && !c.target.terms.split() && c.target.terms.shares()
-	if reserved {
-		own := *op
-		own.Patience, own.TTL = 0, driver.MaxTTL
-		if result := r.local(own, n.Now()); !result.OK {
-			c.source, c.usage = fromShare, result.Usage
-			return int64(result.Wait), false, false
+// acceptSlot takes in the store's answer to a take. While the store may lack the
+// slots that others hold, the share must admit the call too.
+func (r *Resource) acceptSlot(c *Call, op *driver.Op, now int64) {
+	n, fleet := r.node, c.usage
+	if !c.held {
+		r.limiter.noteRemoteSlots(c.target, fleet, r.local(c.op(driver.Read), now).Usage.Used)
+		return
+	}
+	if r.tracks(c.target.terms) && (now < n.returningUntil.Load() || n.distrusts(now)) {
+		if own := r.local(*op, now); !own.OK {
+			go n.giveBack(c.refundOp(op.Ticket, c.Cost))
+			c.decide(fromShare, &own)
+			c.holder = ""
+			return
 		}
 	}
-	result, sent := r.decide(ctx, c, op, n.Now())
-	if !result.OK {
-		if reserved || c.source == fromStore {
-			own := r.local(driver.Op{Verb: driver.Refund, Key: op.Key, Limit: op.Limit, Ticket: op.Ticket}, n.Now())
-			if c.source == fromStore {
-				r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
-			}
-		}
-		return int64(result.Wait), false, sent && (c.source != fromStore || op.Patience > 0)
+	r.limiter.noteRemoteSlots(c.target, fleet, r.hold(c, op, now))
+}
+
+// hold has a slot renewed, and counts it in the share, so that an outage starts
+// with it held. It returns the slots that the instance holds of the key.
+func (r *Resource) hold(c *Call, take *driver.Op, now int64) (own int) {
+	c.ticket, c.holder = take.Ticket, ""
+	if c.target.terms.split() {
+		return c.usage.Used
 	}
-	held := *op
-	held.Verb, held.Patience, c.ticket = driver.Charge, 0, op.Ticket
+	renewal := *take
+	renewal.Verb, renewal.Patience, renewal.Linked = driver.Charge, 0, false
+	r.node.mu.Lock()
+	r.node.held[take.Ticket.Holder] = &renewal
+	r.node.mu.Unlock()
+	return r.local(renewal, now).Usage.Used
+}
+
+// releaseSlot returns the op that frees a call's slot in the store, and leaves the
+// share's usage in the call.
+func (r *Resource) releaseSlot(c *Call, now int64) driver.Op {
+	op := c.refundOp(c.ticket, c.Cost)
+	c.usage = r.local(op, now).Usage
 	if !c.target.terms.split() {
-		n.mu.Lock()
-		n.held[op.Ticket.Holder] = held
-		n.mu.Unlock()
+		r.node.mu.Lock()
+		delete(r.node.held, op.Ticket.Holder)
+		r.node.mu.Unlock()
 	}
-	held.TTL = driver.MaxTTL
-	if c.source != fromShare { // an outage starts with it held
-		if own := r.local(held, n.Now()); c.source == fromStore {
-			r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
-		}
-	}
-	return 0, true, false
+	return op
 }
 
 // takeLocalSlot takes a slot of a share, less what other instances hold beyond theirs.
 func (r *Resource) takeLocalSlot(op driver.Op, now int64) driver.Result {
-	if room, limited := r.limiter.remote.room(op.Key, now); limited && room == 0 {
+	room, limited := r.limiter.remote.room(op.Key, now)
+	switch {
+	case limited && room == 0:
 		return driver.Result{Wait: 1, Usage: flow.Usage{Limit: op.Limit.Limit, Used: op.Limit.Limit}}
-	} else if limited && room < op.Limit.Limit {
+	case limited && room < op.Limit.Limit:
 		op.Limit.Limit, op.Limit.Capacity = room, room
 	}
 	return r.limiter.ledger.Do(now, &op)
 }
 
-// Queue waits for a slot of a Concurrency rule, after [Resource.Take]
-// has refused the call, until the context ends or maxWait runs out. Calls are
-// served in order within an instance, and about so across the fleet.
-func (r *Resource) Queue(ctx context.Context, c *Call, maxWait int64) (wait int64, ok bool) {
-	op := r.slotOp(c)
-	op.Patience = 2 * (lastPoll + r.node.Timeout)
-	q := r.limiter.join(op.Key)
-	defer r.limiter.leave(op.Key, q)
-	ctx, cancel := context.WithTimeout(ctx, duration(maxWait))
-	defer cancel()
-	select {
-	case q.turn <- struct{}{}:
-		defer func() { <-q.turn }()
-	case <-ctx.Done():
-		return 1, false
+// startRenewal keeps the slots of calls in flight, and puts back those that the store
+// has lost or never had. One renewal runs at a time, and holds up no heartbeat.
+func (n *Node) startRenewal() {
+	l := n.link.Load()
+	if l == nil || n.renewing.Swap(true) {
+		return
 	}
-	// Polls are the wait that the rule allows, and no part of the timeout.
-	defer func(budget *Budget) { c.Budget = budget }(c.Budget)
-	c.Budget = nil
-	known := false
-	for poll := firstPoll; ctx.Err() == nil; poll = min(2*poll, lastPoll) {
-		var stray bool
-		wait, ok, stray = r.trySlot(ctx, c, &op)
-		if ok {
-			return 0, true
+	n.loops.Go(func() {
+		defer n.renewing.Store(false)
+		n.mu.Lock()
+		held := slices.Collect(maps.Values(n.held))
+		n.mu.Unlock()
+		for part := range slices.Chunk(held, maxBackgroundSenders*driver.MaxBatch) {
+			l.sendInBackground(n.renewals(part, true))
+			// A release that overtook its renewal has been undone by it.
+			releases := n.renewals(part, false)
+			for i := range releases {
+				releases[i].Verb = driver.Refund
+			}
+			l.sendInBackground(releases)
 		}
-		known = known || stray
-		if wait == meter.Never {
-			break
-		}
-		select {
-		case <-q.freed:
-		case <-time.After(poll):
-		case <-ctx.Done():
-		}
-		r.resolve(c) // the limit may have changed
-		op.Limit = c.target.limit
-	}
-	if known {
-		op.Verb = driver.Refund
-		r.node.post(&op)
-	}
-	return max(1, wait), false
+	})
 }
 
-func (l *Limiter) queue(key string) *waitQueue {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.queues[key]
-}
-
-func (l *Limiter) join(key string) *waitQueue {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	q := l.queues[key]
-	if q == nil {
-		q = &waitQueue{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1)}
-		l.queues[key] = q
-	}
-	q.calls++
-	return q
-}
-
-func (l *Limiter) leave(key string, q *waitQueue) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	q.calls--
-	if q.calls == 0 {
-		delete(l.queues, key)
-	}
-}
-
-func (r *Resource) releaseSlot(c *Call) {
-	op := c.op(driver.Refund)
-	op.Ticket = c.ticket
-	if own := r.local(op, r.node.Now()); !c.target.terms.split() {
-		if result := r.node.release(context.Background(), &op, c.Budget); result != nil {
-			r.limiter.noteRemoteSlots(c.target, result.Usage, own.Usage.Used)
-		}
-	}
-	if q := r.limiter.queue(op.Key); q != nil {
-		signal(q.freed)
-	}
-}
-
-// release frees a holder in the store, or else once the store is back: after a
-// short outage its slot would stand empty until it expired.
-func (n *Node) release(ctx context.Context, op *driver.Op, budget *Budget) *driver.Result {
+// renewals returns the ops of the slots that are still held, or of those that are not.
+func (n *Node) renewals(slots []*driver.Op, held bool) (ops []driver.Op) {
 	n.mu.Lock()
-	delete(n.held, op.Ticket.Holder)
-	n.mu.Unlock()
-	result, _ := n.ask(ctx, op, budget)
-	if result == nil {
-		n.keep(*op)
+	defer n.mu.Unlock()
+	for _, op := range slots {
+		if _, still := n.held[op.Ticket.Holder]; still == held {
+			ops = append(ops, *op)
+		}
 	}
-	return result
+	return ops
 }

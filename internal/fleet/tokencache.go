@@ -33,7 +33,7 @@ func (h *tokenCache) take(c *Call, now int64) bool {
 			return false
 		}
 		if h.left.CompareAndSwap(left, left-c.Cost) {
-			c.source, c.grant = fromLease, h.grant
+			c.source, c.held, c.grant = fromLease, true, h.grant
 			return true
 		}
 	}

@@ -5,26 +5,46 @@ import (
 	"github.com/weir-go/weir/internal/ledger"
 )
 
-// writeBack sends the refunds and some of the charges that the store has missed,
-// at most once. It reports whether there are more.
-func (n *Node) writeBack(s *session) (more bool) {
+const (
+	maxUnsent = 10_000
+	// writeBackTries bounds the round trips when other instances take the same room.
+	writeBackTries = 3
+)
+
+// writeBack sends the refunds and some of the use that the store has missed, at most
+// once. It reports whether there is more.
+//
+// Use goes as takes, and what does not fit is forgiven. As charges, the shares of
+// instances that each took themselves for the whole fleet would shut a key for as
+// many periods as there are instances.
+func (n *Node) writeBack(l *link) (more bool) {
 	n.mu.Lock()
-	ops := n.unsent
+	refunds := n.unsent
 	n.unsent = nil
 	n.mu.Unlock()
-	var charges []driver.Op
-	for _, l := range keysOf(&n.mu, n.limiters) {
-		charges = l.ledger.CollectUnsynced(charges, n.Now())
+	l.sendInBackground(refunds)
+	var takes []driver.Op
+	for _, limiter := range keysOf(&n.mu, n.limiters) {
+		takes = limiter.ledger.CollectUnsynced(takes, n.Now())
 	}
-	ops = append(ops, charges...)
-	sent := make([]pending, len(ops))
-	for i := range ops {
-		sent[i] = s.submit(&ops[i], n.Now()+backgroundTimeouts*int64(n.Timeout))
+	more = len(takes) == ledger.SyncBatch
+	for range writeBackTries {
+		var again []driver.Op
+		for i, result := range l.sendInBackground(takes) {
+			if result != nil && !result.OK && result.Usage.Remaining > 0 {
+				takes[i].Cost = min(takes[i].Cost, int64(result.Usage.Remaining))
+				again = append(again, takes[i])
+			}
+		}
+		takes = again
 	}
-	for _, p := range sent {
-		p.wait()
+	return more && !l.ended()
+}
+
+func (r *Resource) noteUnsynced(c *Call, now, cost int64) {
+	if t := c.target; !t.terms.split() && !t.terms.holdsSlots() {
+		r.limiter.ledger.NoteUnsynced(now, t.key, t.limit, cost)
 	}
-	return len(charges) == ledger.SyncBatch && n.session.Load() == s
 }
 
 // keep holds a refund until the store can be reached.

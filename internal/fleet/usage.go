@@ -16,10 +16,10 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 	switch c.source {
 	case fromLease:
 		return r.lease.quota(now)
-	case fromNothing:
+	case undecided, fromLimit:
 		r.resolve(c)
 		limit, t := c.target.limit, c.target.terms
-		switch up := r.node.session.Load() != nil; {
+		switch up := r.node.up(); {
 		case up && r.lease != nil && limit.Limit > 0:
 			return r.lease.quota(now)
 		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
@@ -60,7 +60,7 @@ func (r *Resource) Reset(ctx context.Context, c *Call) error {
 	if c.target.terms.split() {
 		return nil
 	}
-	r.noteUnsynced(c, -flow.MaxLimit)
+	r.noteUnsynced(c, r.node.Now(), -flow.MaxLimit)
 	if r.lease != nil {
 		r.lease.forget()
 	}
@@ -72,7 +72,8 @@ func (r *Resource) request(ctx context.Context, op *driver.Op) (flow.Usage, erro
 	if err := ctx.Err(); err != nil {
 		return flow.Usage{}, err
 	}
-	if result, _ := r.node.ask(ctx, op, nil); result != nil {
+	request := r.node.ask(ctx, []driver.Op{*op}, nil, false)
+	if result := request.result(0); result != nil {
 		return result.Usage, nil
 	}
 	if err := ctx.Err(); err != nil {

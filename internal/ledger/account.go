@@ -22,6 +22,7 @@ type account struct {
 	checkpoints    *meter.Checkpoints
 	// keepUntil is when what was reported of the key runs out: see [driver.History].
 	keepUntil int64
+	seen      *sighting // only in a share
 }
 
 func newAccount(g *compiledLimit) *account {
@@ -69,7 +70,7 @@ func (a *account) do(now int64, op *driver.Op) driver.Result {
 	case driver.Reset:
 		a.keep(now)
 		a.state.Reset()
-		a.surplus, a.debt, a.checkpoints, a.epoch = nil, nil, nil, a.epoch+1
+		a.surplus, a.debt, a.checkpoints, a.seen, a.epoch = nil, nil, nil, nil, a.epoch+1
 	case driver.Restore:
 		a.restore(now, op)
 	}
@@ -163,7 +164,7 @@ func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return now >= a.keepUntil && a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
+	return now >= a.keepUntil && (a.seen == nil || now >= a.seen.ends) && a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.

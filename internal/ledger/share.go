@@ -17,13 +17,32 @@ func NewShare(maxKeys int) *Ledger {
 // A window's share starts again when it is over the fleet's by this fraction.
 const followSlack = 8
 
-// Follow keeps a rate's share ready for an outage. It sets what is used, after a
-// call that the store charged some cost.
-func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, used float64) {
+// Following says how a share follows a [Reply].
+type Following struct {
+	// Used is how much of the share counts as used.
+	Used float64
+	// Frozen leaves the share as it is, and only looks for a loss.
+	Frozen bool
+	// TrustFrom is the time of the oldest reply that can show a loss.
+	TrustFrom int64
+}
+
+// Follow keeps a rate's share ready for an outage, unless the reply shows that the
+// store has lost some of the key's use. It then returns that.
+func (l *Ledger) Follow(now int64, key string, part driver.Limit, r *Reply, f Following) Loss {
 	s, a := l.open(now, key, part, true)
 	defer s.mu.Unlock()
+	loss := a.check(now, r, f.TrustFrom)
+	if loss.Used == 0 && !f.Frozen {
+		a.follow(now, r.Charged, f.Used)
+	}
+	return loss
+}
+
+// follow sets what is used, after a call that the store charged some cost.
+func (a *account) follow(now, cost int64, used float64) {
 	if a.bucket != nil {
-		if part.WarmUp > 0 && cost > 0 {
+		if a.WarmUp > 0 && cost > 0 {
 			a.state.Take(a.meter, now, cost, int64(flow.MaxWait)) // for its warmth
 		}
 		a.bucket.SetLevel(a.meter, now, used)
@@ -34,22 +53,25 @@ func (l *Ledger) Follow(now int64, key string, part driver.Limit, cost int64, us
 	// the fleet's do. It starts again only when it is well over.
 	a.state.Take(a.meter, now, cost, 0)
 	has, want := int64(a.state.Usage(a.meter, now).Used), int64(used)
-	if has > want+want/followSlack || has > want && part.Algorithm == flow.FixedWindow {
+	if has > want+want/followSlack || has > want && a.Algorithm == flow.FixedWindow {
 		a.state.Reset()
 		has = 0
 	}
 	a.state.Charge(a.meter, now, max(0, want-has))
 }
 
-// SyncBatch bounds the charges that are sent at once, and so how long they hold
+// SyncBatch bounds the takes that are sent at once, and so how long they hold
 // back the end of an outage.
 const SyncBatch = 16 * driver.MaxBatch
 
 // NoteUnsynced notes a cost that a key's share admitted in the store's place, or with a
 // negative one gave back. Otherwise each outage would spend a long quota twice.
-func (l *Ledger) NoteUnsynced(key string, whole driver.Limit, cost int64) {
+func (l *Ledger) NoteUnsynced(now int64, key string, whole driver.Limit, cost int64) {
 	s := l.lock(key)
 	defer s.mu.Unlock()
+	if a := s.accounts[key]; a != nil {
+		a.seen.add(now, &whole, cost)
+	}
 	cost = min(s.unsynced[key].Cost+cost, flow.MaxLimit)
 	if cost <= 0 || s.accounts[key] == nil {
 		delete(s.unsynced, key)
@@ -66,7 +88,7 @@ type unsyncedCharge struct {
 	Cost  int64
 }
 
-// CollectUnsynced appends charges for what is unsynced and has not recovered since, until
+// CollectUnsynced appends takes for what is unsynced and has not recovered since, until
 // there are SyncBatch, and forgets them.
 func (l *Ledger) CollectUnsynced(ops []driver.Op, now int64) []driver.Op {
 	for i := range l.shards {
@@ -78,7 +100,7 @@ func (l *Ledger) CollectUnsynced(ops []driver.Op, now int64) []driver.Op {
 			}
 			a := s.accounts[key]
 			if cost := min(o.Cost, int64(a.state.Usage(a.meter, now).Used)); cost > 0 {
-				ops = append(ops, driver.Op{Verb: driver.Charge, Key: key, Limit: o.Limit, Cost: cost})
+				ops = append(ops, driver.Op{Verb: driver.Take, Key: key, Limit: o.Limit, Cost: cost})
 			}
 			delete(s.unsynced, key)
 		}
