@@ -10,12 +10,22 @@ import (
 	"github.com/weir-go/weir/hotspot"
 )
 
+// The values of sentinel-golang's enumerations.
+const (
+	goSlowRatio, goErrorRatio, goErrorCount               = 0, 1, 2
+	goInt, goString, goBool, goFloat                      = 0, 1, 2, 3
+	goLoad, goLatency, goConcurrency, goInboundQPS, goCPU = 0, 1, 2, 3, 4
+)
+
+// coldFactor is the only one that Weir has.
+const coldFactor = 3
+
 func goFlow(_ *importer, s *source) {
 	const warmUp, memoryAdaptive = 1, 2
 	s.ignore("refResource", "lowMemUsageThreshold", "highMemUsageThreshold", "memLowWaterMarkBytes", "memHighWaterMarkBytes")
 	scope, threshold := s.scope(anyPart), s.required("threshold")
 	per, wait := cmp.Or(s.duration("statIntervalInMs", 0, time.Millisecond), time.Second), s.duration("maxQueueingTimeMs", 0, time.Millisecond)
-	period, coldFactor := s.duration("warmUpPeriodSec", 0, time.Second), s.number("warmUpColdFactor", 0)
+	period, cold := s.duration("warmUpPeriodSec", 0, time.Second), s.number("warmUpColdFactor", 0)
 	if s.choice("relationStrategy", 0, 1) == 1 {
 		s.fail(noRelatedUse)
 	}
@@ -24,8 +34,10 @@ func goFlow(_ *importer, s *source) {
 	case memoryAdaptive:
 		s.fail("its threshold follows the memory in use, which Weir does not watch")
 	case warmUp:
-		if spec = s.warmed(spec, period); coldFactor != 0 && coldFactor != 3 {
-			s.change("warmUpColdFactor is %v, and Weir always starts at a third of the rate", coldFactor)
+		s.discardIf(cold == 1, "warmUpColdFactor is 1")
+		spec = s.warmed(spec, period)
+		if cold != 0 && cold != coldFactor {
+			s.change("warmUpColdFactor is %v, and Weir always starts at a third of the rate", cold)
 		}
 	}
 	s.addFlow(scope, spec)
@@ -34,9 +46,7 @@ func goFlow(_ *importer, s *source) {
 func goIsolation(_ *importer, s *source) {
 	s.choice("metricType", 0, 0)
 	threshold := s.required("threshold")
-	if threshold == 0 {
-		s.fail("threshold is 0, which Sentinel refuses too")
-	}
+	s.discardIf(threshold == 0, "threshold is 0")
 	s.addFlow(s.scope(anyPart), s.concurrency(threshold))
 }
 
@@ -52,10 +62,10 @@ func goBreaker(_ *importer, s *source) {
 		r.Probes = &probes
 	}
 	threshold, slow := s.required("threshold"), s.duration("maxAllowedRtMs", 0, time.Millisecond)
-	switch s.choice("strategy", 0, 2) {
-	case 0:
+	switch s.choice("strategy", goSlowRatio, goErrorCount) {
+	case goSlowRatio:
 		r.SlowRatio, r.SlowerThan = &threshold, new(max(slow, time.Millisecond))
-	case 1:
+	case goErrorRatio:
 		r.ErrorRatio = &threshold
 	default:
 		r.ErrorCount = new(s.whole(threshold))
@@ -75,36 +85,51 @@ func goHotspot(_ *importer, s *source) {
 		r.MaxKeys = &capacity
 	}
 	for _, item := range s.objects("specificItems") {
-		s.override(r.Overrides, goValue(item), item.required("threshold"))
+		value, valid := goValue(item)
+		limit := max(0, item.signed("threshold", 0))
+		if !valid {
+			s.skipItem()
+			continue
+		}
+		if !item.has("threshold") {
+			s.note("An item with no threshold has a limit of 0, as it had in Sentinel.")
+		}
+		s.override(r.Overrides, value, limit)
 	}
 	s.addHotspot(r)
 }
 
-// goValue spells an item's value as strconv would.
-func goValue(item *source) string {
+// goValue spells an item's value as strconv would, if it is of its type.
+func goValue(item *source) (value string, valid bool) {
+	const precision = 1e5 // Sentinel keeps five decimals
 	text := item.text("valStr")
-	switch item.choice("valKind", 0, 3) {
-	case 0:
-		return item.integerText("valStr")
-	case 2:
-		return strconv.FormatBool(item.flag("valStr", false))
-	case 3:
-		return strconv.FormatFloat(math.Round(item.signed("valStr", 0)*1e5)/1e5, 'f', -1, 64)
+	switch item.signed("valKind", goInt) {
+	case goInt:
+		return integerText(text, 64)
+	case goString:
+		return text, true
+	case goBool:
+		b, err := strconv.ParseBool(text)
+		return strconv.FormatBool(b), err == nil
+	case goFloat:
+		f, err := strconv.ParseFloat(text, 64)
+		return strconv.FormatFloat(math.Round(f*precision)/precision, 'f', -1, 64), err == nil
 	}
-	return text
+	return "", false
 }
 
 func goSystem(_ *importer, s *source) {
 	s.ignore("strategy", "adaptiveStrategy")
 	// It refuses once the trigger is reached, so a fraction admits one more.
-	switch trigger := s.required("triggerCount"); s.choice("metricType", 0, 4) {
-	case 0:
+	trigger := s.required("triggerCount")
+	switch s.choice("metricType", goLoad, goCPU) {
+	case goLoad:
 		s.fail("Weir has no threshold on the load average; %s", useAdaptive)
-	case 1:
+	case goLatency:
 		s.fail("Weir has no threshold on the mean latency; %s", useAdaptive)
-	case 2:
+	case goConcurrency:
 		s.addSystemLimit(s.concurrency(math.Ceil(trigger)))
-	case 3:
+	case goInboundQPS:
 		s.addSystemLimit(s.window(math.Ceil(trigger), time.Second))
 	default:
 		s.addCPULimit(trigger)

@@ -30,7 +30,8 @@ func (s *source) window(threshold float64, per time.Duration) flow.Spec {
 
 // paced keeps a fraction by lengthening the period: 2.5 a second is 25 in 10 s.
 func (s *source) paced(threshold float64, per, wait time.Duration) flow.Spec {
-	exact := func() bool { return math.Abs(threshold-math.Round(threshold)) <= threshold*1e-4 }
+	const tolerance = 1e-4
+	exact := func() bool { return math.Abs(threshold-math.Round(threshold)) <= threshold*tolerance }
 	for ; !exact() && per <= rule.MaxDuration/10 && per > 0; per *= 10 {
 		threshold *= 10
 	}
@@ -42,9 +43,7 @@ func (s *source) paced(threshold float64, per, wait time.Duration) flow.Spec {
 
 // warmed needs a bucket, as a window cannot warm up.
 func (s *source) warmed(spec flow.Spec, period time.Duration) flow.Spec {
-	if period == 0 {
-		s.fail("warmUpPeriodSec is 0, which Sentinel refuses too")
-	}
+	s.discardIf(period == 0, "warmUpPeriodSec is 0")
 	if spec.Algorithm == flow.SlidingWindow {
 		spec.Algorithm = flow.TokenBucket
 	}
@@ -52,17 +51,21 @@ func (s *source) warmed(spec flow.Spec, period time.Duration) flow.Spec {
 	return spec
 }
 
-// keyed is the limit of a rule on a param. Sentinel's burst adds to the threshold.
+// keyed is the limit of a rule on a param. Sentinel calls it a token bucket, but
+// refills it only once a whole period has passed, which a log is nearest to. Its
+// burst adds to the threshold.
 func (s *source) keyed(isRate, isPaced bool, threshold, burst float64, per, wait time.Duration) flow.Spec {
-	switch limit := s.whole(threshold); {
+	limit := s.whole(threshold)
+	switch {
 	case !isRate:
 		return s.concurrency(threshold)
 	case isPaced:
 		return s.paced(float64(limit), per, wait)
 	case burst >= 1 && limit > 0:
+		s.change("a burst needs a token bucket, which refills all the time and not once in each period, so the first period can admit up to %d more", limit)
 		return flow.Spec{Algorithm: flow.TokenBucket, Limit: limit, Per: per, Burst: new(limit + int(burst))}
 	default:
-		return flow.Spec{Algorithm: flow.TokenBucket, Limit: limit, Per: per}
+		return flow.Spec{Algorithm: flow.SlidingLog, Limit: limit, Per: per}
 	}
 }
 
@@ -121,10 +124,7 @@ func (s *source) rate(isPaced bool, threshold float64, per, wait time.Duration) 
 
 // integerText spells an item's integer as strconv would. It can be an ID too
 // large for a float.
-func (s *source) integerText(key string) string {
-	n, err := strconv.ParseInt(s.text(key), 10, 64)
-	if err != nil {
-		s.fail("an item's %s is not the integer that its type says", key)
-	}
-	return strconv.FormatInt(n, 10)
+func integerText(text string, bits int) (value string, valid bool) {
+	n, err := strconv.ParseInt(text, 10, bits)
+	return strconv.FormatInt(n, 10), err == nil
 }

@@ -21,7 +21,7 @@ func javaAuthority(im *importer, s *source) {
 	s.note(originNote)
 	r := access.Rule{Scope: s.scope(wholeName), Param: originParam}
 	origins := slices.DeleteFunc(strings.Split(s.text("limitApp"), ","), func(origin string) bool { return origin == "" })
-	if len(origins) == 0 {
+	if strings.TrimSpace(strings.Join(origins, "")) == "" {
 		s.fail("limitApp names no caller")
 	}
 	if s.choice("strategy", 0, 1) == 1 {
@@ -46,7 +46,8 @@ func (im *importer) limitOrigin(s *source, r hotspot.Rule, origin string) {
 		s.change("limitApp is %q, which Sentinel takes for one caller's name and not for %q", origin, word)
 	}
 	r.Param = originParam
-	if s.otherOrigins = origin == "other"; !s.otherOrigins {
+	s.otherOrigins = origin == "other"
+	if !s.otherOrigins {
 		im.origins[r.Resource] = append(im.origins[r.Resource], origin)
 		r.Limit, r.Overrides = unlimited, map[string]int{origin: r.Limit}
 	} else if len(im.others[r.Resource]) == maxOtherRules {

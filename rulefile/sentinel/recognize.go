@@ -15,7 +15,8 @@ func recognize(fileName string, sources []*source) []converter {
 	// its neighbors' kind, or else of the one that the file is named for.
 	var bare converter
 	for i, s := range sources {
-		if converters[i] = converterFor(s); bare == nil && s.has("threshold") {
+		converters[i] = converterFor(s)
+		if bare == nil && s.has("threshold") {
 			bare = converters[i]
 		}
 	}

@@ -24,7 +24,8 @@ func (s *source) scope(mode regexMode) rule.Scope {
 		s.fail("its resource is longer than %d bytes", rule.MaxNameLength)
 	case isRegex:
 		var ok bool
-		if resource, ok = patternFor(resource, mode); !ok {
+		resource, ok = patternFor(resource, mode)
+		if !ok {
 			s.fail("its regular expression is more than text and .*, which is all that a Weir pattern can say")
 		}
 	case strings.Contains(resource, "*"):

@@ -68,13 +68,14 @@ func Import(files ...File) Result {
 	im := &importer{names: map[string]int{}, authorities: map[string]bool{}, origins: map[string][]string{}, others: map[string][]int{}}
 	for _, file := range files {
 		items, err := split(file.Data)
-		if im.count += len(items); err == nil && im.count > rulefile.MaxRules {
-			im.count, err = im.count-len(items), errTooMany
+		if err == nil && im.count+len(items) > rulefile.MaxRules {
+			err = errTooMany
 		}
 		if err != nil {
 			im.Problems = append(im.Problems, Problem{File: file.Name, Reason: err.Error()})
 			continue
 		}
+		im.count += len(items)
 		im.file(file.Name, items)
 	}
 	im.exemptNamedOrigins()
@@ -124,7 +125,8 @@ func (im *importer) file(name string, items []json.RawMessage) {
 		s := sources[i]
 		resource := s.text("resource")
 		convert(im, s)
-		if s.reportUnread(); s.failure == "" {
+		s.reportUnread()
+		if s.failure == "" {
 			im.keep(s)
 		}
 		if s.failure != "" {
@@ -168,7 +170,8 @@ func (im *importer) keep(s *source) {
 
 // name numbers the rules that would have one name, which Sentinel allows.
 func (im *importer) name(name *string, id string) {
-	if im.names[id]++; im.names[id] > 1 {
+	im.names[id]++
+	if im.names[id] > 1 {
 		*name = fmt.Sprintf("%d:%s", im.names[id], id) // no default name starts with a digit
 	}
 }

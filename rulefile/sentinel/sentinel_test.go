@@ -5,6 +5,8 @@ import (
 	"log"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,6 +27,7 @@ const (
 	window = "algorithm: sliding-window, per: 1s"
 	leaky  = "algorithm: leaky-bucket"
 	bucket = "algorithm: token-bucket"
+	logged = "algorithm: sliding-log"
 	slots  = "algorithm: concurrency"
 	keyed  = "skip_missing: true"
 )
@@ -39,7 +42,7 @@ func conversions() []conversion {
 		{`{R, 'count': 2.5, 'controlBehavior': 2}`, `flow: [{R, limit: 25, per: 10s, max_wait: 500ms, ` + leaky + `}]`, ""},
 		{`{R, 'count': 5, 'controlBehavior': 3, 'warmUpPeriodSec': 2}`, `flow: [{R, limit: 5, per: 1s, max_wait: 500ms, warm_up: 2s, ` + leaky + `}]`, ""},
 		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'thresholdType': 1}}`, `flow: [{R, limit: 5, cluster: exact, ` + window + `}]`, ""},
-		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'thresholdType': 1, 'windowIntervalMs': 2000, 'fallbackToLocalWhenFail': false}}`,
+		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 9007199254740993, 'thresholdType': 1, 'windowIntervalMs': 2000, 'fallbackToLocalWhenFail': false}}`,
 			`flow: [{R, limit: 10, per: 2s, algorithm: sliding-window, cluster: exact, on_store_failure: admit}]`, ""},
 		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 1}}`, `flow: [{R, limit: 5, ` + window + `}]`, "changed: its count is per instance"},
 		{`{R, 'count': 5, 'limitApp': 'other', 'grade': 0}, {R, 'count': 9, 'limitApp': 'web'}`,
@@ -67,16 +70,36 @@ func conversions() []conversion {
 		{`{R, 'grade': 1, 'count': 1, 'timeWindow': 1}`, ``, "never"},
 		{`{R, 'grade': 1, 'count': 50, 'timeWindow': 1}`, ``, "error_ratio is 50"},
 		{`{'id': 1, 'rule': {R, 'paramIdx': 1, 'count': 5, 'paramFlowItemList': [{'object': '07', 'classType': 'int', 'count': 150.0}]}}`,
-			`hotspot: [{R, param: arg1, limit: 5, per: 1s, overrides: {7: 150}, ` + bucket + `, ` + keyed + `}]`, ""},
-		{`{R, 'paramIdx': -1, 'count': 5, 'burstCount': 2, 'durationInSec': 60}`, `hotspot: [{R, param: arg-1, limit: 5, per: 1m, burst: 7, ` + bucket + `, ` + keyed + `}]`, ""},
+			`hotspot: [{R, param: arg1, limit: 5, per: 1s, overrides: {7: 150}, ` + logged + `, ` + keyed + `}]`, ""},
+		{`{R, 'paramIdx': -1, 'count': 5, 'burstCount': 2, 'durationInSec': 60}`, `hotspot: [{R, param: arg-1, limit: 5, per: 1m, burst: 7, ` + bucket + `, ` + keyed + `}]`, "changed: a burst"},
 		{`{R, 'limitApp': 'a, b', 'strategy': 1}, {R, 'limitApp': 'c'}`, `access: [{R, param: origin, deny: [a, " b"]}]`, "only the first"},
 		{`{R, 'limitApp': 'a'}`, `access: [{R, param: origin, allow: [a]}]`, "changed: a call with no origin"},
 		{`{'maxThread': 10, 'qps': -1, 'avgRt': 5}`, `flow: [{resource: "*", limit: 11, shared: true, ` + slots + `}]`, "Weir has no avgRt"},
 		{`{'highestCpuUsage': 0.8}`, `adaptive: [{resource: "*", max_cpu: 0.8}]`, "changed"},
 		{`{'highestSystemLoad': 4}`, ``, "left out"},
 		{`{R, 'count': 2, 'intervalSec': 5, 'paramItem': {'parseStrategy': 2, 'fieldName': 'X-Key'}}`,
-			`hotspot: [{R, param: "header:X-Key", limit: 2, per: 5s, ` + bucket + `, ` + keyed + `}]`, ""},
+			`hotspot: [{R, param: "header:X-Key", limit: 2, per: 5s, ` + logged + `, ` + keyed + `}]`, ""},
 		{`{R, 'count': 2, 'paramItem': {'pattern': 'a'}}`, ``, "match a pattern"},
+
+		// What Sentinel itself ignores.
+		{`{R, 'count': 5, 'controlBehavior': 2, 'maxQueueingTimeMs': 0}`, ``, "maxQueueingTimeMs is less than 1, so Sentinel ignores"},
+		{`{R, 'count': 5, 'controlBehavior': 2, 'regex': true}`, ``, "together with"},
+		{`{R, 'count': 5, 'clusterMode': true}`, ``, "no flowId"},
+		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 0, 'thresholdType': 1}}`, ``, "no flowId"},
+		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'sampleCount': 3}}`, ``, "not a multiple"},
+		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'strategy': 1}}`, ``, "cluster strategy"},
+		{`{R, 'count': 5, 'grade': 0, 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'resourceTimeout': 0}}`, ``, "resourceTimeout"},
+		{`{R, 'count': 5, 'grade': 2, 'timeWindow': 1, 'minRequestAmount': 0}`, ``, "minRequestAmount"},
+		{`{R, 'count': 5, 'grade': 0, 'paramIdx': 0, 'durationInSec': 0}`, ``, "durationInSec"},
+		{`{R, 'count': 5, 'grade': 0, 'paramIdx': 0, 'clusterMode': true}`, ``, "no flowId"},
+		{`{R, 'count': 5, 'grade': 0, 'intervalSec': 0}`, ``, "intervalSec"},
+		{`{'qps': 5, 'highestCpuUsage': 80}`, `flow: [{resource: "*", limit: 5, shared: true, ` + window + `}]`, "inbound"},
+		{`{R, 'threshold': 5, 'tokenCalculateStrategy': 1, 'warmUpPeriodSec': 9, 'warmUpColdFactor': 1}`, ``, "warmUpColdFactor is 1"},
+		{`{R, 'paramIdx': 0, 'count': 5, 'paramFlowItemList': [{'object': 'a'}, {'object': 'b', 'count': -1}, {'count': 1}, {},
+			{'object': 'x', 'classType': 'int', 'count': 1}, {'object': '300', 'classType': 'byte', 'count': 1}, {'object': 'c', 'count': 9}]}`,
+			`hotspot: [{R, param: arg0, limit: 5, per: 1s, overrides: {c: 9}, ` + logged + `, ` + keyed + `}]`, ""},
+		{`{R, 'paramIndex': 0, 'threshold': 5, 'specificItems': [{'valStr': 'x', 'threshold': 1}, {'valKind': 1, 'valStr': 'a'}]}`,
+			`hotspot: [{R, param: arg0, limit: 5, overrides: {a: 0}, ` + slots + `, ` + keyed + `}]`, ""},
 
 		// Go.
 		{`{R, 'threshold': 5, 'controlBehavior': 1}`, `flow: [{R, limit: 5, per: 1s, max_wait: 0s, ` + leaky + `}]`, ""},
@@ -139,6 +162,30 @@ func TestJavaBreakerStaysClosedAtItsThreshold(t *testing.T) {
 	}
 	_, err = guard.Entry(t.Context(), "r")
 	assert.ErrorIs(t, err, weir.ErrBlocked)
+}
+
+func TestAParamRuleAdmitsItsCountOnceInEachPeriod(t *testing.T) {
+	for _, from := range []string{
+		`{R, 'paramIdx': 0, 'count': 10, 'durationInSec': 5}`,
+		`{R, 'paramIndex': 0, 'metricType': 1, 'threshold': 10, 'durationInSec': 5}`,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			limiter, err := weir.NewLimiter(sentinel.Import(sentinel.File{Data: conversion{from: from}.data()}).Rules)
+			require.NoError(t, err)
+			defer limiter.Close()
+			time.Sleep(1400 * time.Millisecond)
+			for range 3 {
+				passed := 0
+				for range 500 {
+					if limiter.Allow(weir.Param("arg0", "a")) {
+						passed++
+					}
+					time.Sleep(10 * time.Millisecond)
+				}
+				assert.Equal(t, 10, passed, from)
+			}
+		})
+	}
 }
 
 func FuzzImport(f *testing.F) {

@@ -62,7 +62,7 @@ func newSource(data json.RawMessage) *source {
 func (s *source) part(name string, data json.RawMessage) *source {
 	part := &source{verdict: s.verdict, fields: map[string]*sourceField{}}
 	var fields map[string]json.RawMessage
-	if data != nil && json.Unmarshal(data, &fields) != nil {
+	if err := json.Unmarshal(data, &fields); err != nil && data != nil {
 		s.fail("%s is not a JSON object", name)
 	}
 	for key, value := range fields {
@@ -72,7 +72,9 @@ func (s *source) part(name string, data json.RawMessage) *source {
 			part.fields[lower] = &sourceField{key: key, value: value}
 		}
 	}
-	s.parts = append(s.parts, part)
+	if len(part.fields) > 0 {
+		s.parts = append(s.parts, part)
+	}
 	return part
 }
 
@@ -114,13 +116,15 @@ func (s *source) object(key string) *source { return s.part(key, s.take(key)) }
 
 func (s *source) objects(key string) []*source {
 	var items []json.RawMessage
-	if data := s.take(key); data != nil && json.Unmarshal(data, &items) != nil {
+	data := s.take(key)
+	if err := json.Unmarshal(data, &items); err != nil && data != nil {
 		s.fail("%s is not a JSON array", key)
 	}
 	parts := make([]*source, 0, len(items))
 	for i := 0; i < len(items) && s.failure == ""; i++ {
-		if parts = append(parts, s.part(key, items[i])); len(parts[i].fields) == 0 {
-			s.fail("%s has an empty item", key)
+		// An empty item says nothing, and a file full of them must not cost a part each.
+		if item := s.part(key, items[i]); len(item.fields) > 0 {
+			parts = append(parts, item)
 		}
 	}
 	return parts
@@ -130,9 +134,11 @@ func (s *source) objects(key string) []*source {
 func (s *source) text(key string) string {
 	data := s.take(key)
 	text := string(data)
-	if data != nil && (data[0] == '{' || data[0] == '[' || data[0] == '"' && json.Unmarshal(data, &text) != nil) {
-		s.fail("%s is not a single value", key)
-		return ""
+	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") || strings.HasPrefix(text, `"`) {
+		if err := json.Unmarshal(data, &text); err != nil {
+			s.fail("%s is not a single value", key)
+			return ""
+		}
 	}
 	return text
 }
