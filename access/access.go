@@ -37,7 +37,7 @@ func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAccess, r.Param) }
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
-	f.Scope(r.Scope)
+	f.Scope(r.Scope, r.Param)
 	f.Param("param", r.Param)
 	if r.Allow == nil && r.Deny == nil {
 		f.Add("allow", "is missing, want allow, deny or both")

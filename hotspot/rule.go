@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/weir-go/weir/internal/words"
 
@@ -51,7 +52,7 @@ func (r Rule) ID() string {
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
-	f.Scope(r.Scope)
+	f.Scope(r.Scope, r.Params()...)
 	f.Param("param", r.Param)
 	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {
@@ -66,6 +67,7 @@ func (r Rule) Validate() rule.Faults {
 			f.Add("limits", "is empty, want a limit for at least one value of "+r.LimitBy)
 		}
 		r.checkLimits(&f, "limits", r.Limits)
+		r.checkLimitAddresses(&f)
 	}
 	return f.Of(rule.KindHotspot, r.ID())
 }
@@ -81,6 +83,21 @@ func (r Rule) checkLimits(f *field.Faults, field string, limits map[string]int) 
 	}
 }
 
+// checkLimitAddresses refuses what no address would match, as Limits is looked up by text.
+func (r Rule) checkLimitAddresses(f *field.Faults) {
+	if r.LimitBy != keytable.AddressParam {
+		return
+	}
+	for _, value := range slices.Sorted(maps.Keys(r.Limits)) {
+		addr, isAddress := rule.ParseIP(value)
+		if !isAddress {
+			f.Add("limits", fmt.Sprintf("has %.60q, want a single address: limit_by does not match ranges", value))
+		} else if addr.String() != value {
+			f.Add("limits", fmt.Sprintf("has %.60q, want it spelled %s", value, addr))
+		}
+	}
+}
+
 func (r Rule) checkAddresses(f *field.Faults) {
 	if r.Param != keytable.AddressParam {
 		return
@@ -90,6 +107,9 @@ func (r Rule) checkAddresses(f *field.Faults) {
 		key := keytable.Group(r.Param, value)
 		if prefix, err := netip.ParsePrefix(value); err == nil && keytable.Group(r.Param, prefix.Addr().String()) != value {
 			f.Add("overrides", fmt.Sprintf("has the range %s, want an address: a key is one IPv4 address or one IPv6 /64", value))
+		}
+		if strings.Contains(value, "*") {
+			f.Add("overrides", fmt.Sprintf("has %.60q, want an address: a key has no wildcards", value))
 		}
 		if other, seen := limits[key]; seen && other != r.Overrides[value] {
 			f.Add("overrides", fmt.Sprintf("has two limits for %s, want one: its addresses share a key", key))

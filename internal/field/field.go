@@ -4,11 +4,13 @@ package field
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -64,14 +66,21 @@ func (f *Faults) OneOf(field, v string, choices ...string) {
 	}
 }
 
-// Scope requires valid names and patterns.
-func (f *Faults) Scope(s rule.Scope) {
+// Scope requires valid names and patterns. params are those that the rule reads.
+func (f *Faults) Scope(s rule.Scope, params ...string) {
 	if s.Name != "" {
 		f.Text("name", s.Name)
 	}
 	f.Text("resource", s.Resource)
+	// Elsewhere an address can be a resource, as the host of an outbound request.
+	aboutClients := strings.Contains(s.Resource, "/") || slices.Contains(params, clientaddr.Param)
 	for _, pattern := range s.Except {
 		f.Text("except", pattern)
+		_, rangeErr := netip.ParsePrefix(pattern)
+		_, addressErr := netip.ParseAddr(pattern)
+		if rangeErr == nil || addressErr == nil && aboutClients {
+			f.Add("except", fmt.Sprintf("has %q, want a resource: except leaves out resources, and not clients", pattern))
+		}
 	}
 }
 
