@@ -3,6 +3,9 @@ package sentinel
 import (
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/weir-go/weir/access"
 	"github.com/weir-go/weir/hotspot"
@@ -42,7 +45,8 @@ func javaAuthority(im *importer, s *source) {
 func (im *importer) limitOrigin(s *source, r hotspot.Rule, origin string) {
 	s.note(originNote)
 	s.note("A limit of 1000000000 stands for none, for the callers that a rule leaves alone.")
-	if word := strings.ToLower(strings.TrimSpace(origin)); word != origin && (word == "default" || word == "other") {
+	word := strings.ToLower(strings.TrimFunc(norm.NFKC.String(origin), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }))
+	if word != origin && (word == "default" || word == "other") {
 		s.change("limitApp is %q, which Sentinel takes for one caller's name and not for %q", origin, word)
 	}
 	r.Param = originParam

@@ -31,6 +31,9 @@ func (s *source) scope(mode regexMode) rule.Scope {
 	case strings.Contains(resource, "*"):
 		s.fail("its resource holds a *, which is a plain character to Sentinel and a wildcard to Weir")
 	}
+	if method, _, isRoute := strings.Cut(resource, ":/"); isRoute && method == strings.ToUpper(method) {
+		s.note(`Resource names are copied as they are. For Weir's HTTP middleware, rewrite one such as GET:/users/:id as "GET /users/{id}".`)
+	}
 	return rule.Scope{Resource: s.trimmed("resource", resource)}
 }
 

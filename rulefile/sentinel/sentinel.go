@@ -105,12 +105,16 @@ func split(data []byte) ([]json.RawMessage, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("the text is not UTF-8, want the file saved as UTF-8")
 	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("line 1: the file is empty, want a JSON array of rules")
+	}
 	var items []json.RawMessage
 	err = json.Unmarshal(data, &items)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(data[:max(0, syntax.Offset-1)], []byte("\n"))
-		return nil, fmt.Errorf("line %d: not valid JSON: %w", line, err)
-	} else if items == nil {
+		return nil, fmt.Errorf("line %d: not valid JSON, which has no comments or trailing commas: %w", line, err)
+	}
+	if items == nil {
 		return nil, errors.New("the file is not a JSON array of rules")
 	}
 	return items, nil

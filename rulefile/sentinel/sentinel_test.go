@@ -54,6 +54,7 @@ func conversions() []conversion {
 		{`{R, 'count': 1, 'strategy': 1, 'refResource': 'b'}, {R, 'count': 2}`, `flow: [{R, limit: 2, ` + window + `}]`, `rule 1 ("r"): left out`},
 		{`{'resource': ' r', 'count': 1}`, `flow: [{R, limit: 1, ` + window + `}]`, "changed: the spaces"},
 		{`{R, 'count': 1, 'limitApp': 'Default'}`, `hotspot: [{R, param: origin, limit: 1e9, overrides: {Default: 1}, ` + window + `, ` + keyed + `}]`, "one caller's name"},
+		{`{R, 'count': 1, 'limitApp': 'other.'}`, `hotspot: [{R, param: origin, limit: 1e9, overrides: {other.: 1}, ` + window + `, ` + keyed + `}]`, "one caller's name"},
 		{`{R, 'count': 1, 'strategy': 2}`, ``, "chain"},
 		{`{'resource': 'a[0-9]+', 'regex': true, 'count': 1}`, ``, "regular expression"},
 		{`{'resource': '/a/**', 'count': 1}`, ``, "holds a *"},
