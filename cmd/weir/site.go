@@ -84,7 +84,8 @@ func (s site) serve(ctx context.Context, handler http.Handler, logger *slog.Logg
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
-	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
+	err := server.Shutdown(grace)
+	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	return nil

@@ -18,11 +18,15 @@ import (
 )
 
 func newProxy(cfg Config, up *upstream) http.Handler {
+	target := cfg.target()
 	logger := slog.New(newThrottle(cfg.Logger.Handler()))
 	return &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			cfg.rewrite(r)
-			up.judged.Load().dropLookalikes(r.Out.Header)
+			judged := up.judged.Load()
+			r.Out.URL.RawQuery = judged.query(r.In.URL.RawQuery)
+			r.SetURL(target)
+			cfg.rewriteHeaders(r)
+			judged.dropLookalikes(r.Out.Header)
 		},
 		Transport:    up,
 		BufferPool:   new(buffers),
@@ -31,8 +35,7 @@ func newProxy(cfg Config, up *upstream) http.Handler {
 	}
 }
 
-func (c *Config) rewrite(r *httputil.ProxyRequest) {
-	r.SetURL(c.Upstream)
+func (c *Config) rewriteHeaders(r *httputil.ProxyRequest) {
 	if !c.RewriteHost {
 		r.Out.Host = r.In.Host
 	}

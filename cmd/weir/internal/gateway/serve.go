@@ -45,6 +45,10 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *t
 		TLSConfig:   tlsConfig, ErrorLog: slog.NewLogLogger(newThrottle(g.cfg.Logger.Handler()), slog.LevelWarn),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 	}
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	defer server.Close()
 
 	drained := make(chan struct{})
@@ -67,7 +71,8 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *t
 	if tlsConfig != nil {
 		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
 	}
-	if err := serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	err := serve(listener)
+	if !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	<-drained

@@ -1,16 +1,26 @@
 package gateway
 
 import (
+	"context"
 	"crypto/x509"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
 )
@@ -42,4 +52,34 @@ func TestAClientCannotOpenTheBreakerOnAnHTTP2Upstream(t *testing.T) {
 	assert.Equal(t, 502, status("other"))
 	assert.Equal(t, 431, status("h2c", strings.Repeat("a", 10_000)))
 	assert.Equal(t, 200, status("websocket"))
+}
+
+func TestGRPCPassesWithoutTLS(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		checks, server := health.NewServer(), grpc.NewServer()
+		healthpb.RegisterHealthServer(server, checks)
+		b := inBubbleWith(t, SchemeH2C, server.Serve, weir.Flow("/grpc.health.v1.Health/*").Concurrency(1).Shared())
+		defer server.Stop()
+		conn, err := grpc.NewClient("passthrough:///shop.test", grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return b.front.DialContext(ctx) }))
+		require.NoError(t, err)
+		defer conn.Close()
+		client := healthpb.NewHealthClient(conn)
+
+		_, err = client.Check(t.Context(), &healthpb.HealthCheckRequest{Service: "none"})
+		assert.Equal(t, codes.NotFound, status.Code(err))
+		synctest.Wait()
+		stream, err := client.Watch(t.Context(), &healthpb.HealthCheckRequest{})
+		require.NoError(t, err)
+		_, err = stream.Recv()
+		require.NoError(t, err)
+		_, err = client.Check(t.Context(), &healthpb.HealthCheckRequest{})
+		assert.Equal(t, codes.Unavailable, status.Code(err), "which is how gRPC reads a 429")
+
+		time.Sleep(10 * time.Minute)
+		checks.SetServingStatus("", healthpb.HealthCheckResponse_NOT_SERVING)
+		update, err := stream.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, healthpb.HealthCheckResponse_NOT_SERVING, update.GetStatus())
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,9 @@ import (
 // Upstream is the resource of the breaker on the whole upstream. Breaker rules
 // that name it replace the default one.
 const Upstream = "upstream"
+
+// SchemeH2C is that of an upstream that speaks HTTP/2 without TLS.
+const SchemeH2C = "h2c"
 
 const (
 	dialTimeout = 5 * time.Second
@@ -43,8 +47,16 @@ type upstream struct {
 	guard     *weir.Guard
 	resource  *weir.Resource
 	hasRules  atomic.Bool
-	// judged holds the headers that the rules read.
-	judged atomic.Pointer[headerNames]
+	judged    atomic.Pointer[judged]
+}
+
+// target returns the upstream's URL as the transport takes it.
+func (c *Config) target() *url.URL {
+	target := *c.Upstream
+	if target.Scheme == SchemeH2C {
+		target.Scheme = "http"
+	}
+	return &target
 }
 
 func newUpstream(cfg Config) (*upstream, error) {
@@ -66,12 +78,16 @@ func newUpstream(cfg Config) (*upstream, error) {
 		IdleConnTimeout:       time.Minute,
 		DisableCompression:    true, // bodies pass as they are
 	}
+	if cfg.Upstream.Scheme == SchemeH2C {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream)}
-	u.judged.Store(judgedHeaders(nil))
+	u.judged.Store(newJudged(nil))
 	return u, nil
 }
 
-// follow takes over the breaker rules that name the upstream, and notes the headers
+// follow takes over the breaker rules that name the upstream, and notes the params
 // that the other rules read.
 func (u *upstream) follow(cfg Config) {
 	var own weir.Rules
@@ -85,7 +101,7 @@ func (u *upstream) follow(cfg Config) {
 			}
 		}
 	}
-	u.judged.Store(judgedHeaders(params))
+	u.judged.Store(newJudged(params))
 	if err := u.guard.SetRules(own); err != nil {
 		cfg.Logger.Error("breaker on the upstream not changed", "error", err)
 		return

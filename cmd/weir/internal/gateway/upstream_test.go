@@ -193,3 +193,14 @@ func TestQuotaHeadersOutlastAnEarlyHint(t *testing.T) {
 	defer response.Body.Close()
 	assert.Equal(t, []string{`"ours";r=4, "theirs";r=1`}, response.Header.Values("RateLimit"))
 }
+
+func TestTheQueryPassesAsItCameUnlessItHidesAParam(t *testing.T) {
+	r := start(t, setup{}, weir.Access("*", "query:key").Deny("bad"))
+	for sent, want := range map[string]string{
+		"z=1&a=b;c&p=100%&&": "z=1&a=b;c&p=100%&&", "z=1&key=a%20b": "z=1&key=a%20b",
+		"z=1&a=1;key=bad&b": "z=1&b", "z&k%65y=bad;": "z", "z&key=bad%": "z",
+	} {
+		_, got := r.ask("GET /?" + sent)
+		assert.Equal(t, "/?"+want, got)
+	}
+}

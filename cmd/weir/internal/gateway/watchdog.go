@@ -55,7 +55,7 @@ func (s *silence) open() bool { return s.probeFailed && s.lost > 0 }
 
 func newWatchdog(cfg Config, transport http.RoundTripper) *watchdog {
 	ctx, cancel := context.WithCancel(context.Background())
-	target := cfg.Upstream.JoinPath(probePath).String()
+	target := cfg.target().JoinPath(probePath).String()
 	return &watchdog{logger: cfg.Logger, ctx: ctx, close: cancel, probe: func(ctx context.Context) error {
 		r, err := http.NewRequestWithContext(ctx, http.MethodHead, target, nil)
 		if err != nil {

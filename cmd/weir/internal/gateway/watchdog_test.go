@@ -35,20 +35,26 @@ func dialer(l *bufconn.Listener) func(context.Context, string, string) (net.Conn
 
 func inBubble(t *testing.T, handler http.HandlerFunc, rules ...weir.Rule) bubble {
 	t.Helper()
+	server := &http.Server{Handler: handler}
+	b := inBubbleWith(t, "http", server.Serve, rules...)
+	t.Cleanup(func() { server.Close() })
+	return b
+}
+
+func inBubbleWith(t *testing.T, scheme string, serve func(net.Listener) error, rules ...weir.Rule) bubble {
+	t.Helper()
 	guard, err := weir.New(weir.WithRules(rules...))
 	require.NoError(t, err)
 	g, err := New(Config{
 		Guard: guard, Sources: []string{weir.CodeSource}, Logger: slog.New(slog.DiscardHandler),
-		Upstream: &url.URL{Scheme: "http", Host: "upstream.test"}, Timeout: time.Minute,
+		Upstream: &url.URL{Scheme: scheme, Host: "upstream.test"}, Timeout: time.Minute,
 	})
 	require.NoError(t, err)
 	front, back := bufconn.Listen(1<<16), bufconn.Listen(1<<16)
 	g.upstream.transport.DialContext = dialer(back)
-	server := &http.Server{Handler: handler}
-	go func() { _ = server.Serve(back) }()
+	go func() { _ = serve(back) }()
 	go func() { assert.NoError(t, g.Serve(t.Context(), front, nil, 0)) }()
 	t.Cleanup(func() {
-		server.Close()
 		g.Close()
 		guard.Close()
 		time.Sleep(time.Hour) // for what is still asleep

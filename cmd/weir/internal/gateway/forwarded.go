@@ -1,0 +1,29 @@
+package gateway
+
+import (
+	"net/http/httputil"
+
+	"github.com/weir-go/weir/internal/clientaddr"
+)
+
+const (
+	xForwardedHost  = "X-Forwarded-Host"
+	xForwardedProto = "X-Forwarded-Proto"
+)
+
+// setForwarded passes on what earlier proxies said of the client only if they are
+// trusted. ReverseProxy has already dropped Forwarded and X-Forwarded-*.
+func setForwarded(r *httputil.ProxyRequest, proxies clientaddr.Proxies) {
+	if !proxies.Trusts(r.In.RemoteAddr) {
+		delete(r.Out.Header, clientaddr.XRealIP)
+		r.SetXForwarded()
+		return
+	}
+	r.Out.Header[clientaddr.XForwardedFor] = r.In.Header[clientaddr.XForwardedFor]
+	r.SetXForwarded()
+	for _, name := range []string{xForwardedHost, xForwardedProto, clientaddr.Forwarded} {
+		if values := r.In.Header[name]; values != nil {
+			r.Out.Header[name] = values
+		}
+	}
+}
