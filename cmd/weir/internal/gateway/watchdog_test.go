@@ -156,6 +156,8 @@ func TestAStalledClientLosesItsSlot(t *testing.T) {
 				b := inBubble(t, func(w http.ResponseWriter, r *http.Request) {
 					_, _ = io.Copy(io.Discard, r.Body)
 					if r.URL.Path == "/down" {
+						// With no length the proxy flushes from a timer, whose wait for a lock stops the fake clock.
+						w.Header().Set("Content-Length", fmt.Sprint(1<<20))
 						_, _ = w.Write(make([]byte, 1<<20))
 					}
 				}, weir.Flow("*").Concurrency(1).Shared(), weir.Breaker("*").ErrorCount(1))
