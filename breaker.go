@@ -1,11 +1,9 @@
 package weir
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -84,28 +82,3 @@ func (b BreakerBuilder) Shadow() BreakerBuilder { b.rule.Shadow = true; return b
 
 // Disabled keeps the rule listed, but applies it to no call.
 func (b BreakerBuilder) Disabled() BreakerBuilder { b.rule.Disabled = true; return b }
-
-// ForceBreaker holds every breaker on a resource in [breaker.ForcedOpen] or
-// [breaker.ForcedClosed], through any change to its rule, until
-// [breaker.Closed] releases it. A route such as "/pay" stands for each method
-// under which it has been called.
-func (g *Guard) ForceBreaker(resource string, state breaker.State) error {
-	if state != breaker.ForcedOpen && state != breaker.ForcedClosed && state != breaker.Closed {
-		return fmt.Errorf("weir: cannot force a breaker to %.40q, want forced-open, forced-closed or closed", state)
-	}
-	var breakers []*check.Breaker
-	for _, p := range g.plansFor(resource) {
-		for _, s := range p.checks {
-			if b, ok := s.check.(*check.Breaker); ok {
-				breakers = append(breakers, b)
-			}
-		}
-	}
-	if len(breakers) == 0 {
-		return fmt.Errorf("weir: no breaker guards the resource %.200q", resource)
-	}
-	for _, b := range breakers {
-		b.Force(state, g.clock.Now())
-	}
-	return nil
-}

@@ -32,6 +32,9 @@ type call struct {
 	opts    []CallOption   // a copy for the checks, so that the caller's stay on its stack
 	asking  *definition    // the check that is being asked
 	recent  recentNodes
+
+	gathered []CallOption // the options, and the params from the context
+	loan     *loan
 }
 
 // callFlags is the part of a record that each call finds cleared.
@@ -40,6 +43,7 @@ type callFlags struct {
 	priority                  optionalPriority
 	noWait, shadowed, settled bool
 	several                   bool // a param has several values
+	isRequest                 bool // it has headers and the like of its own
 }
 
 type optionalPriority struct {
@@ -47,8 +51,11 @@ type optionalPriority struct {
 	set   bool
 }
 
-// errEvicted makes a call start over, because its resource was evicted under it.
-var errEvicted = errors.New("weir: resource evicted")
+// These make a call start over.
+var (
+	errStale  = errors.New("weir: the resource was evicted")
+	errAtPath = errors.New("weir: the call has a path")
+)
 
 func (g *Guard) newCall() *call {
 	c := &call{guard: g, tickets: make([]check.Ticket, fastSteps)}
@@ -57,18 +64,21 @@ func (g *Guard) newCall() *call {
 	return c
 }
 
-// enter is the hot path. It takes the resource's handle, or nil.
-func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, opts []CallOption) (Entry, error) {
+// enter is the hot path. It takes the resource's handle or a router's plan, or neither.
+func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r *routed, opts []CallOption) (Entry, error) {
 	if err := ctx.Err(); err != nil {
 		g.tellDecision(ctx, Decision{Resource: resource, Err: err})
 		return Entry{}, err
 	}
 	c := g.calls.Get().(*call)
 	var p *plan
-	if handle == nil {
-		p = c.recent.planFor(g, resource)
-	} else {
+	switch {
+	case handle != nil:
 		p = handle.node.Load().current()
+	case r != nil:
+		p = r.plan
+	default:
+		p = c.recent.planFor(g, resource)
 	}
 	if p == nil {
 		p = handle.plan()
@@ -80,6 +90,11 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	c.began = meter.Moment{Time: c.Now, Resets: g.resets.Load()}
 	c.weight = c.weigh(n)
 	c.Begin(c.weight > 0)
+	c.isRequest = r != nil
+	if p.borrows {
+		p = c.borrowStates(p, r)
+		c.plan = p
+	}
 
 	var err error
 	if p.fast.serves {
@@ -87,13 +102,16 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 	} else {
 		err = c.admit(ctx, opts)
 	}
-	if err == nil && n.plan.Load() == nil {
-		err = c.untracked()
+	if err == nil && g.isEvicted(n) {
+		c.refund()
+		err = errStale
 	}
 	if err != nil {
-		return c.reject(ctx, handle, opts, err)
+		return c.reject(ctx, handle, r, opts, err)
 	}
-	if !n.passed.TryInc(c.Stripe) {
+	if !p.isOwn {
+		c.countDetour(p)
+	} else if !n.passed.TryInc(c.Stripe) {
 		n.passed.Inc(&c.Stripe)
 	}
 	n.touch(c.Now)
@@ -107,12 +125,13 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, op
 
 // admit is the slow path, which takes the call through every rule.
 func (c *call) admit(ctx context.Context, opts []CallOption) error {
-	path, err := c.read(opts)
+	err := c.read(opts)
 	if err == nil {
+		opts = c.gatherParams(ctx, opts)
 		err = c.prepareCharges(ctx, opts)
 	}
 	if err == nil {
-		err = c.askChecks(opts, path)
+		err = c.askChecks(opts)
 	}
 	if err == nil && len(c.plan.limits) > 0 {
 		err = c.takeLimits(ctx)
@@ -120,8 +139,8 @@ func (c *call) admit(ctx context.Context, opts []CallOption) error {
 	return err
 }
 
-// read takes what it needs from the options, and returns that of [AtPath], if any.
-func (c *call) read(opts []CallOption) (path *CallOption, err error) {
+// read takes what it needs from the options.
+func (c *call) read(opts []CallOption) error {
 	c.cost = 1
 	for i := range opts {
 		switch o := &opts[i]; o.kind {
@@ -130,7 +149,9 @@ func (c *call) read(opts []CallOption) (path *CallOption, err error) {
 		case optionPriority:
 			c.priority = optionalPriority{Priority(o.number), true}
 		case optionPath:
-			path = o
+			return errAtPath
+		case optionOutbound:
+			c.isRequest = true
 		case optionValues:
 			c.several = true
 		case optionNoWait:
@@ -138,34 +159,35 @@ func (c *call) read(opts []CallOption) (path *CallOption, err error) {
 		}
 	}
 	if c.cost < 0 {
-		return nil, ErrNegativeCost
-	}
-	return path, nil
-}
-
-// untracked deals with an admitted call whose node has no plan: the overflow,
-// or a resource that was evicted under the call.
-func (c *call) untracked() error {
-	if c.plan.node != c.guard.overflow {
-		c.refund()
-		return errEvicted
-	}
-	for i := range c.plan.steps {
-		if s := &c.plan.steps[i]; !s.def.Disabled {
-			s.passed.Inc(&c.Stripe)
-		}
+		return ErrNegativeCost
 	}
 	return nil
 }
 
-// reject ends a call that was not admitted, or starts it over after errEvicted.
-func (c *call) reject(ctx context.Context, handle *Resource, opts []CallOption, err error) (Entry, error) {
+// countDetour counts a call that passed under another plan than its resource's own.
+func (c *call) countDetour(p *plan) {
+	p.node.detoured.Inc(&c.Stripe)
+	for i := range p.steps {
+		if s := &p.steps[i]; !s.def.Disabled {
+			s.passed.Inc(&c.Stripe)
+		}
+	}
+}
+
+// reject ends a call that was not admitted, or starts it over.
+func (c *call) reject(ctx context.Context, handle *Resource, r *routed, opts []CallOption, err error) (Entry, error) {
 	c.cancelChecks()
 	g, decision := c.guard, c.decision(err)
 	c.recycle()
 	refusal, _ := err.(*BlockError) //nolint:errorlint // it is never wrapped here
-	if refusal == nil && errors.Is(err, errEvicted) {
-		return g.enter(ctx, handle, decision.Resource, opts)
+	switch {
+	case refusal != nil:
+	case errors.Is(err, errAtPath):
+		return g.enterAtPath(ctx, decision.Resource, opts)
+	case errors.Is(err, errStale) && r == nil:
+		return g.enter(ctx, handle, decision.Resource, nil, opts)
+	case errors.Is(err, errStale):
+		return Entry{}, err // for the router
 	}
 	g.tellDecision(ctx, decision)
 	return Entry{refusal: refusal}, err
@@ -213,5 +235,8 @@ func (c *call) release(outcome Outcome) {
 
 func (c *call) recycle() {
 	c.ctx = nil
+	if c.plan.borrows {
+		c.returnStates()
+	}
 	c.guard.calls.Put(c)
 }

@@ -5,15 +5,14 @@ import (
 	"slices"
 
 	"github.com/weir-go/weir/internal/check"
-	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/internal/clientaddr"
 )
 
 // askChecks takes the call through its checks, of whatever kind. If one refuses,
 // the caller must cancel those before it.
-func (c *call) askChecks(opts []CallOption, path *CallOption) error {
+func (c *call) askChecks(opts []CallOption) error {
 	checks := c.plan.checks
-	onPath := path != nil && len(c.guard.rules.Load().onPath) > 0
-	if len(checks) == 0 && !onPath {
+	if len(checks) == 0 {
 		return nil
 	}
 	c.opts = append(c.opts[:0], opts...)
@@ -26,53 +25,15 @@ func (c *call) askChecks(opts []CallOption, path *CallOption) error {
 			c.cancelChecks()
 		}
 	}()
-	err := c.askEach(path, onPath)
+	err := c.askEach()
 	asked = true
 	return err
 }
 
-func (c *call) askEach(path *CallOption, onPath bool) error {
+func (c *call) askEach() error {
 	for i := range c.plan.checks {
-		s := &c.plan.checks[i]
-		if onPath && !s.def.kind.OnPath {
-			onPath = false
-			if err := c.askOnPath(path.name, path.value); err != nil {
-				return err
-			}
-		}
-		if path != nil && s.def.kind.OnPath && len(s.def.except) > 0 && s.def.exceptsRequest(path.name, path.value) {
-			continue
-		}
-		if err := c.ask(s, &c.tickets[i]); err != nil {
+		if err := c.ask(&c.plan.checks[i], &c.tickets[i]); err != nil {
 			return err
-		}
-	}
-	if onPath {
-		return c.askOnPath(path.name, path.value)
-	}
-	return nil
-}
-
-// askOnPath asks the checks that match a request's path, and that its resource did
-// not already bring.
-func (c *call) askOnPath(method, path string) error {
-	rs := c.guard.rules.Load()
-	if !rs.pathMethods {
-		method = ""
-	}
-	var buf, seenBuf [8]int
-	seen := seenBuf[:0]
-	for name := range pattern.RequestNames(method, path) {
-		for _, i := range rs.onPathIndex.Match(buf[:], name) {
-			s := &rs.onPath[i]
-			if s.def.excepts(name) || slices.Contains(seen, i) || slices.Contains(c.plan.defs, s.def) {
-				continue
-			}
-			seen = append(seen, i)
-			if err := c.ask(s, nil); err != nil {
-				return err
-			}
-			s.passed.Inc(&c.Stripe)
 		}
 	}
 	return nil
@@ -159,10 +120,25 @@ func (c *call) tellChecks(outcome Outcome) {
 // request is a call as a [check.Request].
 type request call
 
-func (r *request) Context() context.Context    { return r.ctx }
-func (r *request) Cost() int                   { return int(r.cost) }
-func (r *request) Param(name string) string    { return paramOf(r.ctx, r.opts, name) }
-func (r *request) Values(name string) []string { return findValues(r.opts, name) }
+func (r *request) Context() context.Context { return r.ctx }
+func (r *request) Cost() int                { return int(r.cost) }
+
+func (r *request) Param(name string) string {
+	if name == clientaddr.UnverifiedParam {
+		return ownParam(r.opts, name) // it goes with the address that the call has
+	}
+	return resolveParam(r.ctx, r.opts, r.nameOf(name), r.isRequest).first()
+}
+
+func (r *request) Values(name string) []string { return findValues(r.opts, r.nameOf(name)) }
+
+// nameOf returns the name under which the rule that is being asked finds a param.
+func (r *request) nameOf(param string) string {
+	if own := r.asking.ownParam(param); r.plan.hasOwnParams && findOption(r.opts, own).name != "" {
+		return own
+	}
+	return param
+}
 
 func (r *request) Priority() Priority {
 	if r.priority.set {
@@ -178,7 +154,7 @@ func (r *request) ParentAdmitted() bool {
 		if parent := (Entry{call: c.call, generation: c.generation}); parent.borrow() {
 			admitted, resource := slices.ContainsFunc(parent.call.plan.checks, sameKind), parent.call.Resource
 			parent.giveBack()
-			if admitted || d.excepts(pattern.ParseName(resource)) {
+			if admitted || r.guard.rules.Load().excepts(d, resource) {
 				return true
 			}
 		}

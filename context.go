@@ -12,12 +12,14 @@ type contextKey struct{}
 // carrier is a context that holds call options, or an admitted call.
 type carrier struct {
 	context.Context
-	// Servers make one for each request, so it is kept to 56 bytes.
+	// Servers make one for each request, so it is kept small.
+	params         ParamSource
 	opts           *[]CallOption
 	call           *call
 	generation     uint64
 	priority       optionalPriority
 	served         bool // it is a ServerContext
+	unlisted       bool // EntryFrom passes it by
 	clientDeadline func(context.Context) (time.Time, bool)
 }
 
@@ -26,6 +28,10 @@ func (c *carrier) options() []CallOption {
 		return nil
 	}
 	return *c.opts
+}
+
+func (c *carrier) entry() Entry {
+	return Entry{call: c.call, generation: c.generation, priority: c.priority}
 }
 
 func (c *carrier) Value(key any) any {
@@ -66,11 +72,12 @@ func (e Entry) Context(ctx context.Context) context.Context {
 
 // EntryFrom returns the innermost call marked by [Entry.Context] or by a server
 // adapter, so that a handler can settle it or read its quota. Without one it
-// returns the zero Entry.
+// returns the zero Entry. [Do] and [Wrap] mark none, so inside them it finds the
+// call around them.
 func EntryFrom(ctx context.Context) Entry {
 	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
-		if c.call != nil {
-			return Entry{call: c.call, generation: c.generation, priority: c.priority}
+		if c.call != nil && !c.unlisted {
+			return c.entry()
 		}
 	}
 	return Entry{}
@@ -130,6 +137,22 @@ func (e Entry) ServerContext(ctx context.Context, clientDeadline func(context.Co
 		served: true, clientDeadline: clientDeadline,
 	}}
 }
+
+// ParamSource gives the params of a request to the calls that are made under it.
+type ParamSource interface {
+	// Param returns the zero option for a name that it does not know. It may be called
+	// from any goroutine, and after the request's call has stopped running.
+	Param(name string, running bool) CallOption
+}
+
+// SetParams makes a request's params reach every call under the context that lacks
+// them. Call it before the context is shared.
+func (c *ServerContext) SetParams(source ParamSource) { c.params = source }
+
+// NestedParams lists the params of the rules that are not on routes, which a call
+// under any request may want. An adapter reads ahead those that it cannot read once
+// the request has ended. The caller must not change the slice.
+func (g *Guard) NestedParams() []string { return g.rules.Load().nestedParams }
 
 // endedByClient reports whether a client is the reason why ctx is over.
 func endedByClient(ctx context.Context) bool {

@@ -25,7 +25,7 @@ func Do[T any](ctx context.Context, g *Guard, resource string, fn func(context.C
 // from being shed. The entry must not have been shared yet.
 func (e Entry) contextIfShedChecked(ctx context.Context) context.Context {
 	if e.call.ShedChecked {
-		return e.Context(ctx)
+		return &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority, unlisted: true}
 	}
 	return ctx
 }

@@ -55,7 +55,7 @@ func (p *plan) findFastPath() fastPath {
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	ch, s := &c.charges[0], f.keyed
 	ch.Begin(1)
-	if len(opts) > 0 && !c.readFast(s, opts) || s != nil && ch.Key.Value == "" {
+	if len(opts) > 0 && !c.readFast(s, opts) || s != nil && (ch.Key.Value == "" || !s.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[len(c.plan.checks)-1]) ||
@@ -114,10 +114,7 @@ func (c *call) readFast(keyed *step, opts []CallOption) bool {
 			}
 		case optionPriority:
 			c.priority = optionalPriority{Priority(o.number), true}
-		case optionPath:
-			if len(c.guard.rules.Load().onPath) > 0 {
-				return false
-			}
+		case optionOutbound:
 		default:
 			return false
 		}

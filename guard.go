@@ -21,9 +21,9 @@ import (
 // [New].
 //
 // It tracks at most 10,000 resources unless [WithMaxResources] says otherwise,
-// each in about 2 KB with a few rules, and idle ones make room. Past the cap,
-// limits and access rules hold on state that the overflow shares, and breakers
-// do not apply. A resource that a rule names exactly is always tracked.
+// each in about 2 KB with a few rules, and idle ones make room. Past the cap only
+// statistics merge: each limit keeps a state for up to 25,000 more resources, and
+// each breaker for 25,000. A resource that a rule names exactly is always tracked.
 type Guard struct {
 	clock    clock.Clock
 	resets   atomic.Uint64 // the calls of Reset
@@ -33,6 +33,9 @@ type Guard struct {
 	overflow *node
 	events   events.Bus
 	warnings warnings.List
+	routers  routerCount
+	// pathRouter serves the calls that have AtPath.
+	pathRouter func() *Router
 	config
 
 	change sync.Mutex // one change of rules at a time; taken before mu
@@ -46,6 +49,7 @@ type Guard struct {
 	evictAt   int          // where eviction looks next
 	unnamed   atomic.Int64 // nodes that count against the cap
 	evictions uint64
+	lastNode  uint64
 }
 
 // New validates the rules and returns a guard that enforces them. If any is
@@ -68,7 +72,8 @@ func newGuard(cfg config) (*Guard, error) {
 	}
 	g.overflow = g.newNode(OverflowResource)
 	g.calls.New = func() any { return g.newCall() }
-	g.rules.Store(new(ruleSet))
+	g.pathRouter = sync.OnceValue(func() *Router { return g.newRouter(RouterOptions{}) })
+	g.rules.Store(newRuleSet(nil, 0))
 	if cfg.logger != nil {
 		g.events.LogTo(cfg.logger)
 	}
@@ -115,7 +120,7 @@ func (g *Guard) Done() <-chan struct{} { return g.done }
 // Otherwise nothing was charged, and the error is a [*BlockError], the
 // context's own, or [ErrNegativeCost].
 func (g *Guard) Entry(ctx context.Context, resource string, opts ...CallOption) (Entry, error) {
-	return g.enter(ctx, nil, resource, opts)
+	return g.enter(ctx, nil, resource, nil, opts)
 }
 
 // Option configures [New] or [NewLimiter].
@@ -152,8 +157,8 @@ func WithRules(rules ...Rule) Option {
 	}
 }
 
-// WithMaxResources caps the resources that have state and statistics of their
-// own, beside those that a rule names exactly. The default is 10,000.
+// WithMaxResources caps the resources that have statistics of their own,
+// beside those that a rule names exactly. The default is 10,000.
 func WithMaxResources(n int) Option {
 	return func(c *config) error {
 		const most = 10_000_000

@@ -196,7 +196,7 @@ func (c *call) refuseLimit(refused int, wait, maxWait int64, taken bool) error {
 	if !taken {
 		s.limiter.Observe(ch, c.Now)
 	}
-	quota := &s.quota
+	quota := s.quota
 	// A hash finds neither a key in a store nor the plan of one that was never added.
 	if ch.FromStore {
 		quota = &quotaSource{known: ch.Usage}

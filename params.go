@@ -37,6 +37,7 @@ const (
 	optionCost
 	optionPriority
 	optionPath
+	optionOutbound
 	optionNoWait
 )
 
@@ -68,12 +69,16 @@ func AtPriority(p Priority) CallOption {
 	return CallOption{kind: optionPriority, number: int(min(max(p, Low), Critical))}
 }
 
-// AtPath gives the method and the decoded path of an HTTP request. Access rules
-// on routes then hold against the cleaned path as well as the resource, so that
-// a catch-all route cannot hide them. HTTP adapters set it.
+// AtPath gives the method and the decoded path of an HTTP request, whose route is the
+// call's resource. Rules then hold against the path as well, so that a catch-all route
+// cannot hide them. [Router] does the same faster, and reads only the params it needs.
 func AtPath(method, path string) CallOption {
 	return CallOption{kind: optionPath, name: method, value: path}
 }
+
+// Outbound marks a request that the program sends. Under a request that it serves,
+// the call then gets no "host", "header:", "query:", "cookie:" or "path:" from that one.
+func Outbound() CallOption { return CallOption{kind: optionOutbound} }
 
 // findNumber returns the number of the last option of this kind.
 func findNumber(opts []CallOption, kind optionKind) (n int, ok bool) {

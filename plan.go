@@ -2,30 +2,36 @@ package weir
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
-	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/internal/stats"
+	"github.com/weir-go/weir/internal/pattern"
 )
 
-// binding is one rule's state and counts for one resource. It outlasts a change
-// to the rule.
-type binding struct {
-	limiter limit.Limiter
-	check   check.Check // under the rule's latest version; guarded by Guard.mu
-
-	refused, shadowed stats.Counter
-	// passed is kept up only for the overflow. Elsewhere a call that passes has
-	// passed every rule, so the resource's one counter serves them all.
-	passed stats.Counter
+// member is one rule in a plan, and how a call comes by its state and its params.
+type member struct {
+	rule    int32 // its position in the rule set
+	keying  keying
+	ownPath bool // the request gives values to the wildcards of the rule's pattern
 }
 
-// step is a binding under one version of its rule.
+// keying says what a rule that has several states goes by.
+type keying uint8
+
+const (
+	byResource keying = iota
+	byPattern         // the rule's own, for a request whose route does not name it
+	byPath            // the request's method and path
+)
+
+// step is one version of one rule in a plan, with its state and its counts.
 type step struct {
-	check check.Check // nil for a limit
+	check   check.Check // nil for a limit
+	limiter limit.Limiter
 
 	// The limiter again if it is a local one, so that a call can go straight to it.
 	plain *meter.Limiter
@@ -36,19 +42,25 @@ type step struct {
 	param, limitBy                          string
 
 	*binding
-	def                 *definition
-	quota               quotaSource
-	passedBefore, since uint64 // the binding's count when the resource's was since
+	def   *definition
+	quota *quotaSource
+	watch *paramWatch // of param
+	// borrows says that each call finds its own state, by keying. The step has the one
+	// that stands in when the rule has no room for more.
+	borrows bool
+	keying  keying
 }
 
-// plan is the way of a call through the rules of one resource. It is immutable,
-// but for its cache.
+// plan is the way of a call through the rules that it meets. It is immutable. A
+// tracked resource has one of its own, for the rules that cover its name. A request
+// whose path makes a difference has another, and so has a resource past the cap.
 type plan struct {
 	// What the fast path reads comes first.
 	node              *node
 	mayWait, hasSlots bool
 	hasBreaker        bool
 	runsUserCode      bool // a check or a hook, which may panic
+	isOwn, borrows    bool
 	fast              fastPath
 	checks            []step
 
@@ -59,16 +71,14 @@ type plan struct {
 	limits             []step
 	slotsAt, shadowsAt int
 
-	params []string
-	steps  []step        // all the above, then the disabled
-	defs   []*definition // in the order of the rule set
-	wanted *atomic.Pointer[wantedParams]
-}
+	params  []string
+	watched []watchedParam
+	steps   []step        // all the above, then the disabled
+	defs    []*definition // in the order of the rule set
 
-// wantedParams is a plan's params, and those of a rule set's access rules on paths.
-type wantedParams struct {
-	version uint64
-	names   []string
+	// What a plan that is no resource's own was made for.
+	members                 []member
+	preflight, hasOwnParams bool
 }
 
 // stage places a rule in a plan.
@@ -133,25 +143,86 @@ func (d *definition) rank() (n int) {
 	return n
 }
 
-// newPlan binds the rules to a resource. It needs g.mu.
-func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
-	p := &plan{node: n, defs: defs, steps: make([]step, len(defs)), wanted: new(atomic.Pointer[wantedParams])}
+// ownPlan binds the rules that cover a resource's name. It needs g.mu.
+func (g *Guard) ownPlan(n *node, rs *ruleSet, m matches, now int64) *plan {
+	p := &plan{node: n, isOwn: true}
+	g.fill(p, rs, m.members, now)
+	for i := range p.steps {
+		p.steps[i].byName = true
+	}
+	return p
+}
+
+// planOf returns the plan of a call that is counted where home is. It returns nil if
+// the rules have changed or the resource was evicted.
+func (g *Guard) planOf(rs *ruleSet, home *plan, members []member, preflight bool) *plan {
+	if !preflight && rs.planned(home, members) {
+		return home
+	}
+	n := home.node
+	if p := rs.cachedPlan(n, members, preflight); p != nil {
+		return p
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.rules.Load() != rs || g.isEvicted(n) {
+		return nil
+	}
+	return g.cachePlan(rs, n, members, preflight)
+}
+
+func hashPlan(n *node, members []member, preflight bool) uint64 {
+	const rotation = 7
+	h := n.id << 1
+	if preflight {
+		h++
+	}
+	for _, m := range members {
+		word := uint64(m.rule)<<3 | uint64(m.keying)<<1
+		if m.ownPath {
+			word++
+		}
+		h = bits.RotateLeft64(h*goldenRatio, rotation) + word
+	}
+	return h
+}
+
+func (rs *ruleSet) cachedPlan(n *node, members []member, preflight bool) *plan {
+	p, ok := rs.plans.Load(hashPlan(n, members, preflight))
+	if ok && p.node == n && p.preflight == preflight && slices.Equal(p.members, members) {
+		return p
+	}
+	return nil
+}
+
+// cachePlan needs g.mu, and the current rule set.
+func (g *Guard) cachePlan(rs *ruleSet, n *node, members []member, preflight bool) *plan {
+	p := &plan{node: n, members: slices.Clone(members), preflight: preflight}
+	g.fill(p, rs, members, g.clock.Now())
+	// A plan holds nothing that is lost with it.
+	if rs.plans.Size() >= minCachedPlans+len(rs.defs)+len(g.nodes) {
+		rs.plans.Clear()
+	}
+	rs.plans.Store(hashPlan(n, members, preflight), p)
+	return p
+}
+
+// fill gives a plan its steps. It needs g.mu.
+func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 	p.runsUserCode = len(g.hooks) > 0
-	for i, d := range defs {
-		s := g.newStep(d, n, now)
-		p.steps[i] = s
+	p.defs, p.steps = make([]*definition, len(members)), make([]step, len(members))
+	for i, m := range members {
+		d := rs.defs[m.rule]
+		s := g.newStep(d, p.node, m.keying, now)
+		if !d.Disabled {
+			p.addParams(&s, m)
+			p.hasBreaker = p.hasBreaker || d.reason == ReasonBreaker
+			p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
+			p.borrows = p.borrows || s.borrows
+		}
 		p.mayWait = p.mayWait || s.maxWait > 0
 		p.hasSlots = p.hasSlots || s.holdsSlot
-		if d.Disabled {
-			continue
-		}
-		p.hasBreaker = p.hasBreaker || d.reason == ReasonBreaker
-		p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
-		for _, name := range d.params {
-			if !slices.Contains(p.params, name) {
-				p.params = append(p.params, name)
-			}
-		}
+		p.defs[i], p.steps[i] = d, s
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int {
 		return cmp.Or(cmp.Compare(a.def.stage(), b.def.stage()), cmp.Compare(a.def.rank(), b.def.rank()))
@@ -163,70 +234,81 @@ func (g *Guard) newPlan(n *node, defs []*definition, now int64) *plan {
 	p.checks = p.steps[:at(stageClusterHotspot)]
 	p.limits = p.steps[at(stageClusterHotspot):at(stageDisabled)]
 	p.slotsAt, p.shadowsAt = at(stageSlot)-at(stageClusterHotspot), at(stageShadow)-at(stageClusterHotspot)
-	p.fast = p.findFastPath()
-	return p
+	p.divide()
 }
 
-// newStep binds a rule to a resource, and keeps the state that it had there. It
+// divide points the parts of a plan at its steps, which may be a copy.
+func (p *plan) divide() {
+	p.checks, p.limits = p.steps[:len(p.checks)], p.steps[len(p.checks):][:len(p.limits)]
+	p.fast = p.findFastPath()
+}
+
+// addParams lists what a step reads, and under which names.
+func (p *plan) addParams(s *step, m member) {
+	d := s.def
+	want := func(name string) {
+		if !slices.Contains(p.params, name) {
+			p.params = append(p.params, name)
+		}
+	}
+	own := m.ownPath || p.preflight && d.keysPreflights()
+	if own {
+		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
+	}
+	if own && p.preflight {
+		want(keytable.AddressParam)
+	}
+	for i, name := range d.params {
+		if !m.ownPath || pattern.Wildcard(d.Resource, name) == "" {
+			want(name)
+		}
+		if own {
+			name = d.ownParams[i]
+		}
+		if !p.preflight {
+			p.watched = append(p.watched, watchedParam{&d.watches[i], name})
+		}
+	}
+}
+
+// newStep binds a rule to a resource, and finds the state that it has there. It
 // needs g.mu.
-func (g *Guard) newStep(d *definition, n *node, now int64) step {
-	b := d.live.bindings[n]
-	if b == nil {
-		b = new(binding)
-		d.live.bindings[n] = b
-	}
-	s := step{binding: b, def: d, shadow: d.Shadow, param: d.param}
+func (g *Guard) newStep(d *definition, n *node, by keying, now int64) step {
+	s := step{binding: n.bind(d), def: d, shadow: d.Shadow, param: d.param, keying: by}
+	key := n.name()
 	switch {
-	case d.limit == nil:
-		b.check = d.engine.Bind(n.name(), b.check, now)
-		s.check = b.check
+	case !d.keepsState():
+		key = ""
+	case by == byPattern:
+		key = d.Resource
+	case by == byPath || n == g.overflow:
+		s.borrows = d.limit != nil || d.kind.NeedsOwnState
+	}
+	if s.borrows && d.limit == nil {
+		s.check = check.Pass{}
 		return s
-	case b.limiter != nil:
-	case d.limit.Shared:
-		b.limiter = d.sharedLimiter()
-	default:
-		b.limiter = d.live.limits.Limiter(n.name())
 	}
-	switch local := b.limiter.(type) {
-	case limit.Plain:
-		s.plain = local.Meter
-	case *limit.Keyed:
-		s.keyed = *local
+	s.use(s.state(key, now))
+	if d.limit == nil {
+		return s
 	}
-	s.quota = quotaSource{limiter: b.limiter, scope: s.keyed.Scope, clock: &g.clock}
+	if d.param != "" {
+		s.watch = &d.watches[0]
+	}
 	s.limitBy, s.maxWait = d.limit.LimitBy, int64(*d.limit.WithDefaults().MaxWait)
 	s.holdsSlot, s.skipMissing = d.holdsSlot(), d.limit.SkipMissing
 	s.perCall = d.limit.PerCall || s.holdsSlot
 	return s
 }
 
-// sharedLimiter needs Guard.mu.
-func (d *definition) sharedLimiter() limit.Limiter {
-	if d.live.shared == nil {
-		d.live.shared = d.live.limits.Limiter("")
+func (s *step) use(st *state) {
+	s.limiter, s.quota = st.limiter, st.quota
+	switch local := st.limiter.(type) {
+	case nil:
+		s.check = *st.check.Load()
+	case limit.Plain:
+		s.plain = local.Meter
+	case *limit.Keyed:
+		s.keyed = *local
 	}
-	return d.live.shared
-}
-
-// decisions counts what the step's rule did, given the calls that its resource
-// has passed.
-func (s *step) decisions(passed uint64) Decisions {
-	d := s.binding.decisions()
-	d.Passed += s.passedBefore
-	if !s.def.Disabled {
-		d.Passed += passed - s.since
-	}
-	return d
-}
-
-func (b *binding) decisions() Decisions {
-	return Decisions{Passed: b.passed.Load(), Refused: b.refused.Load(), Shadowed: b.shadowed.Load()}
-}
-
-// idle reports whether a new binding would serve as well.
-func (s *step) idle(now int64) bool {
-	if s.check != nil {
-		return s.check.Idle(now)
-	}
-	return s.def.limit.Shared || s.limiter.Idle(now)
 }

@@ -1,15 +1,10 @@
 package weir
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
-	"github.com/weir-go/weir/internal/meter"
 )
 
 // Quota is how much of one rule's limit a caller has left. It is plain data.
@@ -78,6 +73,14 @@ type quotaSource struct {
 	known   flow.Usage
 }
 
+func newQuotaSource(l limit.Limiter, clock *clock.Clock) *quotaSource {
+	source := &quotaSource{limiter: l, clock: clock}
+	if local, ok := l.(*limit.Keyed); ok {
+		source.scope = local.Scope
+	}
+	return source
+}
+
 // Quota returns the limit that refused the call. It reports false unless the
 // reason is flow or hotspot.
 func (e *BlockError) Quota() (Quota, bool) {
@@ -89,83 +92,4 @@ func (e *BlockError) Quota() (Quota, bool) {
 	default:
 		return Quota{e.Rule, from.limiter.Quota(&limit.Charge{Key: keytable.KeyOf(e.key, from.scope)}, from.clock.Now())}, true
 	}
-}
-
-// Usage reads one key of one flow or hotspot rule, and charges nothing. The
-// rule is given by its name, and the key by the params that a call would have.
-// The resource may be empty if the rule is Shared, or has no "*".
-func (g *Guard) Usage(ctx context.Context, rule, resource string, params ...CallOption) (Quota, error) {
-	limiters, key, err := g.findKey(ctx, rule, resource, params)
-	if err != nil {
-		return Quota{}, err
-	}
-	if len(limiters) > 1 {
-		return Quota{}, fmt.Errorf("weir: rule %q has state for %.200q under several methods: say which", rule, resource)
-	}
-	usage, err := limiters[0].Usage(ctx, chargeFor(limiters[0], key), g.clock.Now())
-	return Quota{rule, usage}, err
-}
-
-// Reset forgets what one key of one rule has used, as to unlock an account. Its
-// arguments are those of [Guard.Usage], and a route such as "/login" stands for
-// each method. Calls in flight keep their slots, and can still settle a debt.
-// Their refunds are void, as the charge is gone.
-func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...CallOption) error {
-	limiters, key, err := g.findKey(ctx, rule, resource, params)
-	for _, l := range limiters {
-		err = errors.Join(err, l.Reset(ctx, chargeFor(l, key), meter.Moment{Time: g.clock.Now(), Resets: g.resets.Add(1)}))
-	}
-	return err
-}
-
-func chargeFor(l limit.Limiter, key keytable.Key) *limit.Charge {
-	ch := &limit.Charge{Key: key}
-	if local, ok := l.(*limit.Keyed); ok {
-		local.Table.HashKey(&ch.Key, local.Scope)
-	}
-	return ch
-}
-
-func (g *Guard) findKey(ctx context.Context, rule, resource string, params []CallOption) (limiters []limit.Limiter, key keytable.Key, err error) {
-	d := g.rules.Load().byID[rule]
-	if d == nil || d.limit == nil {
-		return nil, key, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)
-	}
-	if d.param != "" {
-		key.Value = paramOf(ctx, params, d.param)
-		if d.limit.LimitBy != "" {
-			key.Plan = paramOf(ctx, params, d.limit.LimitBy)
-		}
-		if _, given := findParam(params, d.param); key.Value == "" && !given {
-			return nil, key, fmt.Errorf("weir: rule %q needs the param %q", rule, d.param)
-		}
-	}
-	limiters, err = g.findLimiters(d, resource)
-	return limiters, key, err
-}
-
-func (g *Guard) findLimiters(d *definition, resource string) (limiters []limit.Limiter, err error) {
-	if d.limit.Shared {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		return []limit.Limiter{d.sharedLimiter()}, nil
-	}
-	if resource == "" {
-		// Under a cluster rule, only another instance may have seen the route's method.
-		resource = d.Resource
-		if len(d.pattern) > 1 || d.limit.Cluster != "" && resource[0] == '/' {
-			return nil, fmt.Errorf("weir: rule %q has state for each resource that matches %q: say which", d.id, resource)
-		}
-	}
-	for _, p := range g.plansFor(resource) {
-		for _, s := range p.steps {
-			if s.def.id == d.id && s.limiter != nil {
-				limiters = append(limiters, s.limiter)
-			}
-		}
-	}
-	if len(limiters) == 0 {
-		return nil, fmt.Errorf("weir: rule %q does not cover the resource %.200q", d.id, resource)
-	}
-	return limiters, nil
 }

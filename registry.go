@@ -5,18 +5,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/rule"
 )
 
 // OverflowResource is the name under which a [Snapshot] counts the resources
-// that are past the cap, and the access rules that matched a request's path but
-// not its route.
+// that are past the cap.
 const OverflowResource = "(other)"
 
 const (
 	defaultMaxResources = 10_000
-	maxOverflowPlans    = 4096
+	// A rule set caches so many plans, and one more for each rule and each resource.
+	minCachedPlans = 4096
 	// A new name looks at this many resources for an idle one.
 	evictionTries = 8
 	// A resource makes room after this long without a call: soon for a name
@@ -32,22 +31,6 @@ func (g *Guard) planFor(name string) *plan {
 		return p
 	}
 	return g.resolve(name)
-}
-
-// plansFor is planFor for an operator, to whom "/pay" means "POST /pay" too, as it
-// does in a rule.
-func (g *Guard) plansFor(name string) (plans []*plan) {
-	if strings.HasPrefix(name, "/") {
-		for _, method := range append(pattern.Methods(), "") {
-			if _, tracked := g.byName.Load(method + name); tracked {
-				plans = append(plans, g.planFor(method+name))
-			}
-		}
-	}
-	if len(plans) == 0 {
-		return []*plan{g.planFor(name)}
-	}
-	return plans
 }
 
 // recentNodes is a core's cache of the resources that it has met. A hit costs a
@@ -77,34 +60,45 @@ func (r *recentNodes) planFor(g *Guard, name string) *plan {
 }
 
 func (g *Guard) resolve(name string) *plan {
-	var buf [16]int
 	rs := g.rules.Load()
-	m := rs.match(buf[:], name)
+	m := rs.match(name)
 	// Past the cap a flood of names must not queue for the lock.
 	_, evicting := g.byName.Load(name)
 	if m.named || evicting || g.unnamed.Load() < g.maxResources && len(name) <= rule.MaxNameLength {
 		g.mu.Lock()
 	} else if !g.mu.TryLock() {
-		if p := rs.overflowPlan(m); p != nil {
+		if p := rs.cachedPlan(g.overflow, m.members, false); p != nil {
 			return p
 		}
 		g.mu.Lock()
 	}
+	p := g.track(name, rs, m)
+	if p.node == g.overflow && len(name) <= rule.MaxNameLength {
+		g.warnOfResourceCap()
+	}
+	return p
+}
+
+// track gives a resource a node if there is room. It needs g.mu, and unlocks it.
+func (g *Guard) track(name string, rs *ruleSet, m matches) *plan {
 	defer g.mu.Unlock()
 	if n, ok := g.byName.Load(name); ok {
 		return n.plan.Load()
 	}
 	if current := g.rules.Load(); current != rs {
-		rs, m = current, current.match(buf[:], name)
+		rs, m = current, current.match(name)
 	}
-	if !m.named && (len(name) > rule.MaxNameLength || !g.makeRoom(len(m.rules) > 0)) {
-		return g.overflowPlan(rs, m)
+	if !m.named && (len(name) > rule.MaxNameLength || !g.makeRoom(len(m.members) > 0)) {
+		if p := rs.cachedPlan(g.overflow, m.members, false); p != nil {
+			return p
+		}
+		return g.cachePlan(rs, g.overflow, m.members, false)
 	}
 	now := g.clock.Now()
 	n := g.newNode(strings.Clone(name))
 	n.named = m.named
 	n.touch(now)
-	n.plan.Store(g.newPlan(n, rs.pick(m), now))
+	n.plan.Store(g.ownPlan(n, rs, m, now))
 	if !n.named {
 		g.unnamed.Add(1)
 	}
@@ -113,36 +107,15 @@ func (g *Guard) resolve(name string) *plan {
 	return n.plan.Load()
 }
 
-func (m matches) hash() uint64 {
-	h := uint64(len(m.rules))
-	for _, i := range m.rules {
-		h = (h<<7 | h>>57 + uint64(i)) * goldenRatio
-	}
-	return h
+func (g *Guard) warnOfResourceCap() {
+	g.Warn(Warning{
+		Code:    warnResourceCap,
+		Problem: "the guard is at its cap on resources, so new ones keep their limits but are counted together as " + OverflowResource,
+		Fix:     "name routes and not paths, put a caller's id in a param and not in the name, or raise WithMaxResources",
+	})
 }
 
-func (rs *ruleSet) overflowPlan(m matches) *plan {
-	if p, ok := rs.overflow.Load(m.hash()); ok && rs.planned(p, m) {
-		return p
-	}
-	return nil
-}
-
-// overflowPlan holds a resource to its rules on state that all those past the
-// cap share. It needs g.mu.
-func (g *Guard) overflowPlan(rs *ruleSet, m matches) *plan {
-	if p := rs.overflowPlan(m); p != nil {
-		return p
-	}
-	defs := rs.pick(m)
-	p := g.newPlan(g.overflow, slices.DeleteFunc(slices.Clone(defs), func(d *definition) bool { return d.kind.NeedsOwnState }), g.clock.Now())
-	p.defs = defs
-	if rs.overflow.Size() >= maxOverflowPlans {
-		rs.overflow.Clear()
-	}
-	rs.overflow.Store(m.hash(), p)
-	return p
-}
+func (g *Guard) isEvicted(n *node) bool { return n.plan.Load() == nil && n != g.overflow }
 
 // makeRoom reports whether another resource fits. It needs g.mu.
 func (g *Guard) makeRoom(hasRules bool) bool {
@@ -181,7 +154,7 @@ func (g *Guard) trim(now int64) {
 func (g *Guard) evict(n *node, now int64) bool {
 	p := n.plan.Load()
 	busy := func() bool {
-		return n.inFlight() > 0 || slices.ContainsFunc(p.steps, func(s step) bool { return !s.idle(now) })
+		return n.inFlight() > 0 || slices.ContainsFunc(n.bindings, func(b *binding) bool { return !b.idle(n, now) })
 	}
 	if busy() {
 		return false
@@ -193,50 +166,34 @@ func (g *Guard) evict(n *node, now int64) bool {
 		n.plan.Store(p)
 		return false
 	}
-	for i := range p.steps {
-		unbind(&p.steps[i], n, n.passed.Load())
-	}
+	n.carryOver(p)
+	n.unbind(now, func(*binding) bool { return true })
 	g.byName.Delete(n.name())
 	g.unnamed.Add(-1)
 	g.evictions++
 	return true
 }
 
-func unbind(s *step, n *node, passed uint64) {
-	s.def.live.retired.Add(s.decisions(passed))
-	delete(s.def.live.bindings, n)
-}
-
 // rebind moves a resource to a new rule set. It needs g.mu.
 func (g *Guard) rebind(n *node, rs *ruleSet, now int64) {
-	var buf [16]int
-	old, m := n.plan.Load(), rs.match(buf[:], n.name())
-	if rs.planned(old, m) {
-		return
-	}
-	if m.named != n.named {
-		n.named = m.named
-		if n.named {
-			g.unnamed.Add(-1)
-		} else {
-			g.unnamed.Add(1)
+	old, m := n.plan.Load(), rs.match(n.name())
+	if !rs.planned(old, m.members) {
+		g.setNamed(n, m.named)
+		n.carryOver(old)
+		for i := range old.steps {
+			old.steps[i].byName, old.steps[i].pattern = false, "" // unless the new plan binds it again
 		}
+		n.plan.Store(g.ownPlan(n, rs, m, now))
 	}
-	p, passed := g.newPlan(n, rs.pick(m), now), n.passed.Load()
-	gone := make(map[*binding]*step, len(old.steps))
-	for i := range old.steps {
-		gone[old.steps[i].binding] = &old.steps[i]
+	n.unbindStale(rs, now)
+}
+
+func (g *Guard) setNamed(n *node, named bool) {
+	switch {
+	case named && !n.named:
+		g.unnamed.Add(-1)
+	case !named && n.named:
+		g.unnamed.Add(1)
 	}
-	for i := range p.steps {
-		s := &p.steps[i]
-		s.since = passed
-		if gone[s.binding] != nil {
-			s.passedBefore = gone[s.binding].decisions(passed).Passed
-			delete(gone, s.binding)
-		}
-	}
-	for _, s := range gone {
-		unbind(s, n, passed)
-	}
-	n.plan.Store(p)
+	n.named = named
 }

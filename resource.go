@@ -2,10 +2,10 @@ package weir
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
@@ -33,7 +33,7 @@ func (r *Resource) Name() string { return r.name }
 
 // Entry is [Guard.Entry] for this resource.
 func (r *Resource) Entry(ctx context.Context, opts ...CallOption) (Entry, error) {
-	return r.guard.enter(ctx, r, r.name, opts)
+	return r.guard.enter(ctx, r, r.name, nil, opts)
 }
 
 func (r *Resource) plan() *plan {
@@ -47,22 +47,9 @@ func (r *Resource) plan() *plan {
 	return p
 }
 
-// Params lists the params that the resource's rules want now, and those that a
-// call with [AtPath] may need. The caller must not change the slice.
-func (r *Resource) Params() []string {
-	p, rs := r.plan(), r.guard.rules.Load()
-	if len(rs.pathParams) == 0 {
-		return p.params
-	}
-	w := p.wanted.Load()
-	if w == nil || w.version != rs.version {
-		names := slices.Concat(p.params, rs.pathParams)
-		slices.Sort(names)
-		w = &wantedParams{rs.version, slices.Compact(names)}
-		p.wanted.Store(w)
-	}
-	return w.names
-}
+// Params lists the params that the resource's rules want now. The caller must not
+// change the slice.
+func (r *Resource) Params() []string { return r.plan().params }
 
 // Timing a call costs a second clock read, which matters only when calls are
 // short and come back to back. Then one in sampleWeight is timed.
@@ -101,11 +88,40 @@ type nodeDetails struct {
 	refused   [len(countedReasons) + 1]stats.Counter // by counterOf
 	shadowed  stats.Counter
 	abandoned stats.Counter
-	named     bool // by a rule, so exempt from the cap; guarded by Guard.mu
+	// detoured counts the calls that passed under another plan than the node's own.
+	detoured stats.Counter
+	id       uint64
+	matched  atomic.Pointer[matchedName]
+
+	// Guarded by Guard.mu.
+	named     bool // by a rule, so exempt from the cap
+	bindings  []*binding
+	plannedAt uint64 // node.passed when its plan was made
 }
 
+// matchedName spares a request the matching of its route's name.
+type matchedName struct {
+	version uint64
+	name    pattern.Name
+}
+
+// newNode needs g.mu.
 func (g *Guard) newNode(name string) *node {
-	return &node{handle: Resource{guard: g, name: name}, nodeDetails: new(nodeDetails)}
+	g.lastNode++
+	return &node{handle: Resource{guard: g, name: name}, nodeDetails: &nodeDetails{id: g.lastNode}}
+}
+
+// matchedName takes the resource's name, which for the overflow is not the node's.
+func (n *node) matchedName(rs *ruleSet, name string) pattern.Name {
+	if n == n.handle.guard.overflow {
+		return rs.patterns.Name(name)
+	}
+	m := n.matched.Load()
+	if m == nil || m.version != rs.version {
+		m = &matchedName{rs.version, rs.patterns.Name(name)}
+		n.matched.Store(m)
+	}
+	return m.name
 }
 
 func (n *node) name() string { return n.handle.name }
@@ -161,5 +177,5 @@ func (n *node) inFlight() int {
 	for i := range n.ended {
 		ended += n.ended[i].Load()
 	}
-	return int(n.passed.Load() - ended) // read last, so that it is never less
+	return int(n.passed.Load() + n.detoured.Load() - ended) // read last, so that it is never less
 }

@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -43,16 +44,17 @@ func TestRulesHoldPastTheCap(t *testing.T) {
 		for i := range 1000 {
 			passed += g.passes(3, "/user/"+strconv.Itoa(i))
 		}
-		assert.Equal(t, 22, passed, "ten resources and the overflow have two each")
+		assert.Equal(t, 2000, passed, "each resource has its own two")
 		assert.Equal(t, weir.ReasonAccess, g.refusal("/admin/new").Reason)
 		assert.Equal(t, 3, g.passes(5, "GET /named"))
-		for range 5 {
-			require.NoError(t, g.try("/pay/a", errDown), "the overflow shared a breaker")
-		}
+		require.NoError(t, g.try("/pay/a", errDown))
+		assert.Equal(t, weir.ReasonBreaker, g.refusal("/pay/a").Reason)
+		require.NoError(t, g.try("/pay/b", nil))
 		s := g.Snapshot()
-		assert.Len(t, s.Resources, 12)
-		assert.EqualValues(t, 7, s.Resource(weir.OverflowResource).Passed)
-		assert.Equal(t, weir.Decisions{Passed: 22, Refused: 2978}, s.Rule("users").Decisions)
+		assert.Len(t, s.Resources, 13, "ten, the named one, the overflow and the open breaker")
+		assert.EqualValues(t, 1982, s.Resource(weir.OverflowResource).Passed)
+		assert.Equal(t, weir.Decisions{Passed: 2000, Refused: 1000}, s.Rule("users").Decisions)
+		assert.Equal(t, "resource-cap", s.Warnings[0].Code)
 	},
 		weir.Flow("/user/*").TokenBucket(2, day).Named("users"), weir.Access("/admin/*", "user").Allow("root"),
 		weir.Flow("/named").TokenBucket(3, day), weir.Breaker("/pay/*").ErrorCount(1))
@@ -92,7 +94,7 @@ func TestEvictionLosesNoCharge(t *testing.T) {
 				wg.Go(func() { passed.Add(int64(g.passes(2, name))) })
 			}
 			wg.Wait()
-			require.LessOrEqual(t, passed.Load(), int64(2), "one resource and the overflow have one each")
+			require.LessOrEqual(t, passed.Load(), int64(2), "a and b have one each")
 		}
 	}, weir.Flow("*").TokenBucket(1, time.Second))
 }
@@ -109,7 +111,6 @@ func TestAccessRulesHoldAgainstThePath(t *testing.T) {
 		assert.NoError(t, g.try("/admin/", nil, outsider, weir.AtPath("GET", "/admin/login")))
 		assert.NoError(t, g.try("/", nil, outsider, weir.AtPath("POST", "/secret")))
 		assert.NoError(t, g.try("/", nil, weir.Param("ip", "::ffff:10.0.0.1"), weir.AtPath("GET", "/admin/users")))
-		assert.Equal(t, []string{"ip"}, g.Resource("/").Params())
 	}, weir.Access("/admin/*", "ip").Allow("10.0.0.0/8").Except("/admin/login"), weir.Access("GET /secret", "ip").Allow("::1"))
 }
 
@@ -121,4 +122,74 @@ func TestResourcesThatRulesOnceNamedDoNotPileUp(t *testing.T) {
 		}
 		assert.Len(t, g.Snapshot().Resources, 11)
 	})
+}
+
+func TestTenantsPastTheCapKeepTheirOwnAllowance(t *testing.T) {
+	for _, rule := range []weir.Rule{
+		weir.Flow("tenant:*").Named("n").TokenBucket(2, day), weir.Hotspot("tenant:*", "user").Named("n").TokenBucket(2, day),
+	} {
+		capped(t, 100, func(t *testing.T, g subject) {
+			const tenants = 9000
+			for _, want := range []int{tenants, tenants, 0} {
+				passed := 0
+				for i := range tenants {
+					passed += g.passes(1, "tenant:"+strconv.Itoa(i), user("u"))
+				}
+				assert.Equal(t, want, passed)
+				time.Sleep(time.Minute) // some now make room, and others take it
+			}
+			require.NoError(t, g.Reset(t.Context(), "n", "tenant:8999", user("u")))
+			assert.Equal(t, 2, g.passes(3, "tenant:8999", user("u")))
+		}, rule)
+	}
+}
+
+func TestSlotsPastTheCapAreNotDroppedWhileHeld(t *testing.T) {
+	capped(t, 1, func(t *testing.T, g subject) {
+		g.hold("first")
+		g.hold("held")
+		for i := range 10_000 {
+			require.Equal(t, 1, g.passes(1, strconv.Itoa(i)))
+		}
+		assert.Zero(t, g.passes(1, "held"))
+	}, weir.Flow("*").Concurrency(1))
+}
+
+func TestLongNamesKeepTheirOwnAllowance(t *testing.T) {
+	guarded(t, func(t *testing.T, g subject) {
+		long := strings.Repeat("x", 5000)
+		assert.Equal(t, 1, g.passes(2, long+"a"))
+		assert.Equal(t, 1, g.passes(2, long+"b"))
+	}, weir.Flow("x*").TokenBucket(1, day))
+}
+
+func TestBracketsInANameMeanNothing(t *testing.T) {
+	const name = "export [tenant/{id}]"
+	rule := weir.Flow(name).TokenBucket(1, day)
+	guarded(t, func(t *testing.T, g subject) { assert.Equal(t, 1, g.passes(2, name)) }, rule)
+	limiter, err := weir.NewLimiter(rule)
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, false}, []bool{limiter.Allow(), limiter.Allow()})
+}
+
+// BenchmarkReload changes one of so many suffix patterns, each of which has a resource.
+func BenchmarkReload(b *testing.B) {
+	for _, count := range []int{1000, 10_000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			rules := make([]weir.Rule, count)
+			for i := range rules {
+				rules[i] = weir.Flow("*.ext"+strconv.Itoa(i)).TokenBucket(100, time.Second)
+			}
+			g, err := weir.New(weir.WithRules(rules...))
+			require.NoError(b, err)
+			defer g.Close()
+			for i := range rules {
+				g.Resource("file.ext" + strconv.Itoa(i)).Params()
+			}
+			for limit := 1; b.Loop(); limit++ {
+				rules[0] = weir.Flow("*.ext0").TokenBucket(limit, time.Second)
+				require.NoError(b, g.SetRules(rules...))
+			}
+		})
+	}
 }

@@ -2,7 +2,10 @@ package weir
 
 import (
 	"iter"
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/puzpuzpuz/xsync/v4"
@@ -10,6 +13,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
@@ -25,8 +29,7 @@ type definition struct {
 	source  string
 	params  []string
 	param   string // the first of params, which is the rule's key
-	pattern pattern.Pattern
-	except  []pattern.Pattern
+	wild    bool   // its resource has a "*"
 	reason  Reason
 	counter int // of a resource's refusals
 
@@ -35,13 +38,19 @@ type definition struct {
 	kind   check.Kind
 	engine check.Engine
 
+	// ownParams has, for each of params, a name that only this rule reads.
+	ownParams []string
+	readsPath bool // a param is a wildcard of its own pattern
+	watches   []paramWatch
+	probed    atomic.Bool // a router has been asked whether it serves the pattern
+
 	live *liveRule
 }
 
 // liveRule is the state of a rule that outlasts a change to it.
 type liveRule struct {
 	limits  limit.Set
-	shared  limit.Limiter                 // of a Shared rule
+	states  stateTable
 	samples atomic.Pointer[meter.Limiter] // paces refusal events
 
 	// Guarded by Guard.mu.
@@ -52,16 +61,11 @@ type liveRule struct {
 func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 	for r := range rules {
 		d := &definition{Scope: *r.Common(), plain: r, id: r.ID(), source: source, params: r.Params()}
-		d.pattern = pattern.Compile(d.Resource)
-		for _, text := range d.Except {
-			d.except = append(d.except, pattern.Compile(text))
-		}
-		if len(d.params) > 0 {
-			d.param = d.params[0]
-		}
+		d.wild = pattern.IsWild(d.Resource)
+		d.defineParams()
 		switch r := r.(type) {
 		case *hotspot.Rule:
-			d.limit, d.reason = r, ReasonHotspot
+			d.limit, d.reason = withCanonicalKeys(r), ReasonHotspot
 		case *flow.Rule:
 			d.limit, d.reason = &hotspot.Rule{Scope: r.Scope, Spec: r.Spec}, ReasonFlow
 		default:
@@ -74,86 +78,119 @@ func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 	return defs
 }
 
-func (d *definition) excepts(name pattern.Name) bool {
-	return slices.ContainsFunc(d.except, func(p pattern.Pattern) bool { return p.Match(name) })
+func (d *definition) defineParams() {
+	if len(d.params) == 0 {
+		return
+	}
+	d.param, d.watches = d.params[0], make([]paramWatch, len(d.params))
+	for i, name := range d.params {
+		d.watches[i].def, d.watches[i].name = d, name
+		d.ownParams = append(d.ownParams, name+"\x00"+d.id) // no valid name has a control character
+		d.readsPath = d.readsPath || pattern.Wildcard(d.Resource, name) != ""
+	}
 }
 
-// exceptsRequest reports whether a request is excepted however a server reads it.
-func (d *definition) exceptsRequest(method, path string) bool {
-	for name := range pattern.RequestNames(method, path) {
-		if !d.excepts(name) {
-			return false
-		}
+// withCanonicalKeys lets an override hold for the spelling that adapters give.
+func withCanonicalKeys(r *hotspot.Rule) *hotspot.Rule {
+	if !field.HasScheme(r.Param) || len(r.Overrides) == 0 {
+		return r
 	}
-	return true
+	both := *r
+	both.Overrides = map[string]int{}
+	for value, limit := range r.Overrides {
+		both.Overrides[field.Canonical(r.Param, value)] = limit
+	}
+	maps.Copy(both.Overrides, r.Overrides)
+	return &both
+}
+
+// keepsState reports whether the rule has a state for each resource.
+func (d *definition) keepsState() bool {
+	if d.limit != nil {
+		return !d.limit.Shared
+	}
+	return !d.kind.Stateless
 }
 
 func (d *definition) holdsSlot() bool { return d.limit.Algorithm == flow.Concurrency }
 
 // ruleSet is the rules of all sources at one version. It is immutable, but for
-// its cache.
+// its caches.
 type ruleSet struct {
-	version uint64
-	defs    []*definition
-	byID    map[string]*definition
-	index   pattern.Index
+	version  uint64
+	defs     []*definition
+	byID     map[string]*definition
+	position map[*liveRule]int // in defs
+	patterns *pattern.Set
+	// nestedParams is the params of the rules that are not on routes.
+	nestedParams []string
 
-	// Access rules on routes, which also hold against a request's path.
-	onPath      []step
-	onPathIndex pattern.Index
-	pathParams  []string
-	pathMethods bool // one of them names a method
-
-	// overflow caches plans by a hash of the rules that match.
-	overflow *xsync.Map[uint64, *plan]
+	// plans caches, by their hash, the plans that are no resource's own.
+	plans   *xsync.Map[uint64, *plan]
+	indexes sync.Map // of *pattern.Paths, by indexKey
 }
 
-// newRuleSet needs g.mu, and definitions that have their live state.
-func (g *Guard) newRuleSet(defs []*definition, version uint64, now int64) *ruleSet {
-	rs := &ruleSet{version: version, defs: defs, byID: make(map[string]*definition, len(defs)), overflow: xsync.NewMap[uint64, *plan]()}
-	for _, d := range defs {
-		rs.byID[d.id] = d
-		rs.index.Add(d.pattern)
-		if d.kind.OnPath && !d.Disabled && pattern.ParseName(d.Resource).IsRoute() {
-			rs.pathMethods = rs.pathMethods || d.Resource[0] != '/'
-			rs.onPath = append(rs.onPath, g.newStep(d, g.overflow, now))
-			rs.onPathIndex.Add(d.pattern)
-			rs.pathParams = append(rs.pathParams, d.params...)
+type indexKey struct {
+	prefix     string
+	ignoreCase bool
+}
+
+// newRuleSet takes definitions that have their live state.
+func newRuleSet(defs []*definition, version uint64) *ruleSet {
+	rs := &ruleSet{
+		version: version, defs: defs, plans: xsync.NewMap[uint64, *plan](),
+		byID: make(map[string]*definition, len(defs)), position: make(map[*liveRule]int, len(defs)),
+	}
+	scopes := make([]pattern.Scope, len(defs))
+	for i, d := range defs {
+		rs.byID[d.id], rs.position[d.live], scopes[i] = d, i, pattern.Scope{Resource: d.Resource, Except: d.Except}
+		if !d.Disabled && !strings.HasPrefix(pattern.WithoutMethod(d.Resource), "/") {
+			rs.nestedParams = append(rs.nestedParams, d.params...)
 		}
 	}
-	slices.Sort(rs.pathParams)
-	rs.pathParams = slices.Compact(rs.pathParams)
+	rs.patterns, rs.nestedParams = pattern.NewSet(scopes), distinct(rs.nestedParams)
 	return rs
 }
 
-// matches is the rules that cover a resource, by position in the rule set.
-type matches struct {
-	rules []int
-	named bool // one of them spells out the resource's name
+// paths returns the rules' patterns as an adapter's requests see them.
+func (rs *ruleSet) paths(prefix string, ignoreCase bool) *pattern.Paths {
+	index, _ := rs.indexes.LoadOrStore(indexKey{prefix, ignoreCase}, sync.OnceValue(func() *pattern.Paths {
+		return rs.patterns.Paths(prefix, ignoreCase)
+	}))
+	return index.(func() *pattern.Paths)()
 }
 
-func (rs *ruleSet) match(buf []int, resource string) matches {
-	name := pattern.ParseName(resource)
-	found := rs.index.Match(buf, name)
-	m := matches{rules: found[:0]}
-	for _, i := range found {
-		if d := rs.defs[i]; !d.excepts(name) {
-			m.rules = append(m.rules, i)
-			m.named = m.named || d.pattern.Names(name)
-		}
+// matches is the rules that cover a resource's name.
+type matches struct {
+	members []member
+	named   bool // one of them spells out the name
+}
+
+func (rs *ruleSet) match(resource string) (m matches) {
+	var buf [usualRules]int
+	for _, i := range rs.patterns.Match(buf[:0], rs.patterns.Name(resource)) {
+		m.members = append(m.members, member{rule: int32(i)})
+		m.named = m.named || pattern.Spells(rs.defs[i].Resource, resource)
 	}
 	return m
 }
 
-func (rs *ruleSet) pick(m matches) []*definition {
-	defs := make([]*definition, len(m.rules))
-	for i, at := range m.rules {
-		defs[i] = rs.defs[at]
-	}
-	return defs
+func (rs *ruleSet) covers(d *definition, resource string) bool {
+	return slices.ContainsFunc(rs.match(resource).members, func(m member) bool { return rs.defs[m.rule] == d })
 }
 
-// planned reports whether p was made from exactly these rules.
-func (rs *ruleSet) planned(p *plan, m matches) bool {
-	return slices.EqualFunc(p.defs, m.rules, func(d *definition, at int) bool { return d == rs.defs[at] })
+// excepts reports whether a rule leaves a resource alone by an exception.
+func (rs *ruleSet) excepts(d *definition, resource string) bool {
+	if len(d.Except) == 0 {
+		return false
+	}
+	i, ok := rs.position[d.live]
+	return ok && rs.patterns.Excepts(i, rs.patterns.Name(resource))
+}
+
+// planned reports whether a resource's own plan serves exactly these rules.
+func (rs *ruleSet) planned(own *plan, members []member) bool {
+	return slices.EqualFunc(own.defs, members, func(d *definition, m member) bool {
+		return d == rs.defs[m.rule] && m.keying == byResource && !m.ownPath
+	})
 }

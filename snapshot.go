@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/observe"
 )
 
@@ -34,58 +35,113 @@ type (
 func (g *Guard) Snapshot() Snapshot {
 	s := Snapshot{Time: time.Now(), Store: g.storeStatus(), DroppedEvents: g.events.Dropped()}
 	s.PublicParams, s.CPUQuota = slices.Clone(g.mask), g.cpuQuota
-	s.Warnings = g.warnings.All()
-	rs, plans, overflow := g.capture(&s)
+	rs, resources := g.capture(&s)
 	now := g.clock.Now()
-
-	totals := make(map[*liveRule]*Decisions, len(rs.defs))
 	for i, d := range rs.defs {
 		g.describe(&s.Rules[i], d, now)
-		totals[d.live] = &s.Rules[i].Decisions
 	}
-	s.Resources = make([]ResourceStats, 0, len(plans)+1)
-	for _, p := range append(plans, overflow) {
-		r := p.node.stats()
-		r.Rules = make([]ResourceRule, len(p.steps))
-		active := r.Passed+r.Refused.Total()+r.Abandoned > 0
-		for i := range p.steps {
-			passed := r.Passed
-			if p == overflow {
-				passed = 0 // its bindings count for themselves
-			}
-			p.steps[i].describe(&r.Rules[i], passed, now)
-			totals[p.steps[i].def.live].Add(r.Rules[i].Decisions)
-			active = active || r.Rules[i].Decisions != Decisions{}
+	s.Resources = make([]ResourceStats, 0, len(resources))
+	for _, c := range resources {
+		r, passed := c.node.stats()
+		r.Rules = make([]ResourceRule, len(c.rules))
+		for i, on := range c.rules {
+			r.Rules[i] = on.describe(passed-c.plannedAt, now)
+			s.Rules[rs.position[on.live]].Add(r.Rules[i].Decisions)
 		}
-		if p != overflow || active {
+		if c.node != g.overflow || r.Passed+r.Refused.Total()+r.Abandoned > 0 {
 			s.Resources = append(s.Resources, r)
 		}
 	}
+	s.Resources = append(s.Resources, g.untrackedBreakers(rs, now)...)
+	g.withdrawDisproved(s.Rules)
+	s.Warnings = g.warnings.All()
 	slices.SortStableFunc(s.Resources, func(a, b ResourceStats) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Sources, func(a, b SourceStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return s
 }
 
+// capturedResource and capturedRule are what Guard.mu guards of a resource's counts.
+type (
+	capturedResource struct {
+		node      *node
+		plannedAt uint64
+		rules     []capturedRule
+	}
+	capturedRule struct {
+		*binding
+		def     *definition
+		carried uint64
+		inPlan  bool
+		state   *state // nil if each call borrows one
+	}
+)
+
 // capture copies what the lock guards, and no more, as new resources wait for it.
-func (g *Guard) capture(s *Snapshot) (rs *ruleSet, plans []*plan, overflow *plan) {
+func (g *Guard) capture(s *Snapshot) (rs *ruleSet, resources []capturedResource) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	rs, overflow = g.rules.Load(), &plan{node: g.overflow}
+	rs = g.rules.Load()
 	s.Version, s.EvictedResources, s.Rules = rs.version, g.evictions, make([]RuleStats, len(rs.defs))
 	for _, source := range g.sources {
 		s.Sources = append(s.Sources, source.SourceStatus)
 	}
 	for i, d := range rs.defs {
 		s.Rules[i].Decisions = d.live.retired
-		if b := d.live.bindings[g.overflow]; b != nil {
-			overflow.steps = append(overflow.steps, step{binding: b, def: d, check: b.check})
+	}
+	resources = make([]capturedResource, 0, len(g.nodes)+1)
+	for _, n := range g.nodes {
+		resources = append(resources, n.capture(rs))
+	}
+	return rs, append(resources, g.overflow.capture(rs))
+}
+
+func (n *node) capture(rs *ruleSet) capturedResource {
+	c := capturedResource{n, n.plannedAt, make([]capturedRule, 0, len(n.bindings))}
+	add := func(b *binding, d *definition) {
+		r := capturedRule{binding: b, def: d, carried: b.carried, inPlan: b.byName && !d.Disabled}
+		if len(b.states) > 0 {
+			r.state = b.states[len(b.states)-1]
+		}
+		c.rules = append(c.rules, r)
+	}
+	if p := n.plan.Load(); p != nil {
+		for i := range p.steps {
+			add(p.steps[i].binding, p.steps[i].def)
 		}
 	}
-	plans = make([]*plan, len(g.nodes), len(g.nodes)+1)
-	for i, n := range g.nodes {
-		plans[i] = n.plan.Load()
+	for _, b := range n.bindings {
+		if !b.byName {
+			add(b, rs.defs[rs.position[b.live]])
+		}
 	}
-	return rs, plans, overflow
+	return c
+}
+
+// maxUntrackedBreakers bounds the resources that untrackedBreakers adds, as clients
+// choose their names.
+const maxUntrackedBreakers = 100
+
+// untrackedBreakers lists the breakers that are not closed, and that belong to a
+// request's path or to a resource past the cap.
+func (g *Guard) untrackedBreakers(rs *ruleSet, now int64) (resources []ResourceStats) {
+	for _, d := range rs.defs {
+		if !d.kind.NeedsOwnState || d.Disabled {
+			continue
+		}
+		for _, s := range d.live.states.spare() {
+			r := ResourceRule{Rule: d.id}
+			(*s.check.Load()).Report(&r, now)
+			if _, tracked := g.byName.Load(s.key); tracked || r.Breaker == nil || r.Breaker.State == breaker.Closed {
+				continue
+			}
+			if i := slices.IndexFunc(resources, func(r ResourceStats) bool { return r.Name == s.key }); i >= 0 {
+				resources[i].Rules = append(resources[i].Rules, r)
+			} else if len(resources) < maxUntrackedBreakers {
+				resources = append(resources, ResourceStats{Name: s.key, Rules: []ResourceRule{r}})
+			}
+		}
+	}
+	return resources
 }
 
 func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
@@ -97,6 +153,9 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 		r.Hotspot = d.live.limits.Stats(now)
 	}
 	if r.Hotspot != nil {
+		if r.Hotspot.Evicted > 0 {
+			g.warnOfKeyCap(d.id)
+		}
 		for i := range r.Hotspot.Hottest {
 			hot := &r.Hotspot.Hottest[i]
 			hot.Value = g.mask.Show(d.param, hot.Value)
@@ -104,14 +163,21 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 	}
 }
 
-func (s *step) describe(r *ResourceRule, passed uint64, now int64) {
-	r.Rule, r.Decisions = s.def.id, s.decisions(passed)
-	if s.check != nil {
-		s.check.Report(r, now)
+// describe takes the calls that have passed under the resource's own plan.
+func (c capturedRule) describe(planned uint64, now int64) ResourceRule {
+	r := ResourceRule{Rule: c.def.id, Decisions: c.counts()}
+	r.Passed += c.carried
+	if c.inPlan {
+		r.Passed += planned
 	}
+	if c.state != nil && c.def.limit == nil {
+		(*c.state.check.Load()).Report(&r, now)
+	}
+	return r
 }
 
-func (n *node) stats() ResourceStats {
+// stats also returns the calls that passed under the node's own plans.
+func (n *node) stats() (_ ResourceStats, passed uint64) {
 	refused := func(r Reason) uint64 { return n.refused[counterOf(r)].Load() }
 	r := ResourceStats{
 		Name:      n.name(),
@@ -122,12 +188,13 @@ func (n *node) stats() ResourceStats {
 			Overload: refused(ReasonOverload), Access: refused(ReasonAccess), Other: refused(ReasonCheck),
 		},
 	}
-	r.Passed = n.passed.Load() // after the calls that ended, so that it is never less
+	passed = n.passed.Load() // after the calls that ended, so that it is never less
+	r.Passed = passed + n.detoured.Load()
 	r.InFlight = int(r.Passed - r.Succeeded - r.Failed - r.Ignored)
 	r.Latency.Seconds = n.latency.Sum()
 	for below, count := range n.latency.Buckets {
 		r.Latency.Count += count
 		r.Latency.Buckets = append(r.Latency.Buckets, LatencyBucket{Below: below, Count: count})
 	}
-	return r
+	return r, passed
 }

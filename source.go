@@ -124,6 +124,7 @@ func (g *Guard) install(next sourceState) error {
 	}
 	rs := g.switchTo(next)
 	g.withdrawWarnings(old, rs)
+	g.lint(next.defs)
 	for _, d := range after {
 		g.updateLimit(d)
 	}
@@ -145,11 +146,15 @@ func (g *Guard) switchTo(next sourceState) *ruleSet {
 	for _, name := range slices.Sorted(maps.Keys(g.sources)) {
 		defs = append(defs, g.sources[name].defs...)
 	}
-	rs := g.newRuleSet(defs, g.rules.Load().version+1, now)
+	for _, d := range next.defs {
+		d.live.states.follow(d, now)
+	}
+	rs := newRuleSet(defs, g.rules.Load().version+1)
 	g.rules.Store(rs)
 	for _, n := range g.nodes {
 		g.rebind(n, rs, now)
 	}
+	g.overflow.unbindStale(rs, now)
 	g.trim(now)
 	return rs
 }
@@ -165,7 +170,7 @@ func (d *definition) continues(old *definition) bool {
 
 // start gives a definition fresh state.
 func (g *Guard) start(d *definition) {
-	d.live = &liveRule{bindings: map[*node]*binding{}}
+	d.live = &liveRule{bindings: map[*node]*binding{}, states: stateTable{clock: &g.clock}}
 	switch {
 	case d.limit == nil:
 		d.engine = g.startEngine(d, nil)
@@ -182,18 +187,7 @@ func (g *Guard) startEngine(d *definition, previous check.Engine) check.Engine {
 
 // updateLimit brings the state that d inherited up to date with it.
 func (g *Guard) updateLimit(d *definition) {
-	limiters := func() (all []limit.Limiter) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if d.live.shared != nil {
-			return []limit.Limiter{d.live.shared}
-		}
-		for _, b := range d.live.bindings {
-			all = append(all, b.limiter)
-		}
-		return all
-	}
-	d.live.limits.Update(d.limit, limiters, g.clock.Now())
+	d.live.limits.Update(d.limit, d.live.states.limiters, g.clock.Now())
 }
 
 // stop ends the goroutines of a rule. Calls in flight can still exit.
@@ -207,16 +201,3 @@ func (d *definition) stop() {
 
 // Version counts the changes to the guard's rules, from any source.
 func (g *Guard) Version() uint64 { return g.rules.Load().version }
-
-// Patterns returns the resource of each rule that is not disabled, and its
-// exceptions.
-func (g *Guard) Patterns() []string {
-	var patterns []string
-	for _, d := range g.rules.Load().defs {
-		if !d.Disabled {
-			patterns = append(append(patterns, d.Resource), d.Except...)
-		}
-	}
-	slices.Sort(patterns)
-	return slices.Compact(patterns)
-}

@@ -3,11 +3,23 @@ package weir
 import (
 	"log/slog"
 
+	"github.com/weir-go/weir/internal/lint"
 	"github.com/weir-go/weir/observe"
 )
 
 // Warning is a set-up that cannot do what it seems to.
 type Warning = observe.Warning
+
+// The codes of the guard's own warnings, beside those of package lint.
+const (
+	warnMissingParam = lint.MissingParam
+	warnHiddenMux    = "hidden-mux"
+	warnNoRoute      = "no-route"
+	warnMetTwice     = "met-twice"
+	warnResourceCap  = "resource-cap"
+	warnStateCap     = "state-cap"
+	warnKeyCap       = "key-cap"
+)
 
 // Warn reports a set-up that cannot work, as an adapter may find. The warning goes
 // to the log, and shows in [Snapshot], the metrics and the dashboard. One that names
@@ -32,4 +44,20 @@ func (g *Guard) Warn(w Warning) {
 // withdrawWarnings drops those about the rules that a change replaced.
 func (g *Guard) withdrawWarnings(old, current *ruleSet) {
 	g.warnings.Withdraw(func(w Warning) bool { return old.byID[w.Rule] != nil && old.byID[w.Rule] != current.byID[w.Rule] })
+}
+
+func (g *Guard) lint(defs []*definition) {
+	for _, d := range defs {
+		if w, found := lint.Patterns(d.plain); found {
+			g.Warn(w)
+		}
+	}
+}
+
+func (g *Guard) warnOfKeyCap(rule string) {
+	g.Warn(Warning{
+		Code: warnKeyCap, Rule: rule,
+		Problem: "a hotspot rule is at its cap on keys, and has forgotten some that had not recovered",
+		Fix:     "raise MaxKeys, or shorten the rule's period",
+	})
 }

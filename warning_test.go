@@ -46,3 +46,23 @@ func TestWarningsAreBounded(t *testing.T) {
 	assert.Len(t, g.Snapshot().Warnings, 100)
 	assert.Zero(t, testing.AllocsPerRun(10, func() { g.Warn(weir.Warning{Code: "one"}) }))
 }
+
+func TestAParamThatSomeCallHasGivesNoWarning(t *testing.T) {
+	guarded(t, func(t *testing.T, g subject) {
+		g.passes(1, "seen", user("u"))
+		g.passes(200, "seen")
+		assert.Empty(t, g.Snapshot().Warnings)
+		g.passes(10, "late")
+		require.Len(t, g.Snapshot().Warnings, 1)
+		assert.Contains(t, g.Snapshot().Warnings[0].Problem, `"user"`)
+		g.passes(1, "late", user("u"))
+		assert.Empty(t, g.Snapshot().Warnings)
+	}, weir.Hotspot("seen", "user").TokenBucket(1, day), weir.Hotspot("late", "user").TokenBucket(1, day))
+}
+
+func TestAPatternThatCannotMatchIsReportedWhenItLoads(t *testing.T) {
+	guarded(t, func(t *testing.T, g subject) {
+		require.Len(t, g.Snapshot().Warnings, 1)
+		assert.Equal(t, "write the method in upper case", g.Snapshot().Warnings[0].Fix)
+	}, weir.Flow("post /login").TokenBucket(1, day))
+}

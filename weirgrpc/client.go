@@ -20,12 +20,12 @@ import (
 // one call. A refused call is not sent. Its error has the code of [Status], and
 // matches [weir.ErrBlocked].
 func UnaryClientInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryClientInterceptor {
-	i := newInterceptor(guard, outgoingMetadata, opts)
+	i := newClientInterceptor(guard, opts)
 	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, callOpts ...grpc.CallOption) error {
 		if i.exempts(method) {
 			return invoke(ctx, method, request, reply, conn, callOpts...)
 		}
-		entry, resource, err := i.enter(ctx, Call{method, request})
+		entry, resource, err := i.enter(ctx, Call{method, request}, nil)
 		if err != nil {
 			return statusError(err)
 		}
@@ -41,12 +41,12 @@ func UnaryClientInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryClientI
 // when gRPC frees the stream: it is read to its end, it fails, its context ends,
 // or the connection is closed.
 func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClientInterceptor {
-	i := newInterceptor(guard, outgoingMetadata, opts)
+	i := newClientInterceptor(guard, opts)
 	return func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, callOpts ...grpc.CallOption) (grpc.ClientStream, error) {
 		if i.exempts(method) {
 			return open(ctx, desc, conn, method, callOpts...)
 		}
-		entry, resource, err := i.enter(ctx, Call{Method: method})
+		entry, resource, err := i.enter(ctx, Call{Method: method}, nil)
 		if err != nil {
 			return nil, statusError(err)
 		}
@@ -70,6 +70,12 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 		}
 		return &clientStream{stream, end, !desc.ServerStreams}, nil
 	}
+}
+
+func newClientInterceptor(guard *weir.Guard, opts []Option) *interceptor {
+	i := newInterceptor(guard, outgoingMetadata, opts)
+	i.outbound = true
+	return i
 }
 
 // made returns what an outbound call's error means.

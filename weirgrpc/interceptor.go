@@ -3,7 +3,6 @@ package weirgrpc
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -11,7 +10,9 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/handles"
+	"github.com/weir-go/weir/internal/readahead"
 )
 
 // interceptor is what servers and clients have in common.
@@ -20,6 +21,7 @@ type interceptor struct {
 	resources *handles.Cache[*weir.Resource]
 	metadata  func(ctx context.Context, key string) []string
 	proxies   clientaddr.Proxies
+	outbound  bool
 	prefix    string
 	exempt    func(method string) bool
 	resource  func(context.Context, Call) string
@@ -33,6 +35,8 @@ type interceptor struct {
 type param struct {
 	name string
 	read func(context.Context, Call) string
+	// builtIn says that read is safe after the call has ended.
+	builtIn bool
 }
 
 func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []string, opts []Option) *interceptor {
@@ -46,7 +50,8 @@ func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []
 
 func (i *interceptor) exempts(method string) bool { return i.exempt != nil && i.exempt(method) }
 
-func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, *weir.Resource, error) {
+// enter keeps in memo what the program's functions have read, unless that is nil.
+func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Values) (weir.Entry, *weir.Resource, error) {
 	name := call.Method
 	if i.resource != nil {
 		name = cmp.Or(i.resource(ctx, call), name)
@@ -54,10 +59,13 @@ func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, *weir.R
 	resource := i.resources.Get(name)
 	var buf [4]weir.CallOption
 	opts := buf[:0]
+	if i.outbound {
+		opts = append(opts, weir.Outbound())
+	}
 	for _, wanted := range resource.Params() {
-		opts = append(opts, i.param(ctx, call, wanted))
+		opts = append(opts, i.param(ctx, call, wanted, memo))
 		if wanted == clientaddr.Param {
-			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam))
+			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam, memo))
 		}
 	}
 	if i.priority != nil {
@@ -70,15 +78,26 @@ func (i *interceptor) enter(ctx context.Context, call Call) (weir.Entry, *weir.R
 	return entry, resource, err
 }
 
-// param has no value if the call lacks it. The guard then seeks it in the context.
-func (i *interceptor) param(ctx context.Context, call Call, name string) weir.CallOption {
-	for _, p := range slices.Backward(i.params) {
-		if p.name == name {
-			return weir.Param(name, p.read(ctx, call))
+func (i *interceptor) findParam(name string) *param {
+	for at := len(i.params) - 1; at >= 0; at-- {
+		if i.params[at].name == name {
+			return &i.params[at]
 		}
 	}
+	return nil
+}
+
+// param has no value if the call lacks it. The guard then seeks it in the context.
+func (i *interceptor) param(ctx context.Context, call Call, name string, memo *readahead.Values) weir.CallOption {
+	if p := i.findParam(name); p != nil {
+		value := p.read(ctx, call)
+		if !p.builtIn && memo != nil {
+			memo.Add(name, value)
+		}
+		return weir.Param(name, value)
+	}
 	if from, key, _ := strings.Cut(name, ":"); strings.EqualFold(from, "header") {
-		return weir.ParamValues(name, i.metadata(ctx, key))
+		return weir.ParamValues(name, field.CanonicalValues(name, i.metadata(ctx, key)))
 	}
 	return weir.CallOption{}
 }

@@ -32,7 +32,7 @@ func WithPrefix(prefix string) Option { return func(i *interceptor) { i.prefix =
 
 // WithParam reads a param of your own when a rule asks for it. It may replace "ip".
 func WithParam(name string, value func(context.Context, Call) string) Option {
-	return func(i *interceptor) { i.params = append(i.params, param{name, value}) }
+	return func(i *interceptor) { i.params = append(i.params, param{name: name, read: value}) }
 }
 
 // WithPriority gives each call's priority. Do not take it from anything that a

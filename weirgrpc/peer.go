@@ -48,7 +48,7 @@ func (i *interceptor) addAddressParams() {
 		}
 		return claims
 	}
-	i.params = append(i.params, param{clientaddr.Param, client}, param{clientaddr.UnverifiedParam, unverified})
+	i.params = append(i.params, param{clientaddr.Param, client, true}, param{clientaddr.UnverifiedParam, unverified, true})
 }
 
 func incoming(ctx context.Context) clientaddr.Header {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/readahead"
 )
 
 // UnaryServerInterceptor guards a server's unary calls. The handler finds its
@@ -20,16 +21,18 @@ import (
 func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerInterceptor {
 	i := newServerInterceptor(guard, opts)
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		call := Call{info.FullMethod, request}
 		if i.exempts(info.FullMethod) {
-			return handler(handlerContext(ctx, weir.Entry{}), request)
+			return handler(i.handlerContext(ctx, weir.Entry{}, call, nil), request)
 		}
-		entry, resource, err := i.enter(ctx, Call{info.FullMethod, request})
+		var memo readahead.Values
+		entry, resource, err := i.enter(ctx, call, &memo)
 		if err != nil {
 			return nil, i.refuse(ctx, err)
 		}
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		response, err := handler(handlerContext(ctx, entry), request)
+		response, err := handler(i.handlerContext(ctx, entry, call, memo), request)
 		outcome, err = i.served(ctx, resource, err)
 		return response, err
 	}
@@ -40,18 +43,19 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 func StreamServerInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamServerInterceptor {
 	i := newServerInterceptor(guard, opts)
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-		ctx := stream.Context()
+		ctx, call := stream.Context(), Call{Method: info.FullMethod}
 		if i.exempts(info.FullMethod) {
-			return handler(server, &serverStream{stream, handlerContext(ctx, weir.Entry{})})
+			return handler(server, &serverStream{stream, i.handlerContext(ctx, weir.Entry{}, call, nil)})
 		}
-		entry, resource, err := i.enter(ctx, Call{Method: info.FullMethod})
+		var memo readahead.Values
+		entry, resource, err := i.enter(ctx, call, &memo)
 		if err != nil {
 			return i.refuse(ctx, err)
 		}
 		entry.LongLived()
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, handlerContext(ctx, entry)}))
+		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, i.handlerContext(ctx, entry, call, memo)}))
 		return err
 	}
 }
@@ -68,10 +72,6 @@ func newServerInterceptor(guard *weir.Guard, opts []Option) *interceptor {
 	i.addAddressParams()
 	i.overloaded = answerTo(&weir.BlockError{Reason: weir.ReasonOverload})
 	return i
-}
-
-func handlerContext(ctx context.Context, entry weir.Entry) context.Context {
-	return new(entry.ServerContext(ctx, clientDeadline))
 }
 
 // served returns what a handler's error means, and the error to send for it.

@@ -1,8 +1,8 @@
 // Package weirhttp guards net/http servers and clients.
 //
-// On a server the resource is the request's [http.ServeMux] pattern, such as
-// "GET /users/{id}". Rules may name these params, which are read only when a
-// rule asks for them:
+// On a server a rule holds against the request's method and path, and against its
+// route's name, such as the [http.ServeMux] pattern "GET /users/{id}". Rules may
+// name these params, which also reach every call made under the request:
 //
 //	ip            the peer's address, or the client's behind trusted proxies
 //	host          in lower case, without a port
@@ -12,11 +12,10 @@
 package weirhttp
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/readahead"
 )
 
 // Middleware guards each request with one call to the guard. It may wrap a
@@ -27,13 +26,15 @@ import (
 // finds its call with [weir.EntryFrom].
 func Middleware(guard *weir.Guard, opts ...Option) func(http.Handler) http.Handler {
 	cfg := newConfig(config{guard: guard, refuse: writeRefusal}, opts)
+	probe := new(muxProbe)
+	router := guard.Router(weir.RouterOptions{Prefix: cfg.prefix, IgnoreCase: cfg.ignoreCase, Serves: probe.serves})
 	return func(next http.Handler) http.Handler {
-		m := &middleware{config: cfg, next: next, mux: cfg.mux}
+		m := &middleware{config: cfg, router: router, probe: probe, next: next, mux: cfg.mux}
 		if mux, ok := next.(*http.ServeMux); ok && (m.mux == nil || m.mux == mux) {
 			m.mux, m.wrapsMux = mux, true
 		}
-		if m.mux == nil && m.resource == nil {
-			m.routes = &routeGuess{guard: guard, prefix: cfg.prefix}
+		if cfg.resource == nil && !cfg.ignoreCase {
+			probe.wrap(m.mux)
 		}
 		return m
 	}
@@ -41,84 +42,82 @@ func Middleware(guard *weir.Guard, opts ...Option) func(http.Handler) http.Handl
 
 type middleware struct {
 	*config
+	router   *weir.Router
+	probe    *muxProbe
 	next     http.Handler
 	mux      *http.ServeMux
 	wrapsMux bool // next is the mux
-	routes   *routeGuess
 }
 
 // exchange holds all that a guarded request needs on the heap, in one
 // allocation.
 type exchange struct {
 	writer
+	served  served
 	request http.Request
 }
 
+// admitted is a request that the guard has let in.
+type admitted struct {
+	weir.Request
+	entry weir.Entry
+	// direct is the route's handler, if the mux need not route the request again.
+	direct http.Handler
+	read   readahead.Values
+}
+
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var rt route
-	m.route(r, &rt)
-	var path weir.CallOption
-	if m.prefix == "" {
-		path = weir.AtPath(r.Method, r.URL.Path)
+	var a admitted
+	a.direct = m.describe(r, &a.Request)
+	param := func(name string) weir.CallOption {
+		if value, ok := m.readOnce(&a.read, r, name); ok {
+			return weir.Param(name, value)
+		}
+		return m.param(r, a.Route, name)
 	}
+	var buf [2]weir.CallOption
+	var err error
 	body := watchBody(r)
-	entry, err := m.enter(body.whileQueued(r.Context()), r, rt.name, path)
+	a.entry, err = m.router.Entry(body.whileQueued(r.Context()), &a.Request, param, m.appendOptions(buf[:0], r)...)
 	if err != nil {
 		refuse(w, r, err, m.refuse)
 		return
 	}
-	m.serve(w, r, &rt, entry, body)
+	m.serve(w, r, &a, body)
 }
 
 // serve is apart so that a refusal needs none of its stack.
-func (m *middleware) serve(w http.ResponseWriter, r *http.Request, rt *route, entry weir.Entry, body *requestBody) {
-	x := new(exchange)
+func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, body *requestBody) {
+	x, entry := new(exchange), a.entry
 	x.ctx = entry.ServerContext(r.Context(), nil)
-	x.request = *r.WithContext(&x.ctx)
+	x.ctx.SetParams(&x.served)
+	x.served.Context, x.served.config = &x.ctx, m.config
+	x.served.copyOf(r, &a.Request)
+	x.request = *r.WithContext(&x.served)
 	x.begin(w, &x.request, body)
 
 	returned := false
 	defer func() {
-		outcome := x.outcome(r, returned)
+		entry.End(x.outcome(r, returned))
 		if pattern := x.request.Pattern; pattern != r.Pattern {
-			if rt.guessed && pattern != rt.name && pattern != "" {
-				m.reroute(r, *rt, pattern, entry, outcome)
-			}
 			r.Pattern = pattern // as the mux would, for logging and tracing further out
 		}
-		entry.End(outcome)
 		// The server removes the temporary files of its own request only.
 		if form := x.request.MultipartForm; form != r.MultipartForm {
 			r.MultipartForm = form
 		}
 	}()
+	for _, name := range m.guard.NestedParams() {
+		m.readOnce(&a.read, &x.request, name)
+	}
+	x.served.read = a.read
 	if m.quotaHeaders {
 		x.sendQuotas(entry)
 	}
 	next := m.next
-	if rt.handler != nil {
-		next, x.request.Pattern = rt.handler, rt.name
+	if a.direct != nil {
+		next, x.request.Pattern = a.direct, a.Route
 	}
 	next.ServeHTTP(&x.writer, &x.request)
 	returned = true
-}
-
-// enter takes the route's name without its prefix.
-func (c *config) enter(ctx context.Context, r *http.Request, route string, path weir.CallOption) (weir.Entry, error) {
-	resource := c.resources.Get(route)
-	var buf [4]weir.CallOption
-	opts := append(buf[:0], path)
-	for _, name := range resource.Params() {
-		opts = append(opts, c.param(r, route, name))
-		if name == clientaddr.Param {
-			opts = append(opts, weir.Param(clientaddr.UnverifiedParam, c.unverifiedIPs(r)))
-		}
-	}
-	if c.priority != nil {
-		opts = append(opts, weir.AtPriority(c.priority(r)))
-	}
-	if c.cost != nil {
-		opts = append(opts, weir.Cost(c.cost(r)))
-	}
-	return resource.Entry(ctx, opts...)
 }

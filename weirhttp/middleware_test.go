@@ -93,22 +93,7 @@ func TestRouteIsTheResourceWhereverTheMiddlewareStands(t *testing.T) {
 	}
 }
 
-func TestAHiddenMuxIsLearned(t *testing.T) {
-	for name, mount := range map[string]func(http.Handler) http.Handler{
-		"outermost": func(h http.Handler) http.Handler { return h },
-		"mounted":   func(h http.Handler) http.Handler { return muxOf(h, "/") },
-	} {
-		guard := serverGuard(t, weir.Flow("/api/*").TokenBucket(2, time.Hour))
-		h := mount(weirhttp.Middleware(guard)(http.HandlerFunc(muxOf(hello, "GET /a/{x}", "GET /api/x/{y}", "/api/z", "/").ServeHTTP)))
-		statuses(h, "/", "/a/1", "/a/2", "/a/3")
-		assert.EqualValues(t, 3, guard.Snapshot().Resource("GET /a/{x}").Succeeded, name)
-		for _, target := range []string{"/api/x/1", "/api/z", "/api/only-the-catch-all"} {
-			assert.Equal(t, []int{200, 200, 429}, statuses(h, target, target, target), "%s %s", name, target)
-		}
-	}
-}
-
-func TestRulesHoldOnAMountedMuxThatCannotBeLearned(t *testing.T) {
+func TestRulesHoldOnAMountedMuxThatIsHidden(t *testing.T) {
 	guard := serverGuard(t, weir.Flow("GET /users/{id}").TokenBucket(1, time.Hour), weir.Flow("/files/").TokenBucket(1, time.Hour), weir.Flow("/files/a").Concurrency(9))
 	guarded := weirhttp.Middleware(guard)
 	h := muxOf(guarded(opaque(muxOf(hello, "GET /users/{id}"))), "/")
@@ -310,14 +295,6 @@ func TestAnOverloadRefusalIsAsShortAsCanBe(t *testing.T) {
 	}
 	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}}, ""}, answer(weir.ReasonOverload))
 	assert.Equal(t, []any{503, http.Header{"Retry-After": {"1"}, "Content-Type": {"text/plain"}}, "Service Unavailable\n"}, answer(weir.ReasonBreaker))
-}
-
-func TestAClientCannotTeachARoute(t *testing.T) {
-	guard := serverGuard(t)
-	h := weirhttp.Middleware(guard)(http.HandlerFunc(muxOf(hello, "/tree/{x}/").ServeHTTP))
-	serve(h, httptest.NewRequest(http.MethodConnect, "/tree/1", nil))
-	statuses(h, "/tree/1/")
-	assert.NotContains(t, fmt.Sprint(guard.Snapshot().Resources), "/tree/1/")
 }
 
 func TestPrefixedRulesHoldOnAHiddenMux(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/handles"
+	"github.com/weir-go/weir/internal/pattern"
 )
 
 // Option configures [Middleware] or [Transport]. The functions given to options
@@ -14,17 +15,19 @@ import (
 type Option func(*config)
 
 type config struct {
-	guard        *weir.Guard
-	resources    *handles.Cache[*weir.Resource]
-	mux          *http.ServeMux
-	resource     func(*http.Request) string
-	prefix       string
-	params       map[string]func(*http.Request) string
-	priority     func(*http.Request) weir.Priority
-	cost         func(*http.Request) int
-	refuse       func(http.ResponseWriter, *http.Request, *weir.BlockError)
-	quotaHeaders bool
-	proxies      clientaddr.Proxies
+	guard                *weir.Guard
+	resources            *handles.Cache[*weir.Resource]
+	templates            *handles.Cache[*pattern.Template]
+	noRoutes, ignoreCase bool
+	mux                  *http.ServeMux
+	resource             func(*http.Request) string
+	prefix               string
+	params               map[string]func(*http.Request) string
+	priority             func(*http.Request) weir.Priority
+	cost                 func(*http.Request) int
+	refuse               func(http.ResponseWriter, *http.Request, *weir.BlockError)
+	quotaHeaders         bool
+	proxies              clientaddr.Proxies
 }
 
 func newConfig(c config, opts []Option) *config {
@@ -32,14 +35,22 @@ func newConfig(c config, opts []Option) *config {
 		opt(&c)
 	}
 	c.resources = handles.New(c.guard.Resource, c.prefix)
+	c.templates = handles.New(pattern.ParseRoute, "")
 	return &c
 }
 
 // WithMux names the ServeMux that will serve the request, for a middleware that
-// has other middleware between it and the mux. Without it, such a middleware
-// learns each route from the first request that it serves. If the middleware
-// between copies the request, it knows only the routes that rules name.
+// has other middleware between it and the mux. Rules hold without it, but the routes
+// have no names: a rule with a "*" then has one limit for all of them, or a breaker
+// for each path.
 func WithMux(mux *http.ServeMux) Option { return func(c *config) { c.mux = mux } }
+
+// WithoutRoutes says that no router stands behind the middleware, as before a reverse
+// proxy. Rules then go by the request alone, and the guard does not warn of a hidden mux.
+func WithoutRoutes() Option { return func(c *config) { c.noRoutes = true } }
+
+// WithIgnoreCase matches the paths in rules in any case, for a server that does.
+func WithIgnoreCase() Option { return func(c *config) { c.ignoreCase = true } }
 
 // WithResource names each request's resource, for other routers. Return a route
 // pattern, not a path, so that the names are few. An empty name is [Unmatched].
@@ -53,6 +64,8 @@ func WithResource(name func(*http.Request) string) Option {
 func WithPrefix(prefix string) Option { return func(c *config) { c.prefix = prefix } }
 
 // WithParam reads a param of your own from the request, when a rule asks for it.
+// For a rule that is not on a route, which any handler's call may meet, that is on
+// every admitted request.
 func WithParam(name string, value func(*http.Request) string) Option {
 	return func(c *config) {
 		if c.params == nil {

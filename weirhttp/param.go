@@ -1,23 +1,28 @@
 package weirhttp
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/internal/readahead"
 )
 
-// param has no value if the request lacks it, or it is not an HTTP one.
+// param has no value if the request lacks it, and is the zero option if no request
+// on this route could have it.
 func (c *config) param(r *http.Request, route, name string) weir.CallOption {
 	if read := c.params[name]; read != nil {
 		return weir.Param(name, read(r))
 	}
 	switch name {
-	case "ip":
+	case clientaddr.Param:
 		return weir.Param(name, c.clientIP(r))
+	case clientaddr.UnverifiedParam:
+		return weir.Param(name, c.unverifiedIPs(r))
 	case "host":
 		return weir.Param(name, hostOf(r))
 	}
@@ -27,7 +32,7 @@ func (c *config) param(r *http.Request, route, name string) weir.CallOption {
 		if strings.EqualFold(key, "host") {
 			return weir.Param(name, hostOf(r)) // the server moves it out of the header
 		}
-		values = r.Header.Values(key)
+		values = field.CanonicalValues(name, r.Header.Values(key))
 	case "query":
 		values = r.URL.Query()[key]
 	case "cookie":
@@ -35,44 +40,54 @@ func (c *config) param(r *http.Request, route, name string) weir.CallOption {
 			values = append(values, cookie.Value)
 		}
 	case "path":
-		value := r.PathValue(key)
-		for template := range pattern.Templates(route) {
-			value = cmp.Or(value, pathValue(template, r.URL.EscapedPath(), key))
-		}
-		return weir.Param(name, value)
+		return c.pathParam(r, route, name, key)
+	default:
+		return weir.CallOption{}
 	}
 	return weir.ParamValues(name, values)
+}
+
+// pathParam reads a wildcard of the router's. ServeMux fills in PathValue only once
+// it is serving the request.
+func (c *config) pathParam(r *http.Request, route, name, key string) weir.CallOption {
+	if value := r.PathValue(key); value != "" {
+		return weir.Param(name, value)
+	}
+	if pattern.Wildcard(route, name) == "" {
+		return weir.CallOption{}
+	}
+	return weir.Param(name, c.templates.Get(route).Value(key, &pattern.Request{Path: r.URL.Path, RawPath: r.URL.RawPath}))
+}
+
+// readOnce reads a param that a copy of the request could not give: one of the
+// program's own, or a router's. It reports false for any other.
+func (c *config) readOnce(memo *readahead.Values, r *http.Request, name string) (value string, ok bool) {
+	if value, ok := memo.Get(name); ok {
+		return value, true
+	}
+	if read := c.params[name]; read != nil {
+		value, ok = read(r), true
+	} else if key, isPath := strings.CutPrefix(name, "path:"); isPath {
+		value = r.PathValue(key)
+		ok = value != ""
+	}
+	if ok {
+		memo.Add(name, value)
+	}
+	return value, ok
+}
+
+// appendOptions adds what the program's functions say of a request.
+func (c *config) appendOptions(opts []weir.CallOption, r *http.Request) []weir.CallOption {
+	if c.priority != nil {
+		opts = append(opts, weir.AtPriority(c.priority(r)))
+	}
+	if c.cost != nil {
+		opts = append(opts, weir.Cost(c.cost(r)))
+	}
+	return opts
 }
 
 func hostOf(r *http.Request) string { return hostname(&url.URL{Host: r.Host}) }
 
 func hostname(u *url.URL) string { return strings.ToLower(strings.TrimSuffix(u.Hostname(), ".")) }
-
-// pathValue finds a wildcard's value as ServeMux does, which fills in PathValue
-// only once it is serving the request.
-func pathValue(template, path, key string) string {
-	_, template, more := strings.Cut(template, "/")
-	path = strings.TrimPrefix(path, "/")
-	for more {
-		var wildcard string
-		wildcard, template, more = strings.Cut(template, "/")
-		segment, rest, _ := strings.Cut(path, "/")
-		if name, ok := strings.CutPrefix(wildcard, "{"); ok {
-			switch tail, _ := strings.CutPrefix(name, key); {
-			case len(tail) == len(name):
-			case tail == "}":
-				return unescape(segment)
-			case tail == "...}":
-				return unescape(path)
-			}
-		}
-		path = rest
-	}
-	return ""
-}
-
-// unescape cannot fail on a part of an EscapedPath.
-func unescape(s string) string {
-	value, _ := url.PathUnescape(s)
-	return value
-}

@@ -1,55 +1,70 @@
 package weirhttp
 
 import (
-	"context"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/rule"
 )
 
 // Unmatched is the resource of every request that matches no route.
-const Unmatched = "(unmatched)"
+const Unmatched = weir.UnmatchedResource
 
-type route struct {
-	name    string
-	guessed bool
-	known   int32 // the routes that had been learned by then
-	// handler is set when the mux need not route the request a second time.
-	handler http.Handler
+// describe fills in what rules see of a request. It returns the route's handler if
+// the mux need not route the request a second time.
+func (m *middleware) describe(r *http.Request, req *weir.Request) (direct http.Handler) {
+	direct = m.route(r, req) // first, as WithResource may run any code
+	req.Method, req.Path, req.RawPath = strings.ToUpper(r.Method), r.URL.Path, r.URL.RawPath
+	req.Preflight = r.Method == http.MethodOptions && r.Header["Origin"] != nil && r.Header["Access-Control-Request-Method"] != nil
+	if m.router.WantsHost() {
+		req.Host = hostOf(r)
+	}
+	outer := servedFrom(r.Context())
+	if outer != nil && outer.is(r) {
+		req.Passes = outer.passes
+	}
+	// A handler that makes requests of its own, as for a batch, may copy RequestURI.
+	if outer == nil || req.Passes > 0 {
+		req.Sent = sentPath(r)
+	}
+	return direct
 }
 
-func (m *middleware) route(r *http.Request, rt *route) {
+func (m *middleware) route(r *http.Request, req *weir.Request) (direct http.Handler) {
 	switch {
 	case m.resource != nil:
-		rt.name = m.resource(r)
-	case m.mux != nil:
-		var handler http.Handler
-		handler, rt.name = find(m.mux, r)
-		// Only the mux can set path values, clear an outer mux's, or refuse "*".
-		if m.wrapsMux && rt.name != "" && r.Pattern == "" && r.RequestURI != "*" && strings.IndexByte(rt.name, '{') < 0 {
-			rt.handler = handler
+		req.Route = m.resource(r)
+		if req.Route == "" {
+			req.Route, req.Routing = Unmatched, rule.Unrouted
+		} else if strings.Contains(req.Route, "/*") {
+			req.Routing = rule.Mounted // as chi, gin and echo write a subtree
 		}
-	case r.Pattern == "" || strings.HasSuffix(r.Pattern, "/") || strings.HasSuffix(r.Pattern, "...}"):
-		// No mux has routed the request, or one sent a whole tree here.
-		rt.guessed, rt.known = true, m.routes.known.Load()
-		rt.name = m.routes.guess(r, r.Pattern)
+		return nil
+	case m.mux != nil:
+		direct, req.Route = m.mux.Handler(r)
+		if req.Route == "" || isClientsOwn(r, req.Route) {
+			req.Route = Unmatched
+			return nil
+		}
+		m.probe.see(req.Route)
+		// Only the mux can set path values, clear an outer mux's, or refuse "*".
+		if !m.wrapsMux || r.Pattern != "" || r.RequestURI == "*" || strings.IndexByte(req.Route, '{') >= 0 {
+			direct = nil
+		}
+	case m.noRoutes:
+		req.Routing = rule.Unrouted
+	case r.Pattern == "":
+		req.Routing = rule.Hidden
 	default:
-		rt.name = r.Pattern
+		req.Route = r.Pattern
 	}
-	if rt.name == "" {
-		rt.name = Unmatched
+	if strings.HasSuffix(req.Route, "/") {
+		req.Routing = rule.Mounted
 	}
-}
-
-func find(mux *http.ServeMux, r *http.Request) (http.Handler, string) {
-	handler, pattern := mux.Handler(r)
-	if isClientsOwn(r, pattern) {
-		return handler, ""
-	}
-	return handler, pattern
+	return direct
 }
 
 // isClientsOwn spots a CONNECT that the mux redirects, for which it gives the
@@ -58,18 +73,21 @@ func isClientsOwn(r *http.Request, pattern string) bool {
 	return r.Method == http.MethodConnect && pattern == path.Clean("/"+r.URL.Path)+"/"
 }
 
-// reroute moves a request's charge to the route that the mux chose, if that has
-// only now become known. A route's limit then counts its first requests too.
-func (m *middleware) reroute(r *http.Request, rt route, pattern string, guessed weir.Entry, outcome weir.Outcome) {
-	if isClientsOwn(r, pattern) || !m.routes.learn(pattern, rt.known) || m.routes.guess(r, r.Pattern) != pattern {
-		return
+// sentPath returns the escaped path that the client sent, or "" if the URL still has it.
+func sentPath(r *http.Request) string {
+	sent, _, _ := strings.Cut(r.RequestURI, "?")
+	if sent == r.URL.Path || sent == r.URL.RawPath {
+		return ""
 	}
-	guessed.Settle(0)
-	guessed.End(weir.Ignored)
-	// The answer is written, so a rule must not make the call wait for long.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), 50*time.Millisecond)
-	defer cancel()
-	entry, _ := m.enter(ctx, r, pattern, weir.CallOption{}) // it is too late to refuse
-	entry.LongLived()                                       // it has no latency to count
-	entry.End(outcome)
+	if !strings.HasPrefix(sent, "/") {
+		target, err := url.ParseRequestURI(sent)
+		if err != nil {
+			return ""
+		}
+		sent = target.EscapedPath()
+	}
+	if sent == r.URL.EscapedPath() {
+		return ""
+	}
+	return sent
 }

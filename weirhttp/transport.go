@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/blame"
+	"github.com/weir-go/weir/internal/clientaddr"
 )
 
 // Transport guards each request that it sends through base, or through
@@ -45,7 +46,7 @@ type transport struct {
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	name := cmp.Or(t.resource(r), Unmatched)
-	entry, err := t.enter(r.Context(), r, name, weir.CallOption{})
+	entry, err := t.enter(r, name)
 	if err != nil {
 		if r.Body != nil {
 			r.Body.Close() // a RoundTripper must, even when it sends nothing
@@ -64,6 +65,19 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		entry = weir.Entry{}
 	}
 	return resp, err
+}
+
+func (t *transport) enter(r *http.Request, name string) (weir.Entry, error) {
+	resource := t.resources.Get(name)
+	var buf [4]weir.CallOption
+	opts := append(buf[:0], weir.Outbound())
+	for _, wanted := range resource.Params() {
+		// A proxy's request has the peer's RemoteAddr, but the middleware knows the client.
+		if wanted != clientaddr.Param || t.params[wanted] != nil || servedFrom(r.Context()) == nil {
+			opts = append(opts, t.param(r, name, wanted))
+		}
+	}
+	return resource.Entry(r.Context(), t.appendOptions(opts, r)...)
 }
 
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.

@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/lint"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
@@ -17,17 +19,24 @@ func checkCommand() command {
 		help: `
 Reads each rules file, in YAML or JSON, or standard input for "-". It prints the
 rules of a valid file in plain words. For any other it prints every fault with
-its line on standard error, and exits with status 1.`,
+its line on standard error, and exits with status 1.
+
+A valid rule that cannot do what it seems to gets a warning on standard error,
+with the fix. Under --strict that also gives status 1.`,
 		setup: func(flags *flag.FlagSet) action {
-			quiet := flags.Bool("quiet", false, "print faults only")
+			quiet := flags.Bool("quiet", false, "print faults and warnings only")
+			strict := flags.Bool("strict", false, "fail on a warning too")
 			return func(_ context.Context, con console, paths []string) error {
 				if len(paths) == 0 {
 					return usagef("no file given")
 				}
 				var failed error
 				for _, path := range paths {
-					if err := check(con, path, *quiet); err != nil {
+					warnings, err := check(con, path, *quiet)
+					if err != nil {
 						fmt.Fprintln(con.err, err)
+					}
+					if err != nil || *strict && warnings > 0 {
 						failed = errReported
 					}
 				}
@@ -37,15 +46,30 @@ its line on standard error, and exits with status 1.`,
 	}
 }
 
-func check(con console, path string, quiet bool) error {
+func check(con console, path string, quiet bool) (warnings int, err error) {
 	data, err := con.read(path, rulefile.MaxSize)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	rules, err := rulefile.ParseNamed(path, data)
-	if err != nil || quiet {
-		return err
+	if err != nil {
+		return 0, err
 	}
+	if !quiet {
+		err = describe(con, path, rules)
+	}
+	for r := range rules.All() {
+		for _, find := range []func(rule.Rule) (weir.Warning, bool){lint.Patterns, lint.Params} {
+			if w, found := find(r); found {
+				warnings++
+				fmt.Fprintf(con.err, "%s: warning: rule %q: %s: %s\n", path, w.Rule, w.Problem, w.Fix)
+			}
+		}
+	}
+	return warnings, err
+}
+
+func describe(con console, path string, rules weir.Rules) error {
 	out := bufio.NewWriter(con.out)
 	var kind rule.Kind
 	for _, d := range rulefile.Describe(rules) {

@@ -85,3 +85,13 @@ func TestImportPrintsWhatCheckReads(t *testing.T) {
 	assert.Equal(t, exitFailure, status)
 	assert.Empty(t, out, "an empty set of rules would be valid")
 }
+
+func TestCheckWarns(t *testing.T) {
+	odd := fileWith(t, `hotspot: [{resource: "post /login", param: ip, limit: 5, per: 1m}, {resource: /a, param: client_ip, limit: 5, per: 1m}]`)
+	status, _, errOut := runToEnd(t, "", "check", odd)
+	assert.Equal(t, exitOK, status)
+	assert.Contains(t, errOut, "write the method in upper case")
+	assert.Contains(t, errOut, `write "ip"`)
+	status, _, _ = runToEnd(t, "", "check", "--strict", odd)
+	assert.Equal(t, exitFailure, status)
+}

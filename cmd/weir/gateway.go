@@ -145,8 +145,8 @@ func (g *gatewayFlags) watch() (*rulefile.Watcher, error) {
 		if e.Source != source || e.Error != "" {
 			return
 		}
-		for _, advice := range cfg.Advise(cfg.Guard.Source(source).Rules()) {
-			cfg.Logger.Warn(advice.Problem, "rule", advice.Rule)
+		for _, advice := range gateway.Advise(cfg.Guard.Source(source).Rules()) {
+			cfg.Guard.Warn(advice)
 		}
 	}, weir.EventRules)
 	return rulefile.Watch(cfg.Guard, g.rules)

@@ -1,19 +1,26 @@
 package check
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/weir-go/weir/access"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/rule"
 )
 
 func accessKind() Kind {
-	return Kind{Name: rule.KindAccess, Reason: rule.ReasonAccess, Start: startAccess, OnPath: true}
+	return Kind{Name: rule.KindAccess, Reason: rule.ReasonAccess, Start: startAccess, Stateless: true}
 }
 
 func startAccess(plain rule.Rule, _ Engine, _ Env) Engine {
 	r := plain.(*access.Rule)
+	if field.HasScheme(r.Param) { // adapters give these in one spelling
+		r = new(*r)
+		r.Allow = slices.Concat(r.Allow, field.CanonicalValues(r.Param, r.Allow))
+		r.Deny = slices.Concat(r.Deny, field.CanonicalValues(r.Param, r.Deny))
+	}
 	return stateless{&accessList{param: r.Param, list: access.New(*r)}}
 }
 

@@ -21,7 +21,7 @@ func startAdaptive(plain rule.Rule, previous Engine, env Env) Engine {
 		if isRunning {
 			running.Close()
 		}
-		return stateless{disabled{}}
+		return stateless{Pass{}}
 	case isRunning:
 		running.shedder.Update(r)
 		return running
@@ -47,10 +47,6 @@ func (e adaptiveEngine) Report(to *observe.RuleStats) {
 }
 
 func (e adaptiveEngine) Close() { e.shedder.Close() }
-
-type disabled struct{ Base }
-
-func (disabled) Admit(*Call, *Ticket) Verdict { return Verdict{} }
 
 // Gate is an adaptive rule on one resource.
 type Gate struct {

@@ -33,12 +33,11 @@ type Kind struct {
 	// GoesStale says that an answer holds only for the moment. A call that waits for
 	// a limit is cancelled first, and admitted again afterwards.
 	GoesStale bool
-	// NeedsOwnState says that resources must not share a state, so the rule does not
-	// apply to those past the guard's cap.
+	// NeedsOwnState says that unknown routes, and resources past the guard's cap, must
+	// not share a state.
 	NeedsOwnState bool
-	// OnPath says that a rule on a route also holds against a request's path. Admit
-	// may then get no ticket.
-	OnPath bool
+	// Stateless says that one check serves every resource.
+	Stateless bool
 	// Order is the kind's place among the checks of a call. KindOf sets it.
 	Order int
 }
@@ -115,6 +114,11 @@ func (Base) LongLived(*Call, *Ticket)            {}
 func (Base) RefusesFor(int64) time.Duration      { return 0 }
 func (Base) Idle(int64) bool                     { return true }
 func (Base) Report(*observe.ResourceRule, int64) {}
+
+// Pass is a [Check] that admits every call.
+type Pass struct{ Base }
+
+func (Pass) Admit(*Call, *Ticket) Verdict { return Verdict{} }
 
 // stateless is an [Engine] whose one check serves every resource.
 type stateless struct{ check Check }

@@ -7,7 +7,7 @@ import (
 
 func customKind() Kind {
 	start := func(r rule.Rule, _ Engine, _ Env) Engine { return stateless{&customCheck{rule: r.(*Custom)}} }
-	return Kind{Name: rule.KindCheck, Reason: rule.ReasonCheck, Start: start}
+	return Kind{Name: rule.KindCheck, Reason: rule.ReasonCheck, Start: start, Stateless: true}
 }
 
 // Custom is a check of the program's own, as a [rule.Rule].

@@ -1,4 +1,16 @@
-// Package pattern matches resource names against the patterns of rules.
+// Package pattern decides which rules a call meets. It is the one matcher behind
+// the guard, the HTTP middleware, the router recipes and the gateway.
+//
+// A rule's pattern is read in two ways:
+//
+//   - As a name. "*" matches any text, and all else stands for itself. A route such
+//     as "GET /x" also answers to "/x". See [Set.Match].
+//   - As a [Template] of HTTP requests, "[METHOD ][HOST]/PATH", in which "{id}" is a
+//     segment. See [Paths.Match].
+//
+// A request meets a rule if either matches, and no exception does. Servers differ
+// on what an unusual path means, so a request has one or more readings, and meets
+// the rules of each. Whether it meets a rule depends on that rule alone.
 package pattern
 
 import (
@@ -6,148 +18,107 @@ import (
 	"strings"
 )
 
-// Name is a resource name, ready for matching.
-type Name struct {
-	full  string
-	route string // "/x" for "GET /x" and for "/x"; otherwise ""
-	also  string // the templates that it lists, without the outer brackets
+// Scope is what one rule covers.
+type Scope struct {
+	Resource string
+	Except   []string
 }
 
-// ParseName splits off an HTTP method, if the name has one.
-func ParseName(name string) Name {
-	own, also := cutTemplates(name)
-	n := parseRoute(own)
-	n.also = also
+// Set finds the scopes that cover a call. It is immutable, and its memory and the
+// time to build it are linear in the patterns' text. Make one with [NewSet].
+type Set struct {
+	patterns []entry // each text once
+	resource []int   // for each scope, its pattern
+	except   [][]int // for each scope, its exceptions' patterns
+	names    trie[int]
+}
+
+type entry struct {
+	text   string
+	scopes []int // that have it as their resource
+}
+
+// NewSet numbers the scopes from 0.
+func NewSet(scopes []Scope) *Set {
+	s := &Set{except: make([][]int, len(scopes))}
+	ids := make(map[string]int, len(scopes))
+	intern := func(text string) int {
+		id, known := ids[text]
+		if !known {
+			id = len(s.patterns)
+			ids[text], s.patterns = id, append(s.patterns, entry{text: text})
+			s.names.add(globTokens(text), id)
+		}
+		return id
+	}
+	for i, scope := range scopes {
+		id := intern(scope.Resource)
+		s.resource, s.patterns[id].scopes = append(s.resource, id), append(s.patterns[id].scopes, i)
+		for _, text := range scope.Except {
+			s.except[i] = append(s.except[i], intern(text))
+		}
+	}
+	return s
+}
+
+func globTokens(text string) []token {
+	var tokens []token
+	for i, part := range strings.Split(text, "*") {
+		if i > 0 {
+			tokens = append(tokens, token{kind: star})
+		}
+		if part != "" {
+			tokens = append(tokens, token{text: part})
+		}
+	}
+	return tokens
+}
+
+// Name is a resource's name, matched against one [Set]. The zero value is no name,
+// and matches nothing.
+type Name struct {
+	text     string
+	patterns []int
+}
+
+// usualMatches sizes the buffers that keep a match off the heap.
+const usualMatches = 16
+
+// Name matches a resource's name.
+func (s *Set) Name(name string) Name {
+	n := Name{text: name}
+	spellings := []string{name}
+	if bare := WithoutMethod(name); bare != name {
+		spellings = append(spellings, bare)
+	}
+	var buf [usualMatches]*trie[int]
+	for _, spelling := range spellings {
+		for _, node := range s.names.find(buf[:0], spelling) {
+			n.patterns = append(n.patterns, node.values...)
+		}
+	}
+	slices.Sort(n.patterns)
+	n.patterns = slices.Compact(n.patterns)
 	return n
 }
 
-// Request is [ParseName] for a request, whose path is only ever a path.
-func Request(method, path string) Name { return parseRoute(method + " " + path) }
-
-func parseRoute(name string) Name {
-	if strings.HasPrefix(name, "/") {
-		return Name{full: name, route: name}
-	}
-	if method, route, ok := strings.Cut(name, " "); ok && isMethod(method) {
-		// ServeMux allows any run of blanks after the method.
-		if route = strings.TrimLeft(route, " \t"); strings.HasPrefix(route, "/") {
-			return Name{full: name, route: route}
-		}
-	}
-	return Name{full: name}
-}
-
-// IsRoute reports whether the name is a path, with or without a method.
-func (n Name) IsRoute() bool { return n.route != "" }
-
-func isMethod(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool { return (r < 'A' || r > 'Z') && r != '-' })
-}
-
-// Pattern is a compiled pattern: its text, split at each "*". It is immutable.
-type Pattern []string
-
-// Compile never fails: every character but "*" stands for itself.
-func Compile(text string) Pattern { return strings.Split(text, "*") }
-
-// Match reports whether the name matches, without backtracking.
-func (p Pattern) Match(n Name) bool {
-	if n.also != "" && slices.Contains(n.templates(), strings.Join(p, "*")) {
-		return true
-	}
-	s := n.full
-	if strings.HasPrefix(p[0], "/") {
-		s = n.route
-	}
-	if len(p) == 1 {
-		return s == p[0]
-	}
-	s, ok := strings.CutPrefix(s, p[0])
-	for i := 1; ok && i < len(p)-1; i++ {
-		_, s, ok = strings.Cut(s, p[i])
-	}
-	return ok && strings.HasSuffix(s, p[len(p)-1])
-}
-
-// Names reports whether p spells out a name that it matches. A route does so
-// only under the standard methods, since a client can invent others without end.
-func (p Pattern) Names(n Name) bool {
-	if len(p) > 1 {
-		return false
-	}
-	if n.full == p[0] {
-		return true
-	}
-	return slices.Contains(Methods(), strings.TrimSuffix(n.full, p[0]))
-}
-
-// Methods returns what stands before a route under each standard HTTP method.
-func Methods() []string {
-	return []string{"GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ", "CONNECT ", "OPTIONS ", "TRACE "}
-}
-
-// Index finds the patterns that match a name by their literal prefixes, without
-// trying the rest. The zero value is empty. It is safe for concurrent reads.
-type Index struct {
-	patterns []Pattern
-	exact    map[string][]int
-	byPrefix map[string][]int
-	lengths  []int // of the keys of byPrefix, ascending
-}
-
-// Add appends a pattern. Patterns are numbered from 0.
-func (x *Index) Add(p Pattern) {
-	if x.exact == nil {
-		x.exact, x.byPrefix = map[string][]int{}, map[string][]int{}
-	}
-	into := x.exact
-	if len(p) > 1 {
-		into = x.byPrefix
-		if i, found := slices.BinarySearch(x.lengths, len(p[0])); !found {
-			x.lengths = slices.Insert(x.lengths, i, len(p[0]))
-		}
-	}
-	into[p[0]] = append(into[p[0]], len(x.patterns))
-	x.patterns = append(x.patterns, p)
-}
-
-// Match returns the numbers of the matching patterns, ascending, in buf if
-// they fit.
-func (x *Index) Match(buf []int, n Name) []int {
-	found := x.scan(buf[:0], n, n.full, 0)
-	if n.route != "" && n.route != n.full {
-		found = x.scan(found, n, n.route, 1)
-	}
-	for _, template := range n.templates() {
-		prefix, _, wild := strings.Cut(template, "*")
-		candidates := x.exact[prefix]
-		if wild {
-			candidates = x.byPrefix[prefix]
-		}
-		for _, i := range candidates {
-			if x.patterns[i].Match(n) && !slices.Contains(found, i) {
-				found = append(found, i)
+// Match appends the scopes that cover a name, in ascending order, to an empty slice.
+func (s *Set) Match(scopes []int, n Name) []int {
+	for _, id := range n.patterns {
+		for _, scope := range s.patterns[id].scopes {
+			if !s.Excepts(scope, n) {
+				scopes = append(scopes, scope)
 			}
 		}
 	}
-	slices.Sort(found)
-	return found
+	slices.Sort(scopes)
+	return scopes
 }
 
-func (x *Index) scan(found []int, n Name, s string, shortest int) []int {
-	found = append(found, x.exact[s]...)
-	for _, length := range x.lengths {
-		if length > len(s) {
-			break
-		}
-		if length < shortest {
-			continue
-		}
-		for _, i := range x.byPrefix[s[:length]] {
-			if x.patterns[i].Match(n) {
-				found = append(found, i)
-			}
-		}
-	}
-	return found
+// Excepts reports whether one of a scope's exceptions matches a name.
+func (s *Set) Excepts(scope int, n Name) bool {
+	return slices.ContainsFunc(s.except[scope], func(id int) bool { return slices.Contains(n.patterns, id) })
 }
+
+// IsWild reports whether a pattern can match many names.
+func IsWild(pattern string) bool { return strings.Contains(pattern, "*") }

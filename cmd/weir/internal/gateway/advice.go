@@ -1,42 +1,40 @@
 package gateway
 
 import (
+	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/lint"
+	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/rule"
 )
 
-// Advice is a valid rule that will not do what it says at a gateway.
-type Advice struct {
-	Rule, Problem string
-}
-
-// Advise lists such rules.
-func (c *Config) Advise(rules weir.Rules) []Advice {
-	var advice []Advice
-	httpParam := regexp.MustCompile(`^(ip|host|(?i:header|query|cookie|path):\S+|)$`)
-	routeStart := regexp.MustCompile(`^([/*]|[A-Z-]+(\*| [/*]))`)
-	notInPath := regexp.MustCompile(`%[[:xdigit:]]{2}|\?|//|/\.\.?(/|$)|/:\w`)
-	wildcard := regexp.MustCompile(wildcards)
-	check := func(id string, s rule.Scope, params ...string) {
-		add := func(wanted bool, problem string) {
-			if wanted && !s.Disabled {
-				advice = append(advice, Advice{id, problem})
-			}
-		}
-		_, path, _ := strings.Cut(wildcard.ReplaceAllString(s.Resource, ""), "/")
-		add(!routeStart.MatchString(s.Resource), `no request matches it: want a route such as "/api/*" or "POST /login"`)
-		add(notInPath.MatchString(s.Resource), "it will not match what it seems to: want a clean path with no query or percent-escapes, and {id} for :id")
-		add(c.IgnoreCase && path != strings.ToLower(path), "no request matches it under --ignore-case: want its path in lower case")
-		add(slices.ContainsFunc(params, func(param string) bool { return !httpParam.MatchString(param) }),
-			"no request has its param: want ip, host, header:NAME, query:NAME, cookie:NAME or path:NAME")
-	}
+// Advise lists the valid rules that only a program could make work, as a gateway has
+// no other resources than requests, no router and no params of its own.
+func Advise(rules weir.Rules) (advice []weir.Warning) {
+	routersWildcard := regexp.MustCompile(`/:\w|\{\w+:`)
 	for r := range rules.All() {
-		if r.Kind() != rule.KindBreaker || r.Common().Resource != Upstream {
-			check(r.ID(), *r.Common(), r.Params()...)
+		scope := r.Common()
+		if scope.Disabled || r.Kind() == rule.KindBreaker && scope.Resource == Upstream {
+			continue
+		}
+		warn := func(code, problem, fix string) {
+			advice = append(advice, weir.Warning{Code: code, Rule: r.ID(), Problem: problem, Fix: fix})
+		}
+		if pattern.ParseTemplate(scope.Resource) == nil || routersWildcard.MatchString(scope.Resource) {
+			warn(lint.NeverMatches, fmt.Sprintf("no request at a gateway matches %q", scope.Resource),
+				`write a path such as "/api/*", "POST /login" or "/users/{id}"`)
+		}
+		for _, name := range r.Params() {
+			switch {
+			case name != clientaddr.Param && !field.IsPartOfRequest(name):
+				warn(lint.MissingParam, fmt.Sprintf("no request at a gateway has the param %q", name), "write one of "+field.RequestParams)
+			case field.IsPathParam(name) && pattern.Wildcard(scope.Resource, name) == "":
+				warn(lint.MissingParam, fmt.Sprintf("%q has no wildcard for the param %q", scope.Resource, name), "put that name in braces in the rule's path")
+			}
 		}
 	}
 	return advice

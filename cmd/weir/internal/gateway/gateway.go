@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,7 +37,7 @@ type Config struct {
 	TrustedProxies []netip.Prefix
 	// RewriteHost sends the upstream its own name, and not the client's Host.
 	RewriteHost bool
-	// IgnoreCase matches rules against the path in lower case.
+	// IgnoreCase matches the paths in rules in any case.
 	IgnoreCase bool
 	// QuotaHeaders puts the RateLimit headers on admitted responses too.
 	QuotaHeaders bool
@@ -50,12 +48,11 @@ type Config struct {
 type Gateway struct {
 	cfg      Config
 	upstream *upstream
-	guard    func(http.Handler) http.Handler
 	guarded  http.Handler
 	proxy    http.Handler
 
-	rebuild sync.Mutex
-	routes  atomic.Pointer[routes]
+	following sync.Mutex
+	version   atomic.Pointer[uint64] // of the rules that the upstream has followed
 }
 
 // New returns a gateway that follows the changes to the guard's rules.
@@ -65,14 +62,17 @@ func New(cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	opts := []weirhttp.Option{
-		weirhttp.WithResource(func(r *http.Request) string { return r.Pattern }),
+		weirhttp.WithoutRoutes(),
 		weirhttp.WithTrustedProxies(cfg.TrustedProxies...),
+	}
+	if cfg.IgnoreCase {
+		opts = append(opts, weirhttp.WithIgnoreCase())
 	}
 	if cfg.QuotaHeaders {
 		opts = append(opts, weirhttp.WithQuotaHeaders())
 	}
-	g := &Gateway{cfg: cfg, upstream: up, guard: weirhttp.Middleware(cfg.Guard, opts...), proxy: newProxy(cfg, up)}
-	g.guarded = g.guard(g.proxy)
+	g := &Gateway{cfg: cfg, upstream: up, proxy: newProxy(cfg, up)}
+	g.guarded = weirhttp.Middleware(cfg.Guard, opts...)(http.HandlerFunc(g.forward))
 	return g, nil
 }
 
@@ -84,64 +84,30 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Bad Request: "+problem, http.StatusBadRequest)
 		return
 	}
-	r = withResolvedPath(r)
-	table, method := g.currentRoutes(), routeMethod(r.Method)
-	resources := func(path string) []string {
-		if g.cfg.IgnoreCase {
-			path = strings.ToLower(path)
-		}
-		return table.resources(method, path)
-	}
-	strict, loose, climbs := readings(r.URL)
-	names := resources(loose)
-	switch {
-	case climbs || strict != loose && !slices.Equal(names, resources(strict)):
-		// Servers differ on what such a path means, and here the rules would too.
-		g.through(names, http.HandlerFunc(refuseAmbiguous)).ServeHTTP(w, r)
-	case len(names) > 1:
-		g.through(names, g.proxy).ServeHTTP(w, r)
-	default:
-		r.Pattern = names[0]
-		g.guarded.ServeHTTP(w, r)
-	}
+	g.followRules()
+	g.guarded.ServeHTTP(w, withoutDotSegments(r))
 }
 
-// through guards a request as each of several resources in turn.
-func (g *Gateway) through(names []string, last http.Handler) http.Handler {
-	if len(names) == 0 {
-		return last
+// forward serves a request that the rules of all its readings have admitted.
+func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) {
+	if req := (pattern.Request{Path: r.URL.Path, RawPath: r.URL.RawPath}); !req.Unreadable() {
+		g.proxy.ServeHTTP(w, r)
+		return
 	}
-	next := g.guard(g.through(names[1:], last))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Pattern = names[0] // the middleware takes it for the resource
-		next.ServeHTTP(w, r)
-	})
-}
-
-func refuseAmbiguous(w http.ResponseWriter, r *http.Request) {
 	weir.EntryFrom(r.Context()).End(weir.Ignored)
 	http.Error(w, "Bad Request: servers read this path in different ways", http.StatusBadRequest)
 }
 
-func (g *Gateway) currentRoutes() *routes {
-	if t := g.routes.Load(); t != nil && t.version == g.cfg.Guard.Version() {
-		return t
+// followRules tells the upstream's breaker of each change to the rules.
+func (g *Gateway) followRules() {
+	followed := func(version uint64) bool { return g.version.Load() != nil && *g.version.Load() == version }
+	if followed(g.cfg.Guard.Version()) {
+		return
 	}
-	g.rebuild.Lock()
-	defer g.rebuild.Unlock()
-	version := g.cfg.Guard.Version()
-	if t := g.routes.Load(); t == nil || t.version != version {
+	g.following.Lock()
+	defer g.following.Unlock()
+	if version := g.cfg.Guard.Version(); !followed(version) {
 		g.upstream.follow(g.cfg)
-		g.routes.Store(newRoutes(version, g.cfg.Guard.Patterns()))
+		g.version.Store(&version)
 	}
-	return g.routes.Load()
-}
-
-// routeMethod returns a method that patterns can name. Some servers take "post"
-// for POST, and a route must hold under a method that a client made up.
-func routeMethod(method string) string {
-	if method = strings.ToUpper(method); pattern.ParseName(method + " /").IsRoute() {
-		return method
-	}
-	return "OTHER"
 }

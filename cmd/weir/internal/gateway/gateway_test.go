@@ -22,6 +22,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cmd/weir/internal/gateway"
+	"github.com/weir-go/weir/internal/testkit/routetest"
 )
 
 // rig is a gateway and its upstream, both on loopback.
@@ -161,7 +162,10 @@ func TestNoSpellingSlipsPastARule(t *testing.T) {
 
 func TestAmbiguousPathsAreRefused(t *testing.T) {
 	r := start(t, setup{}, daily("*", 0).Except("/public/*"))
-	for _, path := range []string{"/public%2Fx", `/public\x`, "/public;a/x", "/admin/..%2Fpublic/x", "/public/%00", "/public/%25252541"} {
+	for _, path := range []string{"/public%2Fx", `/public\x`, "/public;a/x", "/admin/..%2Fpublic/x"} {
+		assert.Equal(t, 429, r.status("GET "+path), "one reading of %s is not excepted", path)
+	}
+	for _, path := range []string{"/public/a/..%2Fx", "/public/a/..;/x", "/public/%00", "/public/%" + strings.Repeat("25", 40)} {
 		assert.Equal(t, 400, r.status("GET "+path), path)
 	}
 	for _, line := range []string{"GET *", "CONNECT shop.test:443", "GET http:public/x"} {
@@ -173,7 +177,7 @@ func TestAmbiguousPathsAreRefused(t *testing.T) {
 func TestUpstreamGetsThePathThatWasJudged(t *testing.T) {
 	r := start(t, setup{}, daily("/projects/*", 100))
 	for sent, want := range map[string]string{
-		"/a/../b//c/?q=%2F..": "/b/c/?q=%2F..", "/a/%2e%2e/b%20c": "/b%20c", "/..": "/", "http://shop.test": "/",
+		"/a/../b//c/?q=%2F..": "/b//c/?q=%2F..", "//a/b": "/a/b", "/thumb/https://a.example/b": "", "/a/%2e%2e/b%20c": "/b%20c", "/..": "/", "http://shop.test": "/",
 		"/projects/a%2Fb": "", "/go/https%3A%2F%2Fa.test": "", "/.well-known/x": "", "/a;v=1/b": "", "/100%25": "", "/a...b/": "",
 	} {
 		_, got := r.ask("GET " + sent)
@@ -271,17 +275,14 @@ func TestOnlyTrustedProxiesNameTheClient(t *testing.T) {
 func TestAdvice(t *testing.T) {
 	rules, err := weir.Collect(
 		daily("/fine/{ID}", 1), weir.Breaker(gateway.Upstream).ErrorCount(1), daily("off", 1).Disabled(),
-		daily("checkout", 1).Named("name"),
-		daily("GET /Admin", 1).Named("case"), weir.Access("*", "user").Deny("a").Named("param"))
+		daily("checkout", 1).Named("name"), weir.Access("/u/*", "path:id").Deny("a").Named("path"),
+		weir.Access("*", "user").Deny("a").Named("param"))
 	require.NoError(t, err)
-	advised := func(cfg gateway.Config) (names []string) {
-		for _, a := range cfg.Advise(rules) {
-			names = append(names, a.Rule)
-		}
-		return names
+	var names []string
+	for _, w := range gateway.Advise(rules) {
+		names = append(names, w.Rule)
 	}
-	assert.Equal(t, []string{"param", "name"}, advised(gateway.Config{}))
-	assert.Equal(t, []string{"param", "name", "case"}, advised(gateway.Config{IgnoreCase: true}))
+	assert.Equal(t, []string{"path", "param", "name"}, names)
 }
 
 func TestFinalSlashMeetsTheRulesOfBothReadings(t *testing.T) {
@@ -307,13 +308,44 @@ func TestPaddingCannotHideAParam(t *testing.T) {
 
 func TestAdviceOnRoutesThatNoRequestMatches(t *testing.T) {
 	for want, resources := range [][]string{
-		{"*", "*.json", "/a", "GET /a/*", "GET *", "P* /a", "* /a", "/100%", "/v1/a:cancel", "/.well-known/*"},
-		{"api/*", "get /a/*", "GET:/a/*", "GET  /a", "shop.test/*", "/my%20file", "/s?q=*", "/a//b", "/a/../b", "/users/:id"},
+		{"*", "*.json", "/a", "GET /a/*", "GET *", "P* /a", "* /a", "/100%", "/v1/a:cancel", "/.well-known/*", "GET  /a", "shop.test/*", "/my%20file"},
+		{"api/*", "checkout", "/users/:id", "/users/{id:[0-9]+}"},
 	} {
 		for _, resource := range resources {
 			rules, err := weir.Collect(daily(resource, 1))
 			require.NoError(t, err)
-			assert.Len(t, new(gateway.Config).Advise(rules), want, resource)
+			assert.Len(t, gateway.Advise(rules), want, resource)
 		}
 	}
+}
+
+func TestAnEscapedSlashIsForwardedAndMeetsTheRulesOfBothReadings(t *testing.T) {
+	for _, rule := range []weir.Rule{
+		weir.Hotspot("/projects/{id}", "path:id").SlidingLog(100, time.Hour).Override("group/app", 1), daily("/projects/group/*", 1),
+	} {
+		r := start(t, setup{}, rule)
+		_, got := r.ask("GET /projects/group%2Fapp")
+		assert.Equal(t, "/projects/group%2Fapp", got)
+		assert.Equal(t, 429, r.status("GET /projects/group%2fapp"))
+	}
+}
+
+func TestANarrowerRuleBringsNoFreshAllowance(t *testing.T) {
+	r := start(t, setup{}, daily("/api/*", 5))
+	assert.Equal(t, 5, r.passes(6, same("GET /api/search")))
+	require.NoError(t, r.guard.SetRules(daily("/api/*", 5), daily("/api/search", 1).Shadow()))
+	assert.Zero(t, r.passes(6, same("GET /api/search")))
+}
+
+func TestRequestsMeetTheRulesOfTheModel(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer upstream.Close()
+	target, err := url.Parse(upstream.URL)
+	require.NoError(t, err)
+	routetest.Run(t, routetest.Arrangement{Build: func(t *testing.T, guard *weir.Guard, _ []routetest.Route) http.Handler {
+		g, err := gateway.New(gateway.Config{Guard: guard, Upstream: target, Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		t.Cleanup(g.Close)
+		return g
+	}})
 }

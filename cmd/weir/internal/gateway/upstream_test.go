@@ -43,7 +43,7 @@ func TestDefaultBreakerLeavesABuggyRouteAlone(t *testing.T) {
 }
 
 func TestRulesReplaceTheDefaultBreaker(t *testing.T) {
-	for _, resource := range []string{gateway.Upstream, "*"} {
+	for _, resource := range []string{gateway.Upstream, "/{any...}"} {
 		r := start(t, setup{handler: answerAsAsked}, weir.Breaker(resource).ConsecutiveErrors(2).OpenFor(time.Hour))
 		assert.Equal(t, 500, r.status("GET /500"))
 		assert.Equal(t, 501, r.status("POST /501"))

@@ -1,0 +1,78 @@
+// Package lint finds the mistakes that a valid rule shows by itself.
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/observe"
+	"github.com/weir-go/weir/rule"
+)
+
+// The codes of its warnings.
+const (
+	NeverMatches = "never-matches"
+	MissingParam = "missing-param"
+)
+
+// Patterns reports a resource or an exception that cannot do what it seems to.
+func Patterns(r rule.Rule) (w observe.Warning, found bool) {
+	scope := r.Common()
+	if scope.Disabled {
+		return w, false
+	}
+	w = observe.Warning{Code: NeverMatches, Rule: r.ID()}
+	for _, text := range slices.Concat([]string{scope.Resource}, scope.Except) {
+		if w.Fix = pattern.Flaw(text); w.Fix != "" {
+			w.Problem = fmt.Sprintf("the pattern %q matches no ordinary request", text)
+			return w, true
+		}
+	}
+	if slices.Contains(scope.Except, "*") || slices.Contains(scope.Except, scope.Resource) {
+		w.Problem, w.Fix = fmt.Sprintf("an exception leaves nothing of %q", scope.Resource), "narrow the exception, or disable the rule"
+		return w, true
+	}
+	return w, false
+}
+
+// Params reports a param that looks like a slip. A program may yet supply it, so a
+// guard goes by the calls that it sees instead.
+func Params(r rule.Rule) (w observe.Warning, found bool) {
+	scope := r.Common()
+	if scope.Disabled {
+		return w, false
+	}
+	for _, name := range r.Params() {
+		if fix := mend(scope.Resource, name); fix != "" {
+			problem := fmt.Sprintf("no request to %q has the param %q, unless the program supplies it", scope.Resource, name)
+			return observe.Warning{Code: MissingParam, Rule: r.ID(), Problem: problem, Fix: fix}, true
+		}
+	}
+	return w, false
+}
+
+func mend(resource, param string) string {
+	lower := strings.ToLower(param)
+	part, name, hasPart := strings.Cut(param, ":")
+	write := func(right string) string { return fmt.Sprintf("write %q", right) }
+	switch {
+	case pattern.ParseTemplate(resource) == nil:
+	case field.IsPathParam(param):
+		if !pattern.IsWild(resource) && !strings.Contains(resource, "{"+name) && !strings.Contains(resource, "/:"+name) {
+			return fmt.Sprintf("put {%s} in the rule's path", name)
+		}
+	case field.IsPartOfRequest(param) || param == "ip":
+	case lower == "ip" || lower == "host":
+		return write(lower)
+	case slices.Contains([]string{"clientip", "remoteip", "remoteaddr", "sourceip", "ipaddress"}, strings.NewReplacer("_", "", "-", "").Replace(lower)):
+		return write("ip")
+	case hasPart && field.IsPartOfRequest(strings.TrimSuffix(part, "s")+":"+name):
+		return write(strings.TrimSuffix(part, "s") + ":" + name)
+	case strings.HasPrefix(lower, "x-") || lower == "authorization":
+		return write("header:" + param)
+	}
+	return ""
+}

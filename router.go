@@ -1,0 +1,155 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/handles"
+	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/rule"
+)
+
+// UnmatchedResource counts the requests that have no route, and that no rule's
+// pattern describes.
+const UnmatchedResource = "(unmatched)"
+
+// Request is what rules see of an HTTP request. It is plain data.
+type Request struct {
+	// Route is the router's name for the request, such as "GET /users/{id}", or "".
+	Route   string
+	Routing rule.Routing
+	Method  string
+	// Host is in lower case, without a port.
+	Host string
+	// Path and RawPath are those of a url.URL.
+	Path, RawPath string
+	// Sent is the escaped path that the client sent, if a handler has since stripped
+	// or rewritten it.
+	Sent string
+	// Preflight marks a CORS preflight, which a browser sends with no credentials.
+	// A hotspot rule whose param it lacks counts it by "ip".
+	Preflight bool
+	// Passes counts the [ServerContext]s around the call that serve this same request.
+	Passes int
+}
+
+// RouterOptions configures a [Router]. The zero value is ready.
+type RouterOptions struct {
+	// Prefix stands before each route, and only patterns that allow for it match.
+	Prefix string
+	// IgnoreCase matches paths in any case.
+	IgnoreCase bool
+	// Serves reports whether a route serves a path under a method, or under any if that
+	// is "". If it is set, the guard warns of each rule that no route can match.
+	Serves func(method, host, path string) bool
+}
+
+// Router is how an HTTP adapter enters a guard. It holds a request to the rules on
+// its route's name, and to those on its method and path. It is safe for concurrent
+// use, and its memory is linear in the rules. Get one from [Guard.Router].
+type Router struct {
+	guard  *Guard
+	opts   RouterOptions
+	routes *handles.Cache[*Resource]
+	index  atomic.Pointer[routerIndex]
+
+	firstHiddenPath atomic.Pointer[string]
+	warnedOfHidden  atomic.Bool
+}
+
+// routerIndex is a rule set as one router sees it.
+type routerIndex struct {
+	*ruleSet
+	paths *pattern.Paths
+}
+
+// Router returns a router for one adapter.
+func (g *Guard) Router(opts RouterOptions) *Router {
+	g.routers.add(opts.Prefix, 1)
+	return g.newRouter(opts)
+}
+
+func (g *Guard) newRouter(opts RouterOptions) *Router {
+	return &Router{guard: g, opts: opts, routes: handles.New(g.Resource, opts.Prefix)}
+}
+
+func (r *Router) current() *routerIndex {
+	rs, old := r.guard.rules.Load(), r.index.Load()
+	if old != nil && old.ruleSet == rs {
+		return old
+	}
+	index := &routerIndex{rs, rs.paths(r.opts.Prefix, r.opts.IgnoreCase)}
+	if r.index.CompareAndSwap(old, index) {
+		r.warnOfUnservedRules(index)
+	}
+	return index
+}
+
+// WantsHost reports whether a rule names a host, so that [Request.Host] is needed.
+func (r *Router) WantsHost() bool { return r.current().paths.HasHosts() }
+
+// These size the buffers that keep a request off the heap.
+const (
+	usualRules   = 8
+	usualOptions = 6
+)
+
+// Entry is [Guard.Entry] for a request. It calls param for each param that the
+// request's rules want, which returns the zero option for a name it does not know.
+func (r *Router) Entry(ctx context.Context, req *Request, param func(name string) CallOption, opts ...CallOption) (Entry, error) {
+	var hitsBuf [usualRules]pattern.Hit
+	var membersBuf [usualRules]member
+	var optsBuf [usualOptions]CallOption
+	for {
+		m := match{Request: req, routerIndex: r.current(), router: r}
+		home, resource, hits := m.find(hitsBuf[:0])
+		members := membersBuf[:0]
+		for i := range hits {
+			members = append(members, m.member(&hits[i], resource))
+		}
+		if req.Passes > 0 {
+			members = m.withoutRepeats(ctx, members, resource, param, opts)
+		}
+		p := r.guard.planOf(m.ruleSet, home, members, req.Preflight)
+		if p == nil {
+			continue
+		}
+		all := optsBuf[:0]
+		for _, name := range p.params {
+			all = append(all, param(name))
+			if name == clientaddr.Param {
+				all = append(all, param(clientaddr.UnverifiedParam))
+			}
+		}
+		all = append(all, opts...)
+		if p.hasOwnParams {
+			all = m.appendOwnParams(ctx, all, hits, p)
+		}
+		entry, err := r.guard.enter(ctx, nil, resource, &routed{p, req, r.opts.Prefix}, all)
+		if err == nil || !errors.Is(err, errStale) {
+			return entry, err
+		}
+	}
+}
+
+// routed is a request, and the plan that a router chose for it.
+type routed struct {
+	plan    *plan
+	request *Request
+	prefix  string
+}
+
+// enterAtPath serves a call that has [AtPath].
+func (g *Guard) enterAtPath(ctx context.Context, resource string, opts []CallOption) (Entry, error) {
+	req := Request{Route: resource}
+	opts = slices.DeleteFunc(slices.Clone(opts), func(o CallOption) bool {
+		if o.kind == optionPath {
+			req.Method, req.Path = o.name, o.value
+		}
+		return o.kind == optionPath
+	})
+	return g.pathRouter().Entry(ctx, &req, func(string) CallOption { return CallOption{} }, opts...)
+}

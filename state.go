@@ -1,0 +1,220 @@
+package weir
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/limit"
+	"github.com/weir-go/weir/rule"
+)
+
+const (
+	// A rule keeps at most so many states that no tracked resource holds.
+	maxSpareLimits = 10_000
+	maxSpareChecks = 10_000
+	// Up to this many of them stay even when idle, so that a breaker remembers successes.
+	keptIdle = 1024
+	// Each new one looks at this many others for some to drop.
+	sweepSteps = 4
+)
+
+// state is what one rule remembers under one key, such as a bucket or a breaker.
+// The key is a resource's name, a request's path, the rule's own pattern, or "" if
+// the rule is Shared.
+type state struct {
+	key     string
+	limiter limit.Limiter
+	quota   *quotaSource
+	check   atomic.Pointer[check.Check] // under the rule's latest version
+
+	holders atomic.Int32 // bindings and calls; negative once it is dropped
+	used    atomic.Bool  // since the sweep last came by
+	isSpare bool         // it is in stateTable.spares
+}
+
+// hold reports false if the state has been dropped.
+func (s *state) hold() bool {
+	for n := s.holders.Load(); n >= 0; n = s.holders.Load() {
+		if s.holders.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *state) release() { s.holders.Add(-1) }
+
+// idle reports whether a new state would serve as well.
+func (s *state) idle(now int64) bool {
+	if s.limiter != nil {
+		return s.limiter.Idle(now)
+	}
+	return (*s.check.Load()).Idle(now)
+}
+
+// stateTable holds one rule's states. A tracked resource holds its own for as long
+// as it lasts. The others are spare: a call borrows one, and the CLOCK algorithm
+// drops those that are idle. It is safe for concurrent use, and finding a state
+// takes no lock.
+type stateTable struct {
+	clock  *clock.Clock
+	byKey  sync.Map // of *state
+	forced forcedBreakers
+
+	mu     sync.Mutex  // taken after Guard.mu
+	def    *definition // the rule's latest version
+	spares []*state
+	hand   int
+}
+
+// stateKey bounds the memory of a key that a client may have made up.
+func stateKey(name string) string {
+	const kept = 64
+	if len(name) <= rule.MaxNameLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return strings.ToValidUTF8(name[:kept], "") + "…" + hex.EncodeToString(sum[:])
+}
+
+func (t *stateTable) find(key string) *state {
+	found, _ := t.byKey.Load(key)
+	s, _ := found.(*state)
+	return s
+}
+
+func (t *stateTable) all() iter.Seq[*state] {
+	return func(yield func(*state) bool) {
+		t.byKey.Range(func(_, s any) bool { return yield(s.(*state)) })
+	}
+}
+
+// keep holds a state for a binding, until letGo.
+func (t *stateTable) keep(key string, now int64) *state {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.holdOrMake(key, now)
+}
+
+// letGo leaves it to the sweep to drop a state, so that nothing used is forgotten.
+func (t *stateTable) letGo(s *state, now int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sweep(now)
+	t.addSpare(s)
+	s.release()
+}
+
+// borrow holds a state for a call, until its release. It returns nil if the state
+// is new and the table is full.
+func (t *stateTable) borrow(key string, now int64) *state {
+	if s := t.find(key); s != nil && s.hold() {
+		if !s.used.Load() {
+			s.used.Store(true)
+		}
+		return s
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.sweep(now)
+	if len(t.spares) >= t.def.maxSpares() && t.find(key) == nil {
+		return nil
+	}
+	s := t.holdOrMake(key, now)
+	t.addSpare(s)
+	return s
+}
+
+func (d *definition) maxSpares() int {
+	if d.limit != nil {
+		return maxSpareLimits
+	}
+	return maxSpareChecks
+}
+
+// holdOrMake needs t.mu, under which no state in byKey is a dropped one.
+func (t *stateTable) holdOrMake(key string, now int64) *state {
+	s := t.find(key)
+	if s != nil {
+		s.holders.Add(1)
+		return s
+	}
+	s = &state{key: strings.Clone(key)}
+	s.holders.Store(1)
+	if t.def.limit != nil {
+		s.limiter = t.def.live.limits.Limiter(s.key)
+		s.quota = newQuotaSource(s.limiter, t.clock)
+	} else {
+		s.check.Store(new(t.def.engine.Bind(s.key, nil, now)))
+		t.forced.applyTo(s, t.def.Resource, now)
+	}
+	t.byKey.Store(s.key, s)
+	return s
+}
+
+func (t *stateTable) addSpare(s *state) {
+	if !s.isSpare {
+		s.isSpare, t.spares = true, append(t.spares, s)
+	}
+}
+
+// sweep needs t.mu.
+func (t *stateTable) sweep(now int64) {
+	for range sweepSteps {
+		if len(t.spares) <= keptIdle {
+			return
+		}
+		t.hand = (t.hand + 1) % len(t.spares)
+		s := t.spares[t.hand]
+		if s.used.Swap(false) || !s.holders.CompareAndSwap(0, -1) {
+			continue
+		}
+		// Only now is it sure that no call charges the state unseen.
+		if !s.idle(now) {
+			s.holders.Store(0)
+			continue
+		}
+		t.byKey.Delete(s.key)
+		last := len(t.spares) - 1
+		t.spares[t.hand], t.spares[last] = t.spares[last], nil
+		t.spares = t.spares[:last]
+	}
+}
+
+// follow moves the states to a new version of their rule.
+func (t *stateTable) follow(d *definition, now int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.def == d {
+		return
+	}
+	t.def = d
+	if d.limit == nil {
+		for s := range t.all() {
+			s.check.Store(new(d.engine.Bind(s.key, *s.check.Load(), now)))
+		}
+	}
+}
+
+// limiters lists every limiter, those that are being made among them.
+func (t *stateTable) limiters() (all []limit.Limiter) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for s := range t.all() {
+		all = append(all, s.limiter)
+	}
+	return all
+}
+
+func (t *stateTable) spare() []*state {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.spares)
+}

@@ -1,0 +1,257 @@
+package weirhttp_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/memstore"
+	"github.com/weir-go/weir/weirhttp"
+)
+
+// ask sends requests such as "POST /login", and returns their statuses.
+func ask(h http.Handler, lines ...string) (codes []int) {
+	for _, line := range lines {
+		method, target, _ := strings.Cut(line, " ")
+		codes = append(codes, serve(h, httptest.NewRequest(method, target, nil)).Code)
+	}
+	return codes
+}
+
+func hourly(resource string, limit int) weir.FlowBuilder {
+	return weir.Flow(resource).SlidingLog(limit, time.Hour)
+}
+
+func warningCodes(guard *weir.Guard) (codes []string) {
+	for _, w := range guard.Snapshot().Warnings {
+		codes = append(codes, w.Code)
+	}
+	return codes
+}
+
+// arrangements serve each route under "/api" with a handler.
+var arrangements = map[string]func(g *weir.Guard, h http.Handler, routes ...string) http.Handler{
+	"flat": func(g *weir.Guard, h http.Handler, routes ...string) http.Handler {
+		return weirhttp.Middleware(g)(muxOf(h, routes...))
+	},
+	"hidden": func(g *weir.Guard, h http.Handler, routes ...string) http.Handler {
+		return weirhttp.Middleware(g)(opaque(muxOf(h, routes...)))
+	},
+	"nested": func(g *weir.Guard, h http.Handler, routes ...string) http.Handler {
+		return weirhttp.Middleware(g)(muxOf(muxOf(h, routes...), "/api/"))
+	},
+	"stripped": func(g *weir.Guard, h http.Handler, routes ...string) http.Handler {
+		inner := http.NewServeMux()
+		for _, route := range routes {
+			inner.Handle(strings.Replace(route, "/api", "", 1), h)
+		}
+		return muxOf(http.StripPrefix("/api", weirhttp.Middleware(g)(inner)), "/api/")
+	},
+}
+
+func TestALoginLimitHoldsAndCanBeReadAndReset(t *testing.T) {
+	for name, build := range arrangements {
+		for _, resource := range []string{"POST /api/login", "/api/login"} {
+			guard := serverGuard(t, weir.Hotspot(resource, "ip").Named("login").SlidingLog(2, time.Minute))
+			h, ip := build(guard, hello, "POST /api/login", "GET /api/other"), weir.Param("ip", "192.0.2.1")
+			for _, given := range []string{"", "/api/login", "POST /api/login"} {
+				assert.Equal(t, []int{200, 200, 429, 200}, ask(h, "POST /api/login", "POST /api/login", "POST /api/login", "GET /api/other"), name)
+				quota, err := guard.Usage(t.Context(), "login", given, ip)
+				require.NoError(t, err)
+				assert.EqualValues(t, 2, quota.Used, "%s %q", name, given)
+				require.NoError(t, guard.Reset(t.Context(), "login", given, ip))
+			}
+			assert.Empty(t, warningCodes(guard), name)
+		}
+	}
+}
+
+func TestARuleOnOnePathOfARouteHoldsForThatPathAlone(t *testing.T) {
+	h := weirhttp.Middleware(serverGuard(t, hourly("POST /c/users/records", 1)))(muxOf(hello, "POST /c/{collection}/records"))
+	assert.Equal(t, []int{200, 200, 429, 200}, ask(h, "POST /c/posts/records", "POST /c/users/records", "POST /c/users/records", "POST /c/posts/records"))
+}
+
+func TestWildcardsAndExceptionsHoldOnAHiddenMux(t *testing.T) {
+	guard := serverGuard(t, hourly("/v*/orders", 1), hourly("*", 3).Shared().Except("/health*"))
+	h := weirhttp.Middleware(guard)(opaque(muxOf(hello, "/v1/orders", "/healthz", "/a")))
+	assert.Equal(t, []int{200, 429, 200, 200, 429, 200}, statuses(h, "/v1/orders", "/v2/orders", "/a", "/a", "/a", "/healthz"))
+	assert.Equal(t, []string{"hidden-mux"}, warningCodes(guard))
+}
+
+func TestAWildcardHasAStateForEachRouteThatIsNamed(t *testing.T) {
+	for name, want := range map[string][]int{"flat": {200, 429, 200}, "stripped": {200, 429, 200}, "hidden": {200, 429, 429}, "nested": {200, 429, 429}} {
+		guard := serverGuard(t, hourly("/api/*", 1).Named("api"))
+		h := arrangements[name](guard, hello, "GET /api/a/{x}", "GET /api/b")
+		assert.Equal(t, want, statuses(h, "/api/a/1", "/api/a/2", "/api/b"), name)
+		if name != "stripped" { // there the route is "GET /a/{x}"
+			require.NoError(t, guard.Reset(t.Context(), "api", "/api/a/7"))
+			assert.Equal(t, []int{200}, statuses(h, "/api/a/1"), "%s: a path resets its route", name)
+		}
+	}
+}
+
+var failing = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	if strings.Contains(r.URL.Path, "broken") {
+		w.WriteHeader(http.StatusInternalServerError)
+	}
+})
+
+func TestOneRouteCannotOpenAWildcardBreakerForOthers(t *testing.T) {
+	for name, build := range arrangements {
+		guard := serverGuard(t, weir.Breaker("*").ConsecutiveErrors(2))
+		h := build(guard, failing, "GET /api/broken", "GET /api/healthz")
+		assert.Equal(t, []int{500, 500, 503, 200}, statuses(h, "/api/broken", "/api/broken", "/api/broken", "/api/healthz"), name)
+		var open []string
+		for _, r := range guard.Snapshot().Resources {
+			if b := r.Rules[0].Breaker; b != nil && b.State == breaker.Open {
+				open = append(open, strings.Replace(r.Name, "/api", "", 1))
+			}
+		}
+		assert.Equal(t, []string{"GET /broken"}, open, name)
+	}
+}
+
+func TestATemplateIsOneRouteToABreaker(t *testing.T) {
+	for name, build := range arrangements {
+		h := build(serverGuard(t, weir.Breaker("/api/broken/{id}").ConsecutiveErrors(2)), failing, "GET /api/broken/{n}")
+		assert.Equal(t, []int{500, 500, 503}, statuses(h, "/api/broken/1", "/api/broken/2", "/api/broken/3"), name)
+	}
+}
+
+func TestABreakerCanBeForcedBeforeItsRouteIsServed(t *testing.T) {
+	for name, build := range arrangements {
+		for _, resource := range []string{"/api/pay", "POST /api/pay", "/api/*", "*"} {
+			if name == "stripped" && strings.HasSuffix(resource, "*") {
+				continue // the route is "POST /pay"
+			}
+			guard := serverGuard(t, weir.Breaker(resource).ErrorCount(1))
+			h := build(guard, hello, "POST /api/pay", "POST /api/cart")
+			require.NoError(t, guard.ForceBreaker("/api/pay", breaker.ForcedOpen))
+			assert.Equal(t, []int{503, 200}, ask(h, "POST /api/pay", "POST /api/cart"), "%s %s", name, resource)
+			require.NoError(t, guard.ForceBreaker("/api/pay", breaker.Closed))
+			assert.Equal(t, []int{200}, ask(h, "POST /api/pay"), "%s %s", name, resource)
+		}
+	}
+}
+
+func TestAnInstanceThatHasNotServedARouteCanReadAndResetIt(t *testing.T) {
+	for name, build := range arrangements {
+		for _, resource := range []string{"/api/login", "/api/*"} {
+			if name == "stripped" && resource == "/api/*" {
+				continue
+			}
+			store, ip := memstore.New(), weir.Param("ip", "192.0.2.1")
+			var guards [2]*weir.Guard
+			for i := range guards {
+				var err error
+				guards[i], err = weir.New(weir.WithStore(store, cluster.WithTimeout(time.Minute)),
+					weir.WithRules(weir.Hotspot(resource, "ip").Named("login").SlidingLog(1, time.Hour).Cluster(cluster.Exact)))
+				require.NoError(t, err)
+				defer guards[i].Close()
+			}
+			h := build(guards[0], hello, "POST /api/login")
+			assert.Equal(t, []int{200}, ask(h, "POST /api/login"))
+			quota, err := guards[1].Usage(t.Context(), "login", "/api/login", ip)
+			require.NoError(t, err)
+			assert.EqualValues(t, 1, quota.Used, "%s %s", name, resource)
+			require.NoError(t, guards[1].Reset(t.Context(), "login", "/api/login", ip))
+			assert.Equal(t, []int{200, 429}, ask(h, "POST /api/login", "POST /api/login"), "%s %s", name, resource)
+		}
+	}
+}
+
+func TestAPrefixedPathHoldsUnderAnyMethod(t *testing.T) {
+	for _, next := range []http.Handler{muxOf(hello, "POST /api/x"), opaque(hello)} {
+		h := weirhttp.Middleware(serverGuard(t, hourly("edge:/api/*", 1), hourly("/api/*", 0)), weirhttp.WithPrefix("edge:"))(next)
+		assert.Equal(t, []int{200, 429}, ask(h, "POST /api/x", "POST /api/x"))
+	}
+}
+
+func TestEachRuleReadsItsOwnWildcard(t *testing.T) {
+	guard := serverGuard(t,
+		weir.Hotspot("/users/{id}/*", "path:id").TokenBucket(2, time.Hour),
+		weir.Hotspot("/users/{user}/posts/{id}", "path:id").TokenBucket(1, time.Hour),
+		weir.Access("/{id}/*", "path:id").Allow("users"))
+	h := weirhttp.Middleware(guard)(muxOf(hello, "/"))
+	assert.Equal(t, []int{200, 429, 200, 429, 403}, statuses(h, "/users/a/posts/1", "/users/b/posts/1", "/users/a/posts/2", "/users/a/posts/3", "/a/b"))
+}
+
+func TestIgnoreCase(t *testing.T) {
+	guard := serverGuard(t, weir.Access("/Users/{id}", "path:id").Deny("Bob"))
+	h := weirhttp.Middleware(guard, weirhttp.WithIgnoreCase())(hello)
+	assert.Equal(t, []int{403, 200}, statuses(h, "/USERS/Bob", "/users/bob"))
+}
+
+func TestASecondPassDoesNotWaitForItsOwnSlot(t *testing.T) {
+	guard := serverGuard(t, weir.Flow("/a").Concurrency(1), weir.Hotspot("/a", "ip").TokenBucket(2, time.Hour))
+	guarded := weirhttp.Middleware(guard)
+	assert.Equal(t, []int{200, 200, 429}, statuses(guarded(muxOf(guarded(hello), "/a")), "/a", "/a", "/a"))
+	assert.Equal(t, []string{"met-twice", "met-twice"}, warningCodes(guard))
+}
+
+func TestASecondPassThatKnowsMoreIsCharged(t *testing.T) {
+	guard := serverGuard(t, weir.Hotspot("/a", "tenant").TokenBucket(1, time.Hour).SkipMissing())
+	inner := weirhttp.Middleware(guard, weirhttp.WithParam("tenant", func(*http.Request) string { return "acme" }))
+	assert.Equal(t, []int{200, 429}, statuses(weirhttp.Middleware(guard)(muxOf(inner(hello), "/a")), "/a", "/a"))
+}
+
+func TestEachRequestOfABatchIsCharged(t *testing.T) {
+	mux := muxOf(hello, "/item")
+	h := weirhttp.Middleware(serverGuard(t, hourly("*", 3).Shared(), hourly("/batch", 1)))(mux)
+	mux.HandleFunc("/batch", func(w http.ResponseWriter, r *http.Request) {
+		for range 3 {
+			item := r.Clone(r.Context())
+			item.URL.Path = "/item"
+			fmt.Fprint(w, serve(h, item).Code, " ")
+		}
+	})
+	assert.Equal(t, "200 200 429 ", serve(h, httptest.NewRequest(http.MethodGet, "/batch", nil)).Body.String())
+}
+
+func TestARuleThatNoRouteServesIsReported(t *testing.T) {
+	guard := serverGuard(t, hourly("POST /logni", 1).Named("typo"), hourly("PUT /login", 1).Named("method"),
+		hourly("/login", 1), hourly("/users/{id}", 1), hourly("/shop.Orders/Create", 1), hourly("job", 1), hourly("/x/*", 1),
+		hourly("/wp-admin", 0), weir.Access("/secret", "ip").Deny("::1"))
+	statuses(weirhttp.Middleware(guard)(muxOf(hello, "POST /login", "GET /users/{name}")), "/")
+	var rules []string
+	for _, w := range guard.Snapshot().Warnings {
+		rules = append(rules, w.Code+" "+w.Rule)
+	}
+	assert.Equal(t, []string{"no-route typo", "no-route method"}, rules)
+}
+
+func TestRightSetUpsGiveNoWarning(t *testing.T) {
+	for name, build := range map[string]func(*weir.Guard) http.Handler{
+		"a mux": func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g)(muxOf(hello, "/login", "/a")) },
+		"hostful": func(g *weir.Guard) http.Handler {
+			return weirhttp.Middleware(g)(muxOf(hello, "example.com/login", "example.com/a"))
+		},
+		"routes":  func(g *weir.Guard) http.Handler { return muxOf(weirhttp.Middleware(g)(hello), "/login", "/a") },
+		"a proxy": func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g, weirhttp.WithoutRoutes())(hello) },
+		"two muxes": func(g *weir.Guard) http.Handler {
+			mux := muxOf(weirhttp.Middleware(g)(muxOf(hello, "/a")), "/a")
+			mux.Handle("/login", weirhttp.Middleware(g)(muxOf(hello, "/login")))
+			return mux
+		},
+		"two passes": func(g *weir.Guard) http.Handler {
+			return weirhttp.Middleware(g, weirhttp.WithPrefix("edge:"))(muxOf(weirhttp.Middleware(g)(hello), "/login", "/a"))
+		},
+	} {
+		guard := serverGuard(t, weir.Hotspot("/login", "ip").TokenBucket(5, time.Hour), weir.Breaker("/*").ErrorRatio(0.5),
+			weir.Hotspot("/*", "header:X-Api-Key").TokenBucket(1000, time.Hour).SkipMissing())
+		h := build(guard)
+		for range 100 {
+			statuses(h, "/a", "/login")
+		}
+		assert.Empty(t, guard.Snapshot().Warnings, name)
+	}
+}
