@@ -14,6 +14,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
+	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/internal/jsonhttp"
 )
 
@@ -27,6 +28,7 @@ const (
 type request struct {
 	*http.Request
 	role Role
+	by   audit.Signature
 }
 
 // methods is one path of the API. Each function returns what to encode.
@@ -41,6 +43,8 @@ func (s *site) api() map[string]methods {
 			http.MethodPut: s.replaceRule, http.MethodDelete: s.removeRule,
 		},
 		"rollback": {http.MethodGet: s.previewRollback, http.MethodPost: s.rollBack},
+		"revision": {http.MethodGet: s.readRevision},
+		"diff":     {http.MethodPost: s.previewFile},
 	}
 }
 
@@ -61,7 +65,10 @@ func (s *site) serveAPI(w http.ResponseWriter, r *http.Request, path methods) {
 			// A writer that has no deadlines leaves them to its server.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(requestTimeout))
 		}
-		if reply, err := serve(request{r.WithContext(ctx), role}); err != nil {
+		by := audit.Signature{Author: s.author(r), Note: r.URL.Query().Get("note")}
+		if err := by.Validate(); err != nil {
+			fail(w, err)
+		} else if reply, err := serve(request{r.WithContext(ctx), role, by}); err != nil {
 			fail(w, err)
 		} else {
 			jsonhttp.Write(w, http.StatusOK, reply)
@@ -87,10 +94,12 @@ func fail(w http.ResponseWriter, err error) {
 	case errors.Is(err, rulebook.ErrChanged), errors.Is(err, cluster.ErrConflict):
 		status = http.StatusConflict
 	}
+	already, _ := errors.AsType[rulebook.AlreadySaved](err)
 	jsonhttp.Write(w, status, struct {
-		Error  string          `json:"error"`
-		Faults rulebook.Faults `json:"faults,omitempty"`
-	}{err.Error(), faults})
+		Error   string          `json:"error"`
+		Faults  rulebook.Faults `json:"faults,omitempty"`
+		Already rulebook.Saved  `json:"already,omitzero"`
+	}{err.Error(), faults, already.Saved})
 }
 
 func (r request) query(name string) string { return r.URL.Query().Get(name) }

@@ -2,13 +2,14 @@ package dashboard
 
 import (
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
+	"github.com/weir-go/weir/internal/jsonhttp"
 	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir/rulefile"
 )
 
 // listed is a rule and where it comes from.
@@ -17,6 +18,25 @@ type listed struct {
 	source string
 	// nameOnly says that the rule's settings are not known here.
 	nameOnly bool
+	param    string
+}
+
+// reported lists a rule of which only a snapshot tells.
+func reported(r weir.RuleStats) listed {
+	scope := rule.Scope{Resource: r.Resource, Shadow: r.Shadow, Disabled: r.Disabled}
+	return listed{Entry: rulebook.Entry{Kind: r.Kind, ID: r.Name, Scope: scope}, source: r.Source, nameOnly: true, param: r.Param}
+}
+
+func (l listed) effect() string {
+	switch {
+	case l.Kind == rule.KindCheck:
+		return "a check in the program's own code."
+	case l.nameOnly && l.param != "":
+		return "by " + l.param + "."
+	case l.nameOnly:
+		return ""
+	}
+	return l.Effect()
 }
 
 func list(source string, entries []rulebook.Entry) []listed {
@@ -40,6 +60,7 @@ type ruleList struct {
 	Rules   []ruleRow `json:"rules"`
 	Total   int       `json:"total"`
 	Matched int       `json:"matched"`
+	Offset  int       `json:"offset"`
 	// Editable says that this request could change the rules of Source.
 	Editable bool               `json:"editable"`
 	Source   string             `json:"source"`
@@ -66,15 +87,14 @@ func (s *site) listRules(r request) (any, error) {
 	}
 	all, stats := append(list(s.source, page.Entries), s.others()...), s.board.Rules()
 	reply.Total, reply.Warning = len(all), s.warning(page, stats)
-	search := strings.ToLower(r.query("search"))
-	all = slices.DeleteFunc(all, func(l listed) bool {
-		return !strings.Contains(strings.ToLower(l.ID+"\n"+l.Resource+"\n"+string(l.Kind)), search)
-	})
-	reply.Matched, all = len(all), all[min(offset, len(all)):]
-	for _, l := range all[:min(limit, len(all))] {
-		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Decisions: stats[l.ID].Decisions}
-		if row.Name = l.ID; !l.nameOnly {
-			row.Effect, row.Tag = l.Effect(), l.Tag()
+	all = search(all, r.query("search"), s.mask)
+	reply.Matched = len(all)
+	all, reply.Offset = board.Page(all, offset, limit)
+	for _, l := range all {
+		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Effect: l.effect(), Decisions: stats[l.ID].Decisions}
+		row.Name = l.ID
+		if !l.nameOnly {
+			row.Tag = l.Tag()
 		}
 		reply.Rules = append(reply.Rules, row)
 	}
@@ -106,7 +126,7 @@ func (s *site) readRule(r request) (any, error) {
 			return l.Form(s.mask)
 		}
 	}
-	return nil, rulebook.ErrNoRule
+	return nil, rulebook.NoRule(name, page.Entries)
 }
 
 func (s *site) addRule(r request) (any, error) {
@@ -114,7 +134,7 @@ func (s *site) addRule(r request) (any, error) {
 	if err := r.decode(&form); err != nil {
 		return nil, err
 	}
-	return s.book.Add(r.Context(), form)
+	return s.book.Add(r.Context(), r.by, form)
 }
 
 func (s *site) replaceRule(r request) (any, error) {
@@ -122,22 +142,53 @@ func (s *site) replaceRule(r request) (any, error) {
 	if err := r.decode(&form); err != nil {
 		return nil, err
 	}
-	return s.book.Replace(r.Context(), r.query("name"), form)
+	return s.book.Replace(r.Context(), r.by, r.query("name"), form)
 }
 
 func (s *site) removeRule(r request) (any, error) {
-	return s.book.Remove(r.Context(), r.query("name"), r.query("tag"))
+	return s.book.Remove(r.Context(), r.by, r.query("name"), r.query("tag"))
 }
 
-func (s *site) previewRollback(r request) (any, error) {
+// revision returns the number of the revision that a request names.
+func (s *site) revision(r request) (int64, error) {
 	number, err := r.number("number", 0, math.MaxInt32)
+	if err == nil && (s.book == nil || number == 0) {
+		err = cluster.ErrNoRules
+	}
+	return int64(number), err
+}
+
+func (s *site) readRevision(r request) (any, error) {
+	number, err := s.revision(r)
 	if err != nil {
 		return nil, err
 	}
-	if s.book == nil || number == 0 {
-		return nil, cluster.ErrNoRules
+	return s.book.Changes(r.Context(), number)
+}
+
+func (s *site) previewRollback(r request) (any, error) {
+	number, err := s.revision(r)
+	if err != nil {
+		return nil, err
 	}
-	return s.book.Preview(r.Context(), int64(number))
+	old, err := s.book.Revision(r.Context(), number)
+	if err != nil {
+		return nil, err
+	}
+	return s.book.Preview(r.Context(), old)
+}
+
+// previewFile compares the current rules with the rules file in the body.
+func (s *site) previewFile(r request) (any, error) {
+	text, err := jsonhttp.Body(r.Request, rulefile.MaxSize)
+	if err != nil {
+		return nil, badRequest{err}
+	}
+	rules, err := rulefile.Parse(text)
+	if err != nil {
+		return nil, badRequest{err}
+	}
+	return s.book.Preview(r.Context(), rulebook.Entries(rules))
 }
 
 func (s *site) rollBack(r request) (any, error) {
@@ -148,5 +199,5 @@ func (s *site) rollBack(r request) (any, error) {
 	if err := r.decode(&to); err != nil {
 		return nil, err
 	}
-	return s.book.Rollback(r.Context(), to.Base, to.Number)
+	return s.book.Rollback(r.Context(), r.by, to.Base, to.Number)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
 	"github.com/weir-go/weir/internal/report"
+	"github.com/weir-go/weir/rule"
 )
 
 // Handler returns the dashboard of one process. It works under any path prefix,
@@ -57,12 +58,18 @@ func everyTick(done <-chan struct{}, sample func()) {
 	}
 }
 
-// sourcesOf lists a guard's rules, but for those from code if a book has them.
+// sourcesOf lists a guard's rules and checks, but for those from code if a book has them.
 func sourcesOf(guard *weir.Guard, skipCode bool) []listed {
 	var all []listed
-	for _, source := range guard.Snapshot().Sources {
+	snapshot := guard.Snapshot()
+	for _, source := range snapshot.Sources {
 		if source.Name != weir.CodeSource || !skipCode {
 			all = append(all, list(source.Name, rulebook.Entries(guard.Source(source.Name).Rules()))...)
+		}
+	}
+	for _, r := range snapshot.Rules {
+		if r.Kind == rule.KindCheck {
+			all = append(all, reported(r))
 		}
 	}
 	return all

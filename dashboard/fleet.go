@@ -14,7 +14,6 @@ import (
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
 	"github.com/weir-go/weir/fleetrules"
 	"github.com/weir-go/weir/internal/rulerestore"
-	"github.com/weir-go/weir/rule"
 )
 
 const (
@@ -81,8 +80,7 @@ func (f *fleet) reportedRules() []listed {
 	var all []listed
 	for _, r := range f.site.board.Rules() {
 		if r.Source != fleetrules.Source {
-			scope := rule.Scope{Resource: r.Resource, Shadow: r.Shadow, Disabled: r.Disabled}
-			all = append(all, listed{Entry: rulebook.Entry{Kind: r.Kind, ID: r.Name, Scope: scope}, source: r.Source, nameOnly: true})
+			all = append(all, reported(r))
 		}
 	}
 	slices.SortFunc(all, func(a, b listed) int { return cmp.Or(strings.Compare(a.source, b.source), strings.Compare(a.ID, b.ID)) })

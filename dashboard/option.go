@@ -22,12 +22,13 @@ type Option func(*config)
 type config struct {
 	title        string
 	access       func(*http.Request) Role
+	author       func(*http.Request) string
 	editable     bool
 	publicParams []string
 }
 
 func configure(title string, opts []Option) config {
-	c := config{title: title}
+	c := config{title: title, author: func(*http.Request) string { return "" }}
 	for _, opt := range opts {
 		opt(&c)
 	}
@@ -52,6 +53,13 @@ func WithEdits() Option { return func(c *config) { c.editable = true } }
 // must be safe for concurrent use.
 func WithAccess(role func(*http.Request) Role) Option {
 	return func(c *config) { c.access, c.editable = role, true }
+}
+
+// WithAuthor names who makes each request, for the history of edits and actions. A
+// name has at most [cluster.MaxAuthor] bytes. The function must be safe for
+// concurrent use.
+func WithAuthor(name func(*http.Request) string) Option {
+	return func(c *config) { c.author = name }
 }
 
 // WithTitle names the service or the fleet at the top of the page.

@@ -1,18 +1,19 @@
 // Says what needs attention, gravest first.
 
 import { $, h, show } from "./dom.js";
-import { causes, percent, plural, refused } from "./format.js";
+import { causes, percent, plural, sentence } from "./format.js";
 
 const most = 4;
 
 const some = (names) => (names.length > 2 ? `${names[0]} and others` : names.join(", "));
 
-function* alerts({ outage, breakers, shedding, instances, now, fleet, resources, warnings }) {
+function* alerts({ outage, breakers, shedding, instances, fleet, resources, warnings, troubled, unknown }) {
   if (outage) return yield ["bad", `Store is down: ${outage}`];
+  if (unknown) yield ["warn", sentence(unknown)];
   const live = instances.filter((instance) => instance.presence === "live");
   const cutOff = live.filter((instance) => instance.store && !instance.store.up);
   if (cutOff.length) yield ["bad", fleet ? `Store is down for ${plural(cutOff.length, "instance")}` : "Store is down"];
-  const open = new Set(breakers.rows.slice(0, Math.min(breakers.open, 3)).map((breaker) => breaker.resource));
+  const open = new Set(breakers.rows.filter((breaker) => breaker.refuses).map((breaker) => breaker.resource));
   if (breakers.open) yield ["bad", `${breakers.open > 1 ? plural(breakers.open, "breaker") : "Breaker"} open: ${some([...open])}`];
   const overload = shedding.find((shed) => !shed.resource);
   if (overload) yield ["bad", `Shedding: ${causes[overload.cause] ?? overload.cause}`];
@@ -22,8 +23,10 @@ function* alerts({ outage, breakers, shedding, instances, now, fleet, resources,
   if (failed) yield ["warn", `Rules from ${failed.name} not applied: ${failed.error}`];
   const late = instances.filter((instance) => instance.presence === "late");
   if (late.length) yield ["warn", `No report from ${some(late.map((instance) => instance.id))}`];
-  if (now.failed > 0.05 * now.passed) yield ["warn", `${percent(now.failed / now.passed)} of calls fail`];
-  if (refused(now) > now.passed / 4) yield ["warn", `${percent(refused(now) / (refused(now) + now.passed))} of calls refused`];
+  for (const [share, verb] of [["failed", "fail"], ["refused", "refused"]]) {
+    const [worst, ...others] = troubled[share];
+    if (worst) yield ["warn", `${worst.resource ? `${worst.resource}: ` : ""}${percent(worst.share)} of calls ${verb}${others.length ? `, and ${others.length} more` : ""}`];
+  }
   if (warnings.length) yield ["warn", `${plural(warnings.length, "warning")} about the set-up`];
   if (resources.omitted) yield ["plain", `${plural(resources.omitted, "quiet resource")} not counted`];
   if (!instances.length) yield ["plain", "Waiting for instances"];

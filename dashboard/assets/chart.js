@@ -19,13 +19,21 @@ export function chart(card, config) {
 
   let data;
   let plot;
+  // The pointer holds a place on the screen, and the keys hold a time.
   let pointer = null;
+  let held = null;
+
+  const cursorX = () => (held === null ? pointer : plot.x(held));
+
+  function nearest() {
+    const distance = (i) => Math.abs(plot.x(plot.points[i].time) - cursorX());
+    return plot.points.reduce((best, _, next) => (distance(next) < distance(best) ? next : best), 0);
+  }
 
   function cursor() {
     const { points, layers, box, step, rem, x, y } = plot;
-    const distance = (i) => Math.abs(x(points[i].time) - pointer);
-    const i = points.reduce((best, _, next) => (distance(next) < distance(best) ? next : best), 0);
-    tooltip.hidden = pointer === null || !points.length || distance(i) > rem + x(step) - x(0);
+    const i = nearest();
+    tooltip.hidden = cursorX() === null || !points.length || Math.abs(x(points[i].time) - cursorX()) > rem + x(step) - x(0);
     if (tooltip.hidden) return null;
     const point = points[i];
     const at = x(point.time);
@@ -47,7 +55,7 @@ export function chart(card, config) {
   }
 
   function point(x) {
-    pointer = x;
+    [pointer, held] = [x, null];
     draw();
   }
 
@@ -58,9 +66,10 @@ export function chart(card, config) {
   frame.addEventListener("blur", () => point(null));
   frame.addEventListener("keydown", (event) => {
     const steps = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!steps || !plot) return;
-    const { box, step, x } = plot;
-    point(Math.min(box.right, Math.max(box.left, (pointer ?? box.right) + steps * (x(step) - x(0)))));
+    if (!steps || !plot?.points.length) return;
+    const last = plot.points.length - 1;
+    held = plot.points[cursorX() === null ? last : Math.min(last, Math.max(0, nearest() + steps))].time;
+    draw();
   });
   new ResizeObserver(() => draw()).observe(frame);
   return draw;

@@ -1,62 +1,48 @@
 // The form that adds or edits one rule.
 
-import { call } from "./api.js";
-import { control } from "./control.js";
-import { open } from "./dialog.js";
+import { saveRules } from "./api.js";
+import { blameAll, control, readAll } from "./control.js";
+import { noteField, open } from "./dialog.js";
 import { $, h } from "./dom.js";
 import { kinds } from "./fields.js";
-
-const dialog = $("#editor");
+import { move, place } from "./place.js";
 
 // openEditor adds a rule unless it is given the name of one.
 export function openEditor({ kind, fields, tag }, name, { readOnly = false } = {}) {
   const holder = h("div", { class: "groups" });
+  const note = noteField();
+  const draft = new Map();
   let controls;
 
-  function build(values) {
-    const [main, more] = [kinds[kind].main, kinds[kind].more].map((group) => group.map((field) => control(field, values[field.name])));
+  function build() {
+    const [main, more] = [kinds[kind].main, kinds[kind].more].map((group) => group.map((field) => control(field, fields[field.name], draft)));
     const set = (group) => h("fieldset", { disabled: readOnly }, group.map((one) => one.element));
+    const used = more.some((one) => one.name in fields || draft.get(one.name));
     controls = [...main, ...more];
-    holder.replaceChildren(set(main), h("details", { open: more.some((one) => one.name in values) }, h("summary", null, "More settings"), set(more)));
+    holder.replaceChildren(set(main), h("details", { open: used }, h("summary", null, "More settings"), set(more)));
   }
 
-  function read() {
-    const values = {};
-    const faults = [];
-    for (const one of controls) {
-      try {
-        values[one.name] = one.read();
-      } catch (error) {
-        faults.push({ field: one.name, problem: error.message });
-      }
-    }
-    return { values, faults };
+  async function save() {
+    const saved = await saveRules(name ? "PUT" : "POST", "rule", { name, note: note.read() }, { kind, tag, fields: readAll(controls) });
+    // A name that is derived changes with the rule, and the filter would lose it.
+    if (place().search && saved.name !== name) move({ search: saved.name, offset: "" });
+    return saved.text;
   }
 
-  function save() {
-    const { values, faults } = read();
-    if (faults.length) throw Object.assign(new Error(), { faults });
-    return call(name ? "PUT" : "POST", "rule", { name }, { kind, tag, fields: values });
+  function explain(error) {
+    const text = blameAll(controls, error);
+    return error.status === 409 ? `${text}. Nothing was saved: cancel, and open it again to see their change` : text;
   }
 
-  function explain({ message, status, faults = [] }) {
-    for (const one of controls) one.blame(faults.filter((fault) => fault.field === one.name).map((fault) => fault.problem));
-    $("[aria-invalid]", dialog)?.focus();
-    if (status === 409) return `${message}. Nothing was saved: cancel, and open it again to see their change`;
-    if (!faults.length) return message;
-    return faults.filter((fault) => !controls.some((one) => one.name === fault.field)).map((fault) => `${fault.field} ${fault.problem}`.trim()).join("\n");
-  }
-
-  const picker = h("select", { name: "kind" }, Object.entries(kinds).map(([value, { label }]) => h("option", { value }, label)));
+  const picker = h("select", { name: "kind" }, Object.entries(kinds).map(([value, { label }]) => h("option", { value, selected: value === kind }, label)));
   picker.addEventListener("change", () => {
-    const { resource } = read().values;
     kind = picker.value;
-    build({ resource });
+    build();
   });
-  build(fields);
-  open(dialog, {
+  build();
+  open($("#editor"), {
     title: name ? `${readOnly ? "Rule" : "Edit"} ${name}` : "Add a rule",
-    body: [!name && h("label", { class: "field" }, h("span", null, "Kind"), picker), holder],
+    body: [!name && h("label", { class: "field" }, h("span", null, "Kind"), picker), holder, !readOnly && note.element],
     verb: "Save", tone: "primary", save: !readOnly && save, explain,
   });
 }

@@ -10,7 +10,7 @@ const card = $("#events");
 const wordings = {
   rules: ({ source, version, error }) =>
     (error ? ["warn", `Rules from ${source} not applied: ${error}`] : ["plain", `Rules from ${source} applied${version ? `, version ${version}` : ""}`]),
-  breaker: ({ resource, to }) => [to === "closed" ? "good" : to === "half-open" ? "warn" : "bad", `Breaker ${to}: ${resource}`],
+  breaker: ({ resource, to }) => [{ closed: "good", open: "bad", "forced-open": "bad" }[to] ?? "warn", `Breaker ${to}: ${resource}`],
   overload: ({ resource, active, cause }) => {
     const where = resource ? ` on ${resource}` : "";
     return active ? ["bad", `Shedding began${where}: ${causes[cause] ?? cause}`] : ["good", `Shedding ended${where}`];
@@ -21,15 +21,28 @@ const wordings = {
     [shadow ? "shadowed" : reasons.includes(reason) ? reason : "other", `${resource}: ${shadow ? "shadow " : ""}${reason}${key ? `, key ${key}` : ""}`],
 };
 
-// merge makes one line of what several instances said at about the same time.
+function wordsOf(event) {
+  const [tone, text] = wordings[event.kind]?.(event) ?? ["plain", event.kind];
+  return event.shadow && event.kind !== "refusal" ? ["shadowed", `${text} (shadow)`] : [tone, text];
+}
+
+const sameMoment = 2000;
+
+// merge makes one line of what several instances said at about the same time. A change
+// never joins a line above the instance's later ones, so each instance's stay in order.
 function merge(events) {
   const lines = [];
+  const lastLine = new Map();
   for (const event of events) {
-    const [tone, text] = wordings[event.kind]?.(event) ?? ["plain", event.kind];
+    const [tone, text] = wordsOf(event);
     const time = Date.parse(event.time);
-    const same = lines.findLast((line) => event.instance && !line.instances.has(undefined) && line.text === text && line.time - time < 2000);
-    if (same && (event.kind === "refusal" || !same.instances.has(event.instance))) same.instances.add(event.instance);
-    else lines.push({ tone, text, time, rule: event.rule, instances: new Set([event.instance]) });
+    const story = JSON.stringify([event.instance, event.kind, event.rule, event.resource]);
+    const after = event.kind === "refusal" ? -1 : (lastLine.get(story) ?? -1);
+    const fits = (line, i) => i > after && line.text === text && line.time - time < sameMoment && !line.instances.has(undefined);
+    let at = event.instance ? lines.findIndex(fits) : -1;
+    if (at < 0) at = lines.push({ tone, text, time, rule: event.rule, instances: new Set() }) - 1;
+    lines[at].instances.add(event.instance);
+    lastLine.set(story, at);
   }
   return lines;
 }
@@ -37,7 +50,7 @@ function merge(events) {
 export function showEvents(data) {
   const kind = place().events === "refusals" ? "refusals" : "changes";
   show($(".segments", card), choices("events", kind, { changes: "Changes", refusals: "Refusals" }));
-  show($(".body", card), rows(merge(data[kind]), ({ tone, text, time, rule, instances }) => {
+  show($(".body", card), rows(merge(data[kind]), ({ time, text }) => [time, text], ({ tone, text, time, rule, instances }) => {
     const where = instances.size > 1 ? `${instances.size} instances` : [...instances][0];
     return row(h("time", null, clock(time)), h("span", { class: `state ${tone}` }),
       h("span", { class: "text", title: rule }, `${text} `, data.fleet && h("small", null, where)));

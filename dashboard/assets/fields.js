@@ -13,16 +13,36 @@ function resolve(node) {
   return Object.assign({}, ...inherited, node);
 }
 
+// forms lists the ways in which a value may be written.
+function forms(node) {
+  const own = resolve(node);
+  return [own, ...(own.anyOf ?? own.oneOf ?? []).flatMap(forms)];
+}
+
 // A file may also quote a number, or leave text unquoted, so the first type is the one meant.
-const controls = { string: "text", integer: "number", number: "number", boolean: "flag", array: "list", object: "limits" };
+const typeOf = (node) => forms(node).flatMap((form) => form.type ?? [])[0];
+
+const listIn = (node) => forms(node).find((form) => [form.type].flat().includes("array"));
+
+const scalars = { string: "text", integer: "number", number: "number", boolean: "flag" };
+
+function controlOf(node) {
+  const type = typeOf(node);
+  if (type === "object") return listIn(resolve(node).additionalProperties) ? "lists" : "limits";
+  if (type === "array") return scalars[typeOf(listIn(node).items)] === "number" ? "numbers" : "list";
+  return type === "string" && listIn(node) ? "names" : scalars[type];
+}
+
+// A hint is the description's first sentence. The pointer shows the rest.
+const firstSentence = (text = "") => text.split(/(?<=\.) /)[0];
 
 function fieldOf(name, node) {
-  const { title, description, type, anyOf = [], examples, default: preset, "x-unset": unset } = resolve(node);
-  const field = { name, label: title ?? words(name), hint: description, example: preset ?? examples?.[0] };
-  const choices = anyOf.find((option) => option.enum)?.enum;
-  if (!choices) return { ...field, type: controls[[type].flat()[0]] };
+  const { title, description, examples, default: preset, "x-unset": unset = "None", "x-hint": hint = firstSentence(description) } = resolve(node);
+  const field = { name, label: title ?? words(name), hint, description, example: preset ?? examples?.[0] };
+  const choices = forms(node).find((form) => form.enum)?.enum;
+  if (!choices) return { ...field, type: controlOf(node) };
   const others = choices.filter((choice) => choice !== preset).map((choice) => [choice, words(choice)]);
-  return { ...field, type: "choice", options: Object.fromEntries([["", unset ?? words(preset)], ...others]) };
+  return { ...field, type: "choice", options: Object.fromEntries([["", preset ? words(preset) : unset], ...others]) };
 }
 
 function formOf({ title, items: { properties }, "x-main": main }) {
@@ -30,6 +50,6 @@ function formOf({ title, items: { properties }, "x-main": main }) {
   return { label: title, main: fields(main), more: fields(Object.keys(properties).filter((name) => !main.includes(name))) };
 }
 
-export const kinds = Object.fromEntries(
-  Object.entries(schema.properties).filter(([, list]) => list.items).map(([kind, list]) => [kind, formOf(list)]),
-);
+const names = new Set([...schema["x-main"], ...Object.keys(schema.properties).filter((name) => schema.properties[name].items)]);
+
+export const kinds = Object.fromEntries([...names].map((kind) => [kind, formOf(schema.properties[kind])]));

@@ -41,3 +41,9 @@ export const date = (time) => `${new Date(time).toLocaleDateString("en", { month
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const causes = { queue: "calls queue for the CPU", cpu: "the CPU is at its ceiling", concurrency: "calls queue inside it" };
+
+// abridge keeps both ends of a long name.
+export function abridge(text) {
+  const letters = [...text];
+  return letters.length > 100 ? `${letters.slice(0, 56).join("")}…${letters.slice(-40).join("")}` : text;
+}

@@ -1,33 +1,31 @@
-// Earlier revisions of the rules, and rolling back to one.
+// Earlier revisions of the rules: who made each, what it changed, and rolling back to one.
 
-import { call } from "./api.js";
-import { attempt, confirm } from "./dialog.js";
+import { call, saveRules } from "./api.js";
+import { attempt, confirm, open } from "./dialog.js";
+import { differencesOf } from "./differences.js";
 import { $, h, onAction, show } from "./dom.js";
 import { date, plural } from "./format.js";
-import { chip, row, rows } from "./widgets.js";
+import { button, chip, row, rows } from "./widgets.js";
 
 const card = $("#history");
 
-const difference = ({ name, from, to }) =>
-  h("div", null, h("small", null, name), from && h("del", { class: "notice bad" }, from), to && h("ins", { class: "notice good" }, to),
-    from === to && h("small", null, "They differ in values that these words leave out."));
-
 onAction(card, {
+  changes: attempt(async ({ number }) => {
+    const change = await call("GET", "revision", { number });
+    open($("#confirm"), { title: `What version ${number} changed`, body: change.count ? differencesOf(change) : h("p", null, "No rule.") });
+  }),
   rollback: attempt(async ({ number }) => {
-    const { base, differences, count } = await call("GET", "rollback", { number });
-    const more = count > differences.length && h("p", null, `And ${count - differences.length} more.`);
-    confirm(`Roll back to version ${number}?`,
-      [h("p", null, count ? `This changes ${plural(count, "rule")}.` : "Its rules are the same as the current ones."), differences.map(difference), more],
-      "Roll back", () => call("POST", "rollback", {}, { base, number: Number(number) }));
+    const preview = await call("GET", "rollback", { number });
+    const summary = preview.count ? `This changes ${plural(preview.count, "rule")}.` : "Its rules are the same as the current ones.";
+    confirm(`Roll back to version ${number}?`, [h("p", null, summary), differencesOf(preview)], "Roll back",
+      async (note) => (await saveRules("POST", "rollback", { note }, { base: preview.base, number: Number(number) })).text);
   }),
 });
 
 export function showHistory({ history, editable }) {
-  show($(".body", card), rows(history, (revision) => [
-    row(h("b", null, `v${revision.version.number}`), h("time", null, date(revision.saved)),
-      revision === history[0]
-        ? chip("good", "current")
-        : h("span", null, editable && h("button", { type: "button", "data-action": "rollback", "data-number": revision.version.number }, "Roll back"))),
-    h("p", null, revision.note),
+  show($(".body", card), rows(history, (revision) => revision.version.id, ({ version: { number }, saved, author, note }, i) => [
+    row(h("b", null, `v${number}`), h("time", null, date(saved)), h("small", null, author && `by ${author}`), i === 0 && chip("good", "current")),
+    h("p", null, note),
+    h("div", { class: "buttons" }, button("changes", "Changes", { number }), editable && i > 0 && button("rollback", "Roll back", { number })),
   ], "No edits yet."));
 }

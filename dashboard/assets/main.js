@@ -2,24 +2,29 @@
 
 import { call } from "./api.js";
 import { $, show } from "./dom.js";
-import { sentence } from "./format.js";
+import { age, sentence } from "./format.js";
 import { showHeader, showLink } from "./header.js";
 import { overviewQuery, showOverview } from "./overview.js";
 import { place } from "./place.js";
 import { rulesQuery, showRules } from "./rules.js";
 import { askToSignIn } from "./signin.js";
+import { showTiles } from "./tiles.js";
 
 const pollEvery = 1000;
 let timer;
 let latest = 0;
+// The last overview that was shown, and when it came.
+let shown;
 
 function reveal(view) {
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
 }
 
-function showTrouble(error) {
+function showTrouble(error, overview) {
   $("#offline").hidden = !error;
-  show($("#offline"), error && `${sentence(error.message)}. This page is out of date, and keeps trying.`);
+  const staleness = shown ? `is ${age((Date.now() - shown.at) / 1000)} out of date, and ` : "";
+  show($("#offline"), error && `${sentence(error.message)}. This page ${staleness}keeps trying.`);
+  if (!overview && shown) showTiles({ ...shown.overview, offline: true });
   document.body.classList.toggle("stale", !!error);
   showLink(!error);
 }
@@ -41,9 +46,10 @@ async function poll() {
     return askToSignIn();
   }
   timer = setTimeout(() => document.hidden || poll(), pollEvery);
-  showTrouble(error);
+  showTrouble(error, overview.value);
   if (overview.value) showHeader(view, overview.value);
   if (error) return;
+  shown = { overview: overview.value, at: Date.now() };
   reveal(view);
   if (view === "rules") showRules(rules.value, overview.value.fleet);
   else showOverview(overview.value);

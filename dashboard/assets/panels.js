@@ -23,22 +23,23 @@ function key({ rule, value, param, resource, calls, refused, shadow }, most) {
   ];
 }
 
-function breaker({ resource, state, calls, failures, slow, opened, instances, of }) {
+function breaker({ resource, state, calls, failures, slow, opened, instances, of, shadow }) {
   const facts = [
     calls > 0 && `${percent(failures / calls)} of ${plural(calls, "call")} failed`,
     slow > 0 && `${percent(slow / calls)} slow`,
     opened ? `opened ${plural(opened, "time")}` : "never opened",
   ];
   return [
-    row(resourceLink(resource), chip(breakerTones[state] ?? "plain", instances < of ? `${state} on ${instances} of ${of}` : state)),
+    row(resourceLink(resource), shadow && chip("plain", "shadow"),
+      chip((!shadow && breakerTones[state]) || "plain", instances < of ? `${state} on ${instances} of ${of}` : state)),
     h("small", null, facts.filter(Boolean).join(" · ")),
   ];
 }
 
 export function showPanels(data) {
   const [top] = data.refusing;
-  show($("#refusing .body"), rows(data.refusing, (rule) => refusing(rule, top.refused + top.shadowed), "No rule is refusing calls."));
-  show($("#keys .body"), rows(data.keys, (hot) => key(hot, data.keys[0].calls), "No hotspot rule has seen a key lately."));
+  show($("#refusing .body"), rows(data.refusing, ({ rule }) => rule, (rule) => refusing(rule, top.refused + top.shadowed), "No rule is refusing calls."));
+  show($("#keys .body"), rows(data.keys, ({ rule, value }) => [rule, value], (hot) => key(hot, data.keys[0].calls), "No hotspot rule has seen a key lately."));
   show($("#breakers .aside"), data.breakers.total > 0 && `${count(data.breakers.open)} of ${count(data.breakers.total)} open`);
-  show($("#breakers .body"), rows(data.breakers.rows, breaker, "No breaker has seen a call."));
+  show($("#breakers .body"), rows(data.breakers.rows, ({ rule, resource }) => [rule, resource], breaker, "No breaker has seen a call."));
 }

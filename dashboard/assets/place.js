@@ -1,10 +1,15 @@
 // What the page shows lives in the URL's fragment, so that a view can be shared.
 
-export const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+// A link can be mistyped. A value that fails its pattern counts as absent.
+const patterns = { span: /^(1|10)m$/, offset: /^\d{1,9}$/, sort: /^(name|calls|passed|refused|failed|p99|active)$/ };
+
+export const place = () =>
+  Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([name, value]) => !Object.hasOwn(patterns, name) || patterns[name].test(value)));
 
 // link returns the present place with some changes. An empty value removes one.
+// The fragment is never empty, as that would scroll to the top.
 export const link = (changes, from = place()) =>
-  `#${new URLSearchParams(Object.entries({ ...from, ...changes }).filter(([, value]) => value))}`;
+  `#${new URLSearchParams(Object.entries({ ...from, ...changes }).filter(([, value]) => value)).toString() || "all"}`;
 
 // move goes to a place without adding to the browser's history.
 export const move = (changes) => location.replace(link(changes));

@@ -23,7 +23,7 @@ const figure = (value, text, { tone, wide, title } = {}) =>
 
 function line({ name, now, trend, reason, in_flight: active, ...totals }, selected) {
   const failing = now.failed / now.passed;
-  return h("tr", { class: name === selected && "selected" },
+  return h("tr", { class: name === selected && "selected", "data-key": name },
     h("td", null, resourceLink(name)),
     h("td", { class: "wide" }, spark(trend, reason)),
     figure(now.passed, count(now.passed), { title: `${totals.passed.toLocaleString("en")} in all` }),
@@ -33,12 +33,13 @@ function line({ name, now, trend, reason, in_flight: active, ...totals }, select
     figure(active, count(active), { wide: true }));
 }
 
-export function showResources({ resources: { rows, matched, total } }) {
+export function showResources({ resources }) {
+  const { rows, total } = resources;
   const { sort = "calls", resource } = place();
   const heading = (key, label, classes) =>
     h("th", { class: classes, "aria-sort": key === sort && (key === "name" ? "ascending" : "descending") },
       h("a", { href: link({ sort: key, offset: "" }) }, label));
-  show($(".pager", card), pager(matched, total));
+  show($(".pager", card), pager(resources));
   show($(".body", card), rows.length
     ? table([
       heading("name", "Name"), heading("calls", "Last minute", "trend wide"), heading("passed", "Passed/s", "number"),

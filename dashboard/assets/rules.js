@@ -1,13 +1,13 @@
 // The list of rules, and what can be done to each.
 
-import { call } from "./api.js";
-import { attempt, confirm, saved } from "./dialog.js";
+import { call, saveRules } from "./api.js";
+import { attempt, confirm, done } from "./dialog.js";
 import { $, h, onAction, show } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { count, sentence } from "./format.js";
 import { showHistory } from "./history.js";
 import { bindSearch, place } from "./place.js";
-import { chip, empty, pager, pageSize, table } from "./widgets.js";
+import { button, chip, empty, pager, pageSize, table } from "./widgets.js";
 
 const card = $("#rule-list");
 bindSearch($("input", card));
@@ -17,13 +17,13 @@ $("#add-rule").addEventListener("click", () => openEditor({ kind: "flow", fields
 onAction(card, {
   edit: attempt(async ({ name }) => openEditor(await call("GET", "rule", { name }), name)),
   view: attempt(async ({ name }) => openEditor(await call("GET", "rule", { name }), name, { readOnly: true })),
-  toggle: attempt(async ({ name, tag }) => {
+  toggle: attempt(async ({ name, tag, disabled }) => {
     const { kind, fields } = await call("GET", "rule", { name });
-    saved(await call("PUT", "rule", { name }, { kind, tag, fields: { ...fields, disabled: !fields.disabled } }));
+    done((await saveRules("PUT", "rule", { name }, { kind, tag, fields: { ...fields, disabled: disabled === undefined } })).text);
   }),
   delete: ({ name, tag }) => confirm(
     "Delete this rule?", h("p", null, h("b", null, name), " stops at once. You can bring it back from the history."),
-    "Delete", () => call("DELETE", "rule", { name, tag })),
+    "Delete", async (note) => (await saveRules("DELETE", "rule", { name, tag, note })).text),
 });
 
 export function rulesQuery() {
@@ -32,9 +32,9 @@ export function rulesQuery() {
 }
 
 function line(rule, editable) {
-  const button = (action, label) => h("button", { type: "button", "data-action": action, "data-name": rule.name, "data-tag": rule.tag }, label);
+  const act = (action, label) => button(action, label, { name: rule.name, tag: rule.tag, disabled: rule.disabled });
   const figure = (n) => h("td", { class: `number wide ${n ? "" : "faint"}` }, n ? count(n) : "–");
-  return h("tr", { class: rule.disabled && "off" },
+  return h("tr", { class: rule.disabled && "off", "data-key": JSON.stringify([rule.source, rule.name]) },
     h("td", null, chip(rule.kind, rule.kind)),
     h("td", { class: "words" },
       h("b", null, rule.resource), rule.except && h("span", { class: "faint" }, ` except ${rule.except.join(", ")}`),
@@ -42,8 +42,8 @@ function line(rule, editable) {
       h("p", null, rule.effect), h("small", null, `${rule.name} · from ${rule.source}`)),
     figure(rule.passed), figure(rule.refused), figure(rule.shadowed),
     h("td", { class: "actions" }, editable
-      ? [button("edit", "Edit"), button("toggle", rule.disabled ? "Enable" : "Disable"), button("delete", "Delete")]
-      : rule.tag && button("view", "View")));
+      ? [act("edit", "Edit"), act("toggle", rule.disabled ? "Enable" : "Disable"), act("delete", "Delete")]
+      : rule.tag && act("view", "View")));
 }
 
 function footnote({ editable }, fleet) {
@@ -57,7 +57,7 @@ export function showRules(data, fleet) {
   $("#add-rule").hidden = !data.editable;
   $("#rules-warning").hidden = !data.warning;
   show($("#rules-warning"), data.warning && `${sentence(data.warning)}.`);
-  show($(".pager", card), pager(data.matched, data.total));
+  show($(".pager", card), pager(data));
   show($("footer", card), footnote(data, fleet));
   show($(".body", card), data.rules.length
     ? table([

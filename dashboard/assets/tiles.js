@@ -17,7 +17,8 @@ function cpuTile({ now, shedding }, live) {
   return tile("CPU", percent(now.cpu), "", shed ? `${whose}, shedding` : whose, shed ? "bad" : "");
 }
 
-function storeTile({ fleet, outage }, live) {
+function storeTile({ fleet, outage, offline }, live) {
+  if (offline) return tile("Store", "Unknown", "", "this page is offline", "plain");
   const stores = live.map((instance) => instance.store).filter(Boolean);
   if (!fleet && !stores.length) return tile("Store", "None", "", "limits are local", "plain");
   const down = stores.find((store) => !store.up);
@@ -38,6 +39,6 @@ export function showTiles(data) {
     ["Latency, p99", p99, unit, now.p99 ? `median ${latency(now.p50)}` : "no calls ended"],
   ];
   show($("#tiles"),
-    traffic.map((figures) => (data.outage ? tile(figures[0], "–", "", "unknown") : tile(...figures))),
+    traffic.map((figures) => (data.outage || data.unknown ? tile(figures[0], "–", "", "unknown") : tile(...figures))),
     cpuTile(data, live), storeTile(data, live));
 }

@@ -15,5 +15,5 @@ function warning({ code, rule, problem, fix, instances }, fleet) {
 
 export function showWarnings({ warnings, fleet }) {
   $("#warnings").hidden = !warnings.length;
-  show($("#warnings .body"), rows(warnings, (w) => warning(w, fleet), ""));
+  show($("#warnings .body"), rows(warnings, (w) => [w.code, w.rule], (w) => warning(w, fleet), ""));
 }

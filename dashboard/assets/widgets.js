@@ -1,7 +1,8 @@
 // Small parts that several panels use.
 
 import { h, svg } from "./dom.js";
-import { link, place } from "./place.js";
+import { abridge } from "./format.js";
+import { link } from "./place.js";
 
 export const pageSize = 50;
 
@@ -9,16 +10,24 @@ export const chip = (tone, text) => h("span", { class: `chip ${tone}` }, text);
 
 export const empty = (text) => h("p", { class: "empty" }, text);
 
-export const rows = (items, row, otherwise) =>
-  items.length ? h("ul", { class: "rows" }, items.map((item) => h("li", null, row(item)))) : empty(otherwise);
+// rows lists items, each under the identity that keyOf gives it.
+export const rows = (items, keyOf, row, otherwise) =>
+  items.length ? h("ul", { class: "rows" }, items.map((item, i) => h("li", { "data-key": JSON.stringify(keyOf(item)) }, row(item, i)))) : empty(otherwise);
+
+// button runs an action of onAction, with some data.
+export const button = (action, label, data = {}) =>
+  h("button", { type: "button", "data-action": action, "data-key": action, ...Object.fromEntries(Object.entries(data).map(([name, value]) => [`data-${name}`, value])) }, label);
 
 export const row = (...parts) => h("div", { class: "row" }, parts);
 
 export const table = (headings, lines) => h("table", null, h("thead", null, h("tr", null, headings)), h("tbody", null, lines));
 
-export const resourceLink = (name) => h("a", { class: "name", href: link({ resource: name }), title: name }, name);
+// nameLink wraps where others cut, as names often differ only at their ends.
+export const nameLink = (text, changes, title = text) => h("a", { class: "name", href: link(changes), title }, abridge(text));
 
-export const ruleLink = (rule, text) => h("a", { class: "name", href: link({ view: "rules", search: rule, offset: "" }), title: rule }, text);
+export const resourceLink = (name) => nameLink(name, { resource: name });
+
+export const ruleLink = (rule, text) => nameLink(text, { view: "rules", search: rule, offset: "" }, rule);
 
 // bar lays [tone, share] parts end to end.
 export function bar(...parts) {
@@ -33,11 +42,10 @@ export function bar(...parts) {
 export const choices = (name, current, labels) =>
   Object.entries(labels).map(([value, label]) => h("a", { href: link({ [name]: value }), "aria-current": value === current && "true" }, label));
 
-export function pager(matched, total) {
-  const offset = Number(place().offset) || 0;
+export function pager({ matched, total, offset }) {
   const number = (n) => n.toLocaleString("en");
   if (matched <= pageSize && !offset) return matched < total ? `${number(matched)} of ${number(total)}` : total > 0 && `${number(total)} in all`;
-  const step = (to, possible, text, label) => (possible ? h("a", { href: link({ offset: to }), "aria-label": label }, text) : h("i", null, text));
+  const step = (to, possible, text, label) => (possible ? h("a", { href: link({ offset: to }), "aria-label": label, "data-key": label }, text) : h("i", null, text));
   return [
     h("span", null, `${number(Math.min(offset + 1, matched))}–${number(Math.min(offset + pageSize, matched))} of ${number(matched)}`),
     step(Math.max(0, offset - pageSize), offset > 0, "‹", "Previous page"),

@@ -105,7 +105,7 @@ func (r *Reporter) record(e observe.Event) {
 	e.Error = strings.Clone(strings.ToValidUTF8(e.Error[:min(len(e.Error), maxErrorText)], "?"))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	*list = append((*list)[max(0, len(*list)+1-most):], e)
+	*list = Keep(*list, e, most, func(e observe.Event) string { return e.Resource })
 }
 
 // Heartbeat returns at most [driver.MaxReport] bytes. It repeats the last

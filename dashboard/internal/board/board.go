@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/report"
 )
 
 const (
@@ -119,9 +120,9 @@ func (b *Board) muster(readings []Reading) {
 
 func remember(list []Event, instance string, events ...weir.Event) []Event {
 	for _, e := range events {
-		list = append(list, Event{e, instance})
+		list = report.Keep(list, Event{e, instance}, maxEvents, func(e Event) string { return e.Resource })
 	}
-	return list[max(0, len(list)-maxEvents):]
+	return list
 }
 
 // reporting yields the members whose last report still describes them.

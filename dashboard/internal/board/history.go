@@ -22,6 +22,8 @@ type history struct {
 	// now is the mean of recent, which is steady enough to read as a number.
 	now         Point
 	short, long series
+	// minute is the calls in short.
+	minute float32
 }
 
 // record returns false once nothing is left of the history. Unless it is dense,
@@ -43,6 +45,10 @@ func (h *history) record(tick int, at time.Time, t traffic, cpu float32, dense b
 	}
 	if (dense || !mean.idle()) && tick%ticksPerStep == ticksPerStep-1 {
 		h.long = append(h.long, h.now)
+	}
+	h.minute = 0
+	for i := range h.short {
+		h.minute += h.short[i].Passed + h.short[i].Refused()
 	}
 	return len(h.short)+len(h.long) > 0
 }

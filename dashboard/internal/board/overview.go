@@ -30,6 +30,8 @@ type Overview struct {
 	Time int64 `json:"time"`
 	// Outage is why the instances cannot be read, or empty.
 	Outage string `json:"outage,omitempty"`
+	// Unknown says so if no instance has heard of the resource that was asked for.
+	Unknown string `json:"unknown,omitempty"`
 	// Now is the mean of the last five seconds.
 	Now    Point   `json:"now"`
 	Points []Point `json:"points"`
@@ -38,6 +40,7 @@ type Overview struct {
 	Kept int64 `json:"kept"`
 
 	Resources Resources  `json:"resources"`
+	Troubled  Troubled   `json:"troubled"`
 	Refusing  []Refusing `json:"refusing"`
 	Breakers  Breakers   `json:"breakers"`
 	Shedding  []Shedding `json:"shedding"`
@@ -58,7 +61,7 @@ func (b *Board) Overview(q Query) Overview {
 		h = cmp.Or(b.resources[q.Resource], new(history))
 	}
 	o := Overview{
-		Time: b.now.UnixMilli(), Outage: b.outage, Now: h.now,
+		Time: b.now.UnixMilli(), Outage: b.outage, Unknown: b.unknown(q), Troubled: b.troubled(q), Now: h.now,
 		Points: h.over(q.Span).along(b.total.over(q.Span)),
 		Step:   Tick.Milliseconds(), Kept: min(time.Duration(b.ticks)*Tick, Long).Milliseconds(),
 		Resources: b.table(q), Refusing: b.refusing(q), Breakers: b.breakers(q), Shedding: b.shedding(q), Keys: b.keys(q),

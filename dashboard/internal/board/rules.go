@@ -72,8 +72,11 @@ type Breaker struct {
 	// Status has the gravest state, and the counts summed.
 	breaker.Status
 	// Instances counts those in that state, and Of those that have the breaker.
-	Instances int `json:"instances"`
-	Of        int `json:"of"`
+	Instances int  `json:"instances"`
+	Of        int  `json:"of"`
+	Shadow    bool `json:"shadow,omitempty"`
+	// Refuses says that it is open, and not in shadow mode.
+	Refuses bool `json:"refuses"`
 }
 
 // Breakers is the gravest breakers.
@@ -88,8 +91,29 @@ func gravity(s breaker.State) int {
 	return slices.Index([]breaker.State{breaker.Closed, breaker.ForcedClosed, breaker.HalfOpen, breaker.Open, breaker.ForcedOpen}, s)
 }
 
+// urgency puts the breakers that refuse calls above all in shadow mode.
+func (b Breaker) urgency() int {
+	if b.Refuses {
+		return gravity(breaker.ForcedOpen) + gravity(b.State)
+	}
+	return gravity(b.State)
+}
+
+// enforced tells the rules that are in shadow mode on every instance from the rest.
+func (b *Board) enforced() func(rule string) bool {
+	shadow := map[string]bool{}
+	for m := range b.reporting {
+		for i := range m.report.Rules {
+			r := &m.report.Rules[i]
+			elsewhere, seen := shadow[r.Name]
+			shadow[r.Name] = r.Shadow && (elsewhere || !seen)
+		}
+	}
+	return func(rule string) bool { return !shadow[rule] }
+}
+
 func (b *Board) breakers(q Query) Breakers {
-	all := map[binding]Breaker{}
+	all, enforced := map[binding]Breaker{}, b.enforced()
 	for key, r := range b.bindings(q) {
 		s := r.Breaker
 		if s == nil {
@@ -102,18 +126,19 @@ func (b *Board) breakers(q Query) Breakers {
 		if s.State == sum.State {
 			sum.Instances++
 		}
-		sum.Resource, sum.Rule, sum.Of = key.resource, key.rule, sum.Of+1
+		sum.Resource, sum.Rule, sum.Of, sum.Shadow = key.resource, key.rule, sum.Of+1, !enforced(key.rule)
+		sum.Refuses = !sum.Shadow && gravity(sum.State) >= gravity(breaker.Open)
 		sum.Calls, sum.Failures, sum.Slow, sum.Opened = sum.Calls+s.Calls, sum.Failures+s.Failures, sum.Slow+s.Slow, sum.Opened+s.Opened
 		all[key] = sum
 	}
 	list := Breakers{Total: len(all)}
 	for _, sum := range all {
-		if gravity(sum.State) >= gravity(breaker.HalfOpen) {
+		if sum.Refuses {
 			list.Open++
 		}
 	}
 	list.Rows = top(slices.Collect(maps.Values(all)), func(a, b Breaker) int {
-		return cmp.Or(gravity(b.State)-gravity(a.State), cmp.Compare(b.Opened, a.Opened), cmp.Compare(b.Failures, a.Failures),
+		return cmp.Or(b.urgency()-a.urgency(), cmp.Compare(b.Opened, a.Opened), cmp.Compare(b.Failures, a.Failures),
 			strings.Compare(a.Resource, b.Resource), strings.Compare(a.Rule, b.Rule))
 	})
 	return list
@@ -133,8 +158,9 @@ func (b *Board) shedding(q Query) []Shedding {
 			seen[Shedding{Cause: cause}] = true
 		}
 	}
+	enforced := b.enforced()
 	for key, r := range b.bindings(q) {
-		if r.Adaptive != nil && r.Adaptive.Shedding {
+		if r.Adaptive != nil && r.Adaptive.Shedding && enforced(key.rule) {
 			seen[Shedding{key.resource, adaptive.CauseConcurrency}] = true
 		}
 	}

@@ -14,6 +14,8 @@ type Resources struct {
 	// Total counts all resources, and Matched those that the search found.
 	Total   int `json:"total"`
 	Matched int `json:"matched"`
+	// Offset is that of the first row.
+	Offset int `json:"offset"`
 	// Omitted is the most that one instance left out of its report.
 	Omitted int `json:"omitted,omitempty"`
 }
@@ -30,27 +32,37 @@ type Row struct {
 	Trend [][2]float32 `json:"trend"`
 	// Reason refused the most in that minute.
 	Reason weir.Reason `json:"reason,omitempty"`
+	minute float32     // calls
 }
 
-// measures are the orders of the table, each from the largest down.
+// measures are the orders of the table, each by what its column shows, from the
+// largest down.
 var measures = map[string]func(*Row) float32{
 	"name":    func(*Row) float32 { return 0 },
-	"calls":   func(r *Row) float32 { return r.Now.Passed + r.Now.Refused() },
+	"calls":   func(r *Row) float32 { return r.minute },
 	"passed":  func(r *Row) float32 { return r.Now.Passed },
 	"refused": func(r *Row) float32 { return r.Now.Refused() },
-	"failed":  func(r *Row) float32 { return r.Now.Failed },
+	"failed":  func(r *Row) float32 { return share(r.Now.Failed, r.Now.Passed) },
 	"p99":     func(r *Row) float32 { return r.Now.P99 },
 	"active":  func(r *Row) float32 { return float32(r.InFlight) },
 }
 
-func (b *Board) table(q Query) Resources {
-	page := Resources{Rows: []Row{}}
+// Page returns at most limit items from an offset. If the list has shrunk below the
+// offset it returns the last page, and its offset.
+func Page[T any](list []T, offset, limit int) ([]T, int) {
+	if offset >= len(list) && limit > 0 {
+		offset = max(0, len(list)-1) / limit * limit
+	}
+	list = list[min(offset, len(list)):]
+	return list[:min(limit, len(list))], offset
+}
+
+func (b *Board) rows() map[string]*Row {
 	byName := map[string]*Row{}
 	for name, h := range b.resources {
-		byName[name] = &Row{Name: name, Now: h.now}
+		byName[name] = &Row{Name: name, Now: h.now, minute: h.minute}
 	}
 	for m := range b.reporting {
-		page.Omitted = max(page.Omitted, m.report.Omitted)
 		for i := range m.report.Resources {
 			r := &m.report.Resources[i]
 			row := byName[r.Name]
@@ -61,8 +73,16 @@ func (b *Board) table(q Query) Resources {
 			row.InFlight, row.Passed, row.Refused = row.InFlight+r.InFlight, row.Passed+r.Passed, row.Refused+r.Refused.Total()
 		}
 	}
+	return byName
+}
+
+func (b *Board) table(q Query) Resources {
+	page, byName := Resources{Rows: []Row{}}, b.rows()
+	for m := range b.reporting {
+		page.Omitted = max(page.Omitted, m.report.Omitted)
+	}
 	var rows []*Row
-	search := strings.ToLower(q.Search)
+	search := strings.ToLower(strings.TrimSpace(q.Search))
 	for name, row := range byName {
 		if search == "" || strings.Contains(strings.ToLower(name), search) {
 			rows = append(rows, row)
@@ -77,8 +97,8 @@ func (b *Board) table(q Query) Resources {
 	})
 
 	page.Total, page.Matched = len(byName), len(rows)
-	rows = rows[min(q.Offset, len(rows)):]
-	for _, row := range rows[:min(q.Limit, len(rows))] {
+	rows, page.Offset = Page(rows, q.Offset, q.Limit)
+	for _, row := range rows {
 		row.Trend = [][2]float32{}
 		if h := b.resources[row.Name]; h != nil {
 			var minute traffic

@@ -50,7 +50,7 @@ func (s *codeStore) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Ve
 		err = s.guard.SetRules(rules)
 	}
 	if err == nil {
-		err = s.record(ctx, edit.Note, edit.Data)
+		err = s.record(ctx, edit)
 	}
 	return s.head, err
 }
@@ -62,7 +62,7 @@ func (s *codeStore) catchUp(ctx context.Context) error {
 	}
 	data, err := rulefile.JSON(s.guard.Source(weir.CodeSource).Rules())
 	if err == nil && !bytes.Equal(data, s.current) {
-		err = s.record(ctx, "Set by the program", data)
+		err = s.record(ctx, cluster.Edit{Base: s.head, Note: "Set by the program", Data: data})
 	}
 	if err == nil {
 		s.seen = version
@@ -70,10 +70,10 @@ func (s *codeStore) catchUp(ctx context.Context) error {
 	return err
 }
 
-func (s *codeStore) record(ctx context.Context, note string, data []byte) error {
-	head, err := s.RuleStore.PutRules(ctx, cluster.Edit{Base: s.head, Note: note, Data: data})
+func (s *codeStore) record(ctx context.Context, edit cluster.Edit) error {
+	head, err := s.RuleStore.PutRules(ctx, edit)
 	if err == nil {
-		s.head, s.current = head, data
+		s.head, s.current = head, edit.Data
 	}
 	return err
 }

@@ -68,17 +68,22 @@ type Form struct {
 
 // Form returns the rule for an editor.
 func (e Entry) Form(mask Mask) (Form, error) {
-	masked, _ := mask.hide(e)
-	text, err := rulefile.JSON(masked.asSet())
+	fields, err := mask.newMasker().hide(e).fields()
+	return Form{e.Kind, fields, e.Tag()}, err
+}
+
+// fields returns the rule as in a rules file.
+func (e Entry) fields() (json.RawMessage, error) {
+	text, err := rulefile.JSON(e.asSet())
 	if err != nil {
-		return Form{}, err
+		return nil, err
 	}
 	var file map[rule.Kind]json.RawMessage
 	var list [1]json.RawMessage
 	if err = json.Unmarshal(text, &file); err == nil {
 		err = json.Unmarshal(file[e.Kind], &list)
 	}
-	return Form{e.Kind, list[0], e.Tag()}, err
+	return list[0], err
 }
 
 func (f Form) entry() (Entry, error) {

@@ -42,27 +42,54 @@ func (e Entry) rewrite(replace func(field, param, value string) string) (clash s
 	return clash
 }
 
-// hide returns a copy of the rule with stand-ins for its secrets, and the secret
-// behind each. The same rule always gets the same stand-ins.
-func (m Mask) hide(e Entry) (masked Entry, secrets map[string]string) {
-	masked, secrets = e.clone(), map[string]string{}
-	standIns, uses := map[string]string{}, map[string]int{}
+// masker gives each secret a stand-in of its own. The same rules in the same order
+// always get the same stand-ins.
+type masker struct {
+	policy            mask.Policy
+	standIns, secrets map[string]string
+	uses              map[string]int
+}
+
+func (m Mask) newMasker() masker {
+	return masker{mask.Policy(m), map[string]string{}, map[string]string{}, map[string]int{}}
+}
+
+// hide returns a copy of the rule with stand-ins for its secrets.
+func (m masker) hide(e Entry) Entry {
+	masked := e.clone()
 	masked.rewrite(func(_, param, value string) string {
-		if value == "" || !m.secret(param) {
+		if value == "" || !m.policy.Secret(param) {
 			return value
 		}
-		if standIns[value] == "" {
+		if m.standIns[value] == "" {
 			// Long tokens that start alike have one mask.
-			standIn := mask.Policy(m).Show(param, value)
-			uses[standIn]++
-			if uses[standIn] > 1 {
-				standIn = fmt.Sprintf("%s-%d", standIn, uses[standIn])
+			standIn := m.policy.Show(param, value)
+			m.uses[standIn]++
+			if m.uses[standIn] > 1 {
+				standIn = fmt.Sprintf("%s-%d", standIn, m.uses[standIn])
 			}
-			standIns[value], secrets[standIn] = standIn, value
+			m.standIns[value], m.secrets[standIn] = standIn, value
 		}
-		return standIns[value]
+		return m.standIns[value]
 	})
-	return masked, secrets
+	return masked
+}
+
+// secretsOf returns the secret behind each stand-in in a rule's form.
+func (m Mask) secretsOf(e Entry) map[string]string {
+	hider := m.newMasker()
+	hider.hide(e)
+	return hider.secrets
+}
+
+// Terms returns the params that a rule reads, and the values that it lists, masked.
+func (e Entry) Terms(m Mask) []string {
+	terms := slices.Clone(e.rule.Params())
+	m.newMasker().hide(e).rewrite(func(_, _, value string) string {
+		terms = append(terms, value)
+		return value
+	})
+	return terms
 }
 
 // reveal puts the secrets back in an edited rule.

@@ -3,83 +3,72 @@ package rulebook
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/rulefile"
 )
 
-const maxDifferences = 200
-
-// Difference is what a rollback does to one rule, in plain words. From is empty
-// for a rule that it adds, and To for one that it removes.
-type Difference struct {
-	Name string `json:"name"`
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
-}
-
-// Preview is what a rollback would do.
+// Preview is what other rules would change in the current ones, which have version Base.
 type Preview struct {
 	Base cluster.Version `json:"base"`
-	// Differences holds the first 200 of Count.
-	Differences []Difference `json:"differences"`
-	Count       int          `json:"count"`
+	Change
 }
 
-func (p *Preview) add(name string, from, to *Entry) {
-	if p.Count++; p.Count > maxDifferences {
-		return
-	}
-	d := Difference{Name: name}
-	if from != nil {
-		d.From = from.Words()
-	}
-	if to != nil {
-		d.To = to.Words()
-	}
-	p.Differences = append(p.Differences, d)
-}
-
-// Preview compares the current rules with an earlier revision's.
-func (b *Book) Preview(ctx context.Context, number int64) (Preview, error) {
+// Preview compares the current rules with others.
+func (b *Book) Preview(ctx context.Context, others []Entry) (Preview, error) {
 	page, err := b.Current(ctx)
 	if err != nil {
 		return Preview{}, err
 	}
-	old, err := fleetrules.Read(ctx, b.Store, number)
+	return Preview{page.Version, b.Mask.Compare(page.Entries, others)}, nil
+}
+
+// Revision returns the rules of a revision. Those before the first are none.
+func (b *Book) Revision(ctx context.Context, number int64) ([]Entry, error) {
+	if number == 0 {
+		return nil, nil
+	}
+	r, err := fleetrules.Read(ctx, b.Store, number)
+	return Entries(r.Rules), revisionError(err, number)
+}
+
+// Changes compares a revision with the one before it.
+func (b *Book) Changes(ctx context.Context, number int64) (Change, error) {
+	is, err := b.Revision(ctx, number)
 	if err != nil {
-		return Preview{}, revisionError(err, number)
+		return Change{}, err
 	}
-	current := make(map[string]*Entry, len(page.Entries))
-	for i, e := range page.Entries {
-		current[e.ID] = &page.Entries[i]
-	}
-	p := Preview{Base: page.Version, Differences: []Difference{}}
-	for _, to := range Entries(old.Rules) {
-		if from := current[to.ID]; from == nil || from.Tag() != to.Tag() {
-			p.add(to.ID, from, &to)
-		}
-		delete(current, to.ID)
-	}
-	for _, from := range page.Entries {
-		if current[from.ID] != nil {
-			p.add(from.ID, &from, nil)
-		}
-	}
-	return p, nil
+	was, err := b.Revision(ctx, number-1)
+	return b.Mask.Compare(was, is), err
 }
 
 // Rollback saves an earlier revision's rules as a new one, unless the rules
 // have moved on from base.
-func (b *Book) Rollback(ctx context.Context, base cluster.Version, number int64) (cluster.Version, error) {
-	version, err := fleetrules.Rollback(ctx, b.Store, base, number)
-	return version, revisionError(err, number)
+func (b *Book) Rollback(ctx context.Context, by audit.Signature, base cluster.Version, number int64) (Saved, error) {
+	saved := Saved{Summary: fmt.Sprintf("Rolled back to version %d", number)}
+	var err error
+	saved.Version, err = fleetrules.Rollback(ctx, by.Sign(b.Store), base, number)
+	if !errors.Is(err, cluster.ErrConflict) {
+		return saved, revisionError(err, number)
+	}
+	old, readErr := b.Revision(ctx, number)
+	preview, previewErr := b.Preview(ctx, old)
+	if readErr == nil && previewErr == nil && preview.Count == 0 {
+		saved.Version = preview.Base
+		return Saved{}, AlreadySaved{saved, err}
+	}
+	return Saved{}, err
 }
 
 func revisionError(err error, number int64) error {
-	if errors.As(err, new(rulefile.Faults)) {
+	switch {
+	case errors.As(err, new(rulefile.Faults)):
 		return unreadable(cluster.Version{Number: number})
+	case errors.Is(err, cluster.ErrNoRules):
+		return fmt.Errorf("version %d is not among the last %d: %w", number, cluster.MaxHistory, err)
 	}
 	return faultsOf(err)
 }
