@@ -33,6 +33,8 @@ const (
 	MaxRules = 8 << 20
 	// MaxNote bounds an edit's note, in bytes.
 	MaxNote = 1024
+	// MaxAuthor bounds the name of an edit's author, in bytes.
+	MaxAuthor = 256
 	// MaxHistory is how many revisions a store keeps.
 	MaxHistory = 32
 )
@@ -60,16 +62,19 @@ type Revision struct {
 	// a microsecond after that of the revision before, even if the clock went back:
 	// it is how instances tell a store that has lost edits.
 	Saved time.Time `json:"saved"`
-	Note  string    `json:"note,omitempty"`
-	Data  []byte    `json:"data,omitempty"`
+	// Author is empty if the edit had none, or the store does not keep it.
+	Author string `json:"author,omitempty"`
+	Note   string `json:"note,omitempty"`
+	Data   []byte `json:"data,omitempty"`
 }
 
 // Edit replaces the fleet's rules. It is plain data.
 type Edit struct {
 	// Base is the version that the editor read.
-	Base Version `json:"base"`
-	Note string  `json:"note,omitempty"`
-	Data []byte  `json:"data,omitempty"`
+	Base   Version `json:"base"`
+	Author string  `json:"author,omitempty"`
+	Note   string  `json:"note,omitempty"`
+	Data   []byte  `json:"data,omitempty"`
 	// Saved is zero, but when a lost revision is saved again. It then stands in
 	// for the store's clock, so that the copy keeps the original's time.
 	Saved time.Time `json:"saved,omitzero"`
@@ -80,8 +85,9 @@ func (e Edit) Validate() error {
 	var f field.Faults
 	f.Int("size", new(len(e.Data)), 0, MaxRules)
 	f.Int("note size", new(len(e.Note)), 0, MaxNote)
-	if !utf8.ValidString(e.Note) {
-		f.Add("note", "is not UTF-8")
+	f.Int("author size", new(len(e.Author)), 0, MaxAuthor)
+	if !utf8.ValidString(e.Note) || !utf8.ValidString(e.Author) {
+		f.Add("note or author", "is not UTF-8")
 	}
 	return invalid.Fields("rules", f)
 }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -116,29 +115,4 @@ func (s *Store) Leave(ctx context.Context, id string) error {
 // Instances implements [cluster.Store].
 func (s *Store) Instances(ctx context.Context) ([]cluster.Instance, error) {
 	return call[[]cluster.Instance](ctx, s, instances, nil)
-}
-
-// RulesVersion implements [cluster.RuleStore].
-func (s *Store) RulesVersion(ctx context.Context) (cluster.Version, error) {
-	return call[cluster.Version](ctx, s, rulesVersion, nil)
-}
-
-// Rules implements [cluster.RuleStore].
-func (s *Store) Rules(ctx context.Context, number int64) (cluster.Revision, error) {
-	e := getRules
-	e.path += "?number=" + strconv.FormatInt(number, 10)
-	return call[cluster.Revision](ctx, s, e, nil)
-}
-
-// PutRules implements [cluster.RuleStore]. It needs the server's admin token.
-func (s *Store) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
-	if err := edit.Validate(); err != nil {
-		return cluster.Version{}, err
-	}
-	return call[cluster.Version](ctx, s, putRules, edit)
-}
-
-// RulesHistory implements [cluster.RuleStore].
-func (s *Store) RulesHistory(ctx context.Context) ([]cluster.Revision, error) {
-	return call[[]cluster.Revision](ctx, s, rulesHistory, nil)
 }

@@ -19,15 +19,33 @@ type endpoint struct {
 }
 
 var (
-	doOps        = endpoint{http.MethodPost, "/v1/ops", driver.MaxBatch << 12, false}
-	heartbeat    = endpoint{http.MethodPost, "/v1/heartbeat", 2 * driver.MaxReport, true}
-	leave        = endpoint{http.MethodPost, "/v1/leave", 8 << 10, true}
-	instances    = endpoint{http.MethodGet, "/v1/instances", 0, true}
-	rulesVersion = endpoint{http.MethodGet, "/v1/rules/version", 0, true}
-	rulesHistory = endpoint{http.MethodGet, "/v1/rules/history", 0, true}
-	getRules     = endpoint{http.MethodGet, "/v1/rules", 0, true}
-	putRules     = endpoint{http.MethodPut, "/v1/rules", cluster.MaxRules * 3 / 2, false}
+	doOps       = endpoint{http.MethodPost, "/v1/ops", driver.MaxBatch << 12, false}
+	heartbeat   = endpoint{http.MethodPost, "/v1/heartbeat", 2 * driver.MaxReport, true}
+	leave       = endpoint{http.MethodPost, "/v1/leave", 8 << 10, true}
+	instances   = endpoint{http.MethodGet, "/v1/instances", 0, true}
+	getMessages = endpoint{http.MethodGet, "/v1/messages", 0, true}
+	postMessage = endpoint{http.MethodPost, "/v1/messages", 2 * driver.MaxMessage, true}
+	putMessage  = endpoint{http.MethodPut, "/v1/messages", 2 * driver.MaxMessage, true}
 )
+
+// documentPath is where the endpoints of a [cluster.RuleStore] are.
+type documentPath string
+
+const (
+	rulesPath   documentPath = "/v1/rules"
+	actionsPath documentPath = "/v1/actions"
+)
+
+func (p documentPath) version() endpoint {
+	return endpoint{http.MethodGet, string(p) + "/version", 0, true}
+}
+func (p documentPath) history() endpoint {
+	return endpoint{http.MethodGet, string(p) + "/history", 0, true}
+}
+func (p documentPath) get() endpoint { return endpoint{http.MethodGet, string(p), 0, true} }
+func (p documentPath) put() endpoint {
+	return endpoint{http.MethodPut, string(p), cluster.MaxRules * 3 / 2, false}
+}
 
 type leaving struct {
 	ID string `json:"id"`

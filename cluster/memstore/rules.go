@@ -49,7 +49,7 @@ func (s *Store) PutRules(_ context.Context, edit cluster.Edit) (cluster.Version,
 	}
 	next := cluster.Revision{
 		Version: cluster.Version{Number: edit.Base.Number + 1, ID: rand.Text()},
-		Saved:   cmp.Or(edit.Saved, time.Now()).Round(0), Note: edit.Note, Data: slices.Clone(edit.Data),
+		Saved:   cmp.Or(edit.Saved, time.Now()).Round(0), Author: edit.Author, Note: edit.Note, Data: slices.Clone(edit.Data),
 	}
 	if len(s.revisions) > 0 && next.Saved.Sub(s.revisions[0].Saved) < time.Microsecond {
 		next.Saved = s.revisions[0].Saved.Add(time.Microsecond)

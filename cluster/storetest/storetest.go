@@ -42,6 +42,8 @@ func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 		{"Rules", rules},
 		{"RulesRace", rulesRace},
 		{"RulesBounds", rulesBounds},
+		{"ActionsAreASecondDocument", actionsAreASecondDocument},
+		{"Mailboxes", mailboxes},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.check(suite{t, open(t)}) })
 	}

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/weir-go/weir/cluster"
@@ -30,14 +29,13 @@ limits in memory and saves each edit of the rules under --data.
 
 There are three bearer tokens: the admin's, one for instances and one for
 viewers. Only the first can change rules. Each that is not given is generated and
-printed. The last two derive from the admin's, so giving that one fixes all three.`,
+printed. The last two derive from the admin's, so giving that one fixes all three.
+Give each person a token with --tokens, and the history says who changed what.`,
 		setup: func(flags *flag.FlagSet) action {
-			s := &serverFlags{redis: addRedisFlags(flags)}
+			s := &serverFlags{redis: addRedisFlags(flags), tokens: addTokenFlags(flags)}
 			flags.StringVar(&s.address, "listen", "127.0.0.1:7070", "`ADDRESS` to serve on; :7070 is every interface")
 			flags.StringVar(&s.dataDir, "data", "", "`DIRECTORY` for the rules when there is no Redis (default "+defaultDataDir+")")
-			flags.StringVar(&s.tokens.Admin, "token", "", "the admin's `TOKEN`; set WEIR_TOKEN to keep it off the command line")
 			flags.StringVar(&s.tokens.Instance, "instance-token", "", "the instances' `TOKEN`, or set WEIR_INSTANCE_TOKEN")
-			flags.StringVar(&s.tokens.Viewer, "viewer-token", "", "the `TOKEN` that reads the dashboard and /metrics, or set WEIR_VIEWER_TOKEN")
 			flags.StringVar(&s.certFile, "tls-cert", "", "serve TLS with the PEM certificate in this `FILE`")
 			flags.StringVar(&s.keyFile, "tls-key", "", "`FILE` with the certificate's PEM key")
 			flags.Func("public-param", "show the values of the param `NAME`, such as header:X-Plan, in rules; repeat for more", func(name string) error {
@@ -52,16 +50,15 @@ printed. The last two derive from the admin's, so giving that one fixes all thre
 type serverFlags struct {
 	address, dataDir  string
 	certFile, keyFile string
-	tokens            control.Tokens
+	tokens            *tokenFlags
 	publicParams      []string
 	redis             *redisFlags
 }
 
 func (s *serverFlags) run(ctx context.Context, con console, _ []string) error {
-	given := s.givenTokens()
-	tokens, err := given.Complete()
+	given, tokens, err := s.tokens.read()
 	if err != nil {
-		return usageError{err}
+		return err
 	}
 	site, err := openSite(s.address, s.certFile, s.keyFile)
 	if err != nil {
@@ -89,16 +86,6 @@ func (s *serverFlags) run(ctx context.Context, con console, _ []string) error {
 	}
 	announce(con.out, site.url(), where, given, tokens)
 	return site.serve(ctx, handler, logger)
-}
-
-func (s *serverFlags) givenTokens() control.Tokens {
-	// A secret that came from a file ends in a newline.
-	or := func(token, variable string) string { return strings.TrimSpace(cmp.Or(token, os.Getenv(variable))) }
-	return control.Tokens{
-		Admin:    or(s.tokens.Admin, "WEIR_TOKEN"),
-		Instance: or(s.tokens.Instance, "WEIR_INSTANCE_TOKEN"),
-		Viewer:   or(s.tokens.Viewer, "WEIR_VIEWER_TOKEN"),
-	}
 }
 
 func (s *serverFlags) openStore() (store cluster.Store, where string, release func(), err error) {

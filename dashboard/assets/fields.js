@@ -50,6 +50,7 @@ function formOf({ title, items: { properties }, "x-main": main }) {
   return { label: title, main: fields(main), more: fields(Object.keys(properties).filter((name) => !main.includes(name))) };
 }
 
-const names = new Set([...schema["x-main"], ...Object.keys(schema.properties).filter((name) => schema.properties[name].items)]);
+// The kinds that are added most often come first.
+const names = new Set(["flow", "hotspot", "breaker", ...Object.keys(schema.properties).filter((name) => schema.properties[name].items)]);
 
 export const kinds = Object.fromEntries([...names].map((kind) => [kind, formOf(schema.properties[kind])]));

@@ -13,6 +13,11 @@ import (
 // MaxNote bounds a person's note, in bytes. It leaves room for the words before it.
 const MaxNote = 800
 
+// Summary cuts the words that say what an edit does, so that a note fits after them.
+func Summary(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), cluster.MaxNote-MaxNote-len(": "))], "")
+}
+
 // Signature is the author of a change, and their note. Either may be empty. It is
 // plain data.
 type Signature struct {
@@ -38,11 +43,9 @@ type signedStore struct {
 }
 
 func (s signedStore) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
-	why := ""
+	edit.Author = s.by.Author
 	if s.by.Note != "" {
-		why = ": " + s.by.Note
+		edit.Note += ": " + s.by.Note
 	}
-	what := edit.Note[:min(len(edit.Note), max(0, cluster.MaxNote-len(why)))]
-	edit.Author, edit.Note = s.by.Author, strings.ToValidUTF8(what+why, "")
 	return s.RuleStore.PutRules(ctx, edit)
 }

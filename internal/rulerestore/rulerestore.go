@@ -174,7 +174,7 @@ func (k *Keeper) isBehind(ctx context.Context, stored cluster.Revision) (bool, e
 func (k *Keeper) restore(ctx context.Context, base cluster.Version) error {
 	lost := k.newest
 	note := fmt.Sprintf("Restore revision %d, which the store lost", lost.Version.Number)
-	version, err := k.RuleStore.PutRules(ctx, cluster.Edit{Base: base, Note: note, Data: lost.Data, Saved: lost.Saved})
+	version, err := k.RuleStore.PutRules(ctx, cluster.Edit{Base: base, Author: lost.Author, Note: note, Data: lost.Data, Saved: lost.Saved})
 	if errors.Is(err, cluster.ErrConflict) {
 		return nil
 	}

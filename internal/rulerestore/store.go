@@ -12,12 +12,23 @@ type keptStore struct {
 	keeper *Keeper
 }
 
+// keptActionStore passes on the optional part of a store.
+type keptActionStore struct {
+	keptStore
+	cluster.ActionStore
+}
+
 // Wrap gives a store's rules a [Keeper]. Wrapping it again changes nothing.
 func Wrap(s cluster.Store) cluster.Store {
-	if _, kept := s.(keptStore); kept {
+	switch s.(type) {
+	case keptStore, keptActionStore:
 		return s
 	}
-	return keptStore{s, New(s, func(cluster.Version) {})}
+	kept := keptStore{s, New(s, func(cluster.Version) {})}
+	if actions, ok := s.(cluster.ActionStore); ok {
+		return keptActionStore{kept, actions}
+	}
+	return kept
 }
 
 func (s keptStore) RulesVersion(ctx context.Context) (cluster.Version, error) {

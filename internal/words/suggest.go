@@ -15,10 +15,20 @@ const (
 // Suggest returns words to append to an error about a wrong name: the names most
 // like it, or else the first few that there are. With no names it returns "".
 func Suggest(wrong string, names []string) string {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	// A name is alike if it holds the wrong one, or is a few slips away from it.
-	least, alike := max(2, len(wrong)/3), []string(nil)
-	for _, name := range names {
+	switch alike := Alike(wrong, names); {
+	case len(alike) > 0:
+		return "; did you mean " + quoteSome(alike) + "?"
+	case len(names) > 0:
+		return "; want " + quoteSome(distinct(names))
+	}
+	return ""
+}
+
+// Alike returns the names that are nearest to a wrong one, if they hold it or are
+// only a few slips away.
+func Alike(wrong string, names []string) (alike []string) {
+	least := max(2, len(fold(wrong))/3)
+	for _, name := range distinct(names) {
 		switch d := distance(fold(wrong), fold(name)); {
 		case d < least:
 			least, alike = d, []string{name}
@@ -26,14 +36,10 @@ func Suggest(wrong string, names []string) string {
 			alike = append(alike, name)
 		}
 	}
-	switch {
-	case len(alike) > 0:
-		return "; did you mean " + quoteSome(alike) + "?"
-	case len(names) > 0:
-		return "; want " + quoteSome(names)
-	}
-	return ""
+	return alike
 }
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 func fold(name string) string { return strings.ToLower(name[:min(len(name), maxCompared)]) }
 

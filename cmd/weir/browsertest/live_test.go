@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -31,7 +30,7 @@ func (b tab) doubleClick(selector, text string, between func()) {
 	x, y := box.X+box.Width/2, box.Y+box.Height/2
 	b.do(chromedp.MouseClickXY(x, y))
 	between()
-	b.do(chromedp.MouseClickXY(x, y, func(p *input.DispatchMouseEventParams) { p.ClickCount = new(int64(2)) }))
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
 }
 
 func flows(names ...string) (rules []weir.Rule) {

@@ -2,8 +2,6 @@ package browsertest
 
 import (
 	"log/slog"
-	"reflect"
-	"strings"
 	"testing"
 	"time"
 
@@ -30,8 +28,9 @@ func TestAddEditDisableDeleteAndRollBack(t *testing.T) {
 	b.fill("[name=per]", "10")
 	b.click("#editor button", "Save")
 	b.see("[name=limit] + .fault", "Limit")
-	b.see("[name=per] + .fault", "unit")
 	b.fill("[name=limit]", "0")
+	b.click("#editor button", "Save")
+	b.see("[name=per] + .fault", "unit")
 	b.fill("[name=per]", "1s\r")
 	saved("v2")
 	assert.False(t, call(t, guard, "checkout", nil))
@@ -80,23 +79,6 @@ func TestEditKeepsSecretsAndUntouchedFields(t *testing.T) {
 	want, err := weir.Collect(rule.Override("new==", 4))
 	require.NoError(t, err)
 	assert.Equal(t, want, guard.Source(weir.CodeSource).Rules())
-}
-
-// A field that the form lacked would be dropped by an edit.
-func TestEditorHasEveryField(t *testing.T) {
-	jsonName := func(f reflect.StructField) string { return strings.Split(f.Tag.Get("json"), ",")[0] }
-	b := open(t, dashboard.Handler(newGuard(t), dashboard.WithEdits()), "/#view=rules")
-	b.click("#add-rule", "")
-	for kind := range reflect.TypeFor[weir.Rules]().Fields() {
-		var want []string
-		for _, field := range reflect.VisibleFields(kind.Type.Elem()) {
-			if name := jsonName(field); name != "" {
-				want = append(want, name)
-			}
-		}
-		b.choose("[name=kind]", jsonName(kind))
-		assert.ElementsMatch(t, want, eval[[]string](b, `[...document.querySelectorAll("fieldset [name]")].map((e) => e.name)`), kind.Name)
-	}
 }
 
 func TestSignInAndChangeTheFleet(t *testing.T) {

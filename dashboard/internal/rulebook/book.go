@@ -209,7 +209,7 @@ func (b *Book) change(ctx context.Context, by audit.Signature, edit func([]Entry
 		for i, e := range s.entries {
 			rules[i] = e.asSet()
 		}
-		saved.Version, err = fleetrules.Write(ctx, by.Sign(b.Store), page.Version, s.verb.present+" "+s.name, rules...)
+		saved.Version, err = fleetrules.Write(ctx, by.Sign(b.Store), page.Version, audit.Summary(s.verb.present+" "+s.name), rules...)
 		if !errors.Is(err, cluster.ErrConflict) {
 			return saved, faultsOf(err)
 		}

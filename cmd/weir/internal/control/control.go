@@ -42,16 +42,16 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	}
 	context.AfterFunc(ctx, func() { _ = guard.Close() })
 
-	t, store := c.Tokens, rulerestore.Wrap(&loggedStore{Store: c.Store, logger: c.Logger})
-	api, file := httpstore.Handler(store), rulesFile{store}
+	t, store := c.Tokens, rulerestore.Wrap(logged(c.Store, c.Logger))
+	api, file := httpstore.Handler(store), rulesFile{store, t}
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", health(store))
-	mux.Handle("GET /metrics", t.require(metrics(guard, store), t.Viewer))
+	mux.Handle("GET /metrics", t.require(metrics(guard, store), Viewer))
 	mux.Handle("GET /rules", t.require(http.HandlerFunc(file.get)))
 	mux.Handle("PUT /rules", t.require(logFailedSaves(c.Logger, http.HandlerFunc(file.put))))
 	mux.Handle("PUT /v1/", t.require(logFailedSaves(c.Logger, api)))
-	mux.Handle("/v1/", t.require(api, t.Instance))
-	page := dashboard.Fleet(ctx, store, append(c.Dashboard, dashboard.WithAccess(t.dashboardRole))...)
+	mux.Handle("/v1/", t.require(api, Instance))
+	page := dashboard.Fleet(ctx, store, append(c.Dashboard, dashboard.WithAccess(t.Role), dashboard.WithAuthor(t.Name))...)
 	for _, pattern := range []string{"GET /{$}", "GET /assets/", "/api/"} {
 		mux.Handle(pattern, logFailedSaves(c.Logger, page))
 	}

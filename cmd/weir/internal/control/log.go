@@ -21,6 +21,28 @@ type loggedStore struct {
 	reads, writes atomic.Bool
 }
 
+// logged keeps a store's optional part.
+func logged(store cluster.Store, logger *slog.Logger) cluster.Store {
+	s := &loggedStore{Store: store, logger: logger}
+	actions, ok := store.(cluster.ActionStore)
+	if !ok {
+		return s
+	}
+	return struct {
+		*loggedStore
+		loggedActions
+	}{s, loggedActions{actions, logger}}
+}
+
+type loggedActions struct {
+	cluster.ActionStore
+	logger *slog.Logger
+}
+
+func (s loggedActions) Actions() cluster.RuleStore {
+	return loggedDocument{s.ActionStore.Actions(), "actions", s.logger}
+}
+
 func (s *loggedStore) Instances(ctx context.Context) ([]cluster.Instance, error) {
 	instances, err := s.Store.Instances(ctx)
 	s.note(&s.reads, "reads", err)
@@ -49,15 +71,25 @@ func (s *loggedStore) note(failing *atomic.Bool, what string, err error) {
 }
 
 func (s *loggedStore) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
-	version, err := s.Store.PutRules(ctx, edit)
+	return loggedDocument{s.Store, "rules", s.logger}.PutRules(ctx, edit)
+}
+
+type loggedDocument struct {
+	cluster.RuleStore
+	name   string
+	logger *slog.Logger
+}
+
+func (d loggedDocument) PutRules(ctx context.Context, edit cluster.Edit) (cluster.Version, error) {
+	version, err := d.RuleStore.PutRules(ctx, edit)
 	restoring := !edit.Saved.IsZero()
 	switch {
 	case err == nil && restoring:
-		s.logger.Warn("rules restored", "revision", version.Number, "note", edit.Note)
+		d.logger.Warn(d.name+" restored", "revision", version.Number, "note", edit.Note)
 	case err == nil:
-		s.logger.Info("rules saved", "revision", version.Number, "note", edit.Note)
+		d.logger.Info(d.name+" saved", "revision", version.Number, "note", edit.Note, "author", edit.Author)
 	case restoring && !errors.Is(err, cluster.ErrConflict):
-		s.logger.Error("rules not restored", "note", edit.Note, "error", err)
+		d.logger.Error(d.name+" not restored", "note", edit.Note, "error", err)
 	}
 	return version, err
 }
@@ -73,9 +105,16 @@ func logFailedSaves(logger *slog.Logger, next http.Handler) http.Handler {
 		watched := &failureWriter{ResponseWriter: w}
 		next.ServeHTTP(watched, r)
 		if watched.failed {
-			logger.Error("rules not saved", "request", r.Pattern, "reply", strings.TrimSpace(watched.body.String()))
+			logger.Error(failed(r), "request", r.Pattern, "reply", strings.TrimSpace(watched.body.String()))
 		}
 	})
+}
+
+func failed(r *http.Request) string {
+	if strings.HasPrefix(r.URL.Path, "/api/action") || r.URL.Path == "/api/lookup" {
+		return "action failed"
+	}
+	return "rules not saved"
 }
 
 // failureWriter keeps the body of a server error, which is one short message.

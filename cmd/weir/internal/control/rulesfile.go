@@ -9,12 +9,16 @@ import (
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/internal/jsonhttp"
 	"github.com/weir-go/weir/rulefile"
 )
 
 // rulesFile serves all the fleet's rules as one rules file, secrets included.
-type rulesFile struct{ store cluster.RuleStore }
+type rulesFile struct {
+	store  cluster.RuleStore
+	tokens Tokens
+}
 
 func etag(v cluster.Version) string { return fmt.Sprintf(`"%d-%s"`, v.Number, v.ID) }
 
@@ -59,7 +63,7 @@ func (f rulesFile) put(w http.ResponseWriter, r *http.Request) {
 		failToSave(w, cluster.ErrConflict)
 		return
 	}
-	version, err := fleetrules.Write(r.Context(), f.store, base, cmp.Or(r.URL.Query().Get("note"), "Upload a rules file"), rules)
+	version, err := fleetrules.Write(r.Context(), audit.Signature{Author: f.tokens.Name(r)}.Sign(f.store), base, cmp.Or(r.URL.Query().Get("note"), "Upload a rules file"), rules)
 	if err != nil {
 		failToSave(w, err)
 		return

@@ -26,20 +26,27 @@ type header struct {
 	cluster.Revision
 }
 
-func pathOf(dir string, number int64) string {
-	return filepath.Join(dir, fmt.Sprintf("rules-%010d.yaml", number))
+// files is where the revisions of one document are.
+type files struct {
+	dir, name string
+	// partial names the file that is being written.
+	partial string
+}
+
+func (f files) pathOf(number int64) string {
+	return filepath.Join(f.dir, fmt.Sprintf("%s-%010d.yaml", f.name, number))
 }
 
 // load returns the last revisions, newest first.
-func load(dir string) ([]cluster.Revision, error) {
-	names, err := fs.Glob(os.DirFS(dir), "rules-??????????.yaml")
+func (f files) load() ([]cluster.Revision, error) {
+	names, err := fs.Glob(os.DirFS(f.dir), f.name+"-??????????.yaml")
 	if err != nil {
 		return nil, err
 	}
 	slices.Reverse(names)
 	revisions := make([]cluster.Revision, min(len(names), cluster.MaxHistory))
 	for i := range revisions {
-		revisions[i], err = read(dir, filepath.Join(dir, names[i]))
+		revisions[i], err = f.read(filepath.Join(f.dir, names[i]))
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +54,7 @@ func load(dir string) ([]cluster.Revision, error) {
 	return revisions, nil
 }
 
-func read(dir, path string) (cluster.Revision, error) {
+func (f files) read(path string) (cluster.Revision, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return cluster.Revision{}, err
@@ -58,7 +65,7 @@ func read(dir, path string) (cluster.Revision, error) {
 	if err == nil && h.Format != format {
 		return cluster.Revision{}, fmt.Errorf("%s has format %d, want %d: this release of Weir reads no other", path, h.Format, format)
 	}
-	if err != nil || h.Size != len(data) || pathOf(dir, h.Version.Number) != path {
+	if err != nil || h.Size != len(data) || f.pathOf(h.Version.Number) != path {
 		return cluster.Revision{}, fmt.Errorf("%s is not as the server saved it: move it away to start without that revision", path)
 	}
 	h.Data = data
@@ -66,14 +73,14 @@ func read(dir, path string) (cluster.Revision, error) {
 }
 
 // save leaves the whole file or none, even if the machine loses power.
-func save(dir string, r cluster.Revision) error {
+func (f files) save(r cluster.Revision) error {
 	h := header{format, len(r.Data), r}
 	h.Data = nil
 	line, err := json.Marshal(h)
 	if err != nil {
 		return err
 	}
-	partial := filepath.Join(dir, "partial")
+	partial := filepath.Join(f.dir, f.partial)
 	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -83,10 +90,10 @@ func save(dir string, r cluster.Revision) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Rename(partial, pathOf(dir, r.Version.Number)); err != nil || runtime.GOOS == "windows" {
+	if err := os.Rename(partial, f.pathOf(r.Version.Number)); err != nil || runtime.GOOS == "windows" {
 		return err // Windows cannot sync a directory
 	}
-	parent, err := os.Open(dir)
+	parent, err := os.Open(f.dir)
 	if err != nil {
 		return err
 	}
