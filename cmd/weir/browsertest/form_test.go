@@ -60,6 +60,7 @@ const enter = `{
 // A field that the form lacked would be dropped by an edit. Another test holds the
 // schema to these same Go types.
 func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
+	t.Parallel()
 	jsonName := func(f reflect.StructField) string { return strings.Split(f.Tag.Get("json"), ",")[0] }
 	l := &link{Handler: dashboard.Handler(newGuard(t), dashboard.WithEdits())}
 	b := open(t, l, "/#view=rules")
@@ -97,6 +98,7 @@ func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
 }
 
 func TestFormKeepsWhatIsTypedAndSaysWhatToDo(t *testing.T) {
+	t.Parallel()
 	guard := newGuard(t, weir.WithRules(weir.Hotspot("search", "user").TokenBucket(5, time.Second)))
 	l := &link{Handler: dashboard.Handler(guard, dashboard.WithEdits())}
 	b := open(t, l, "/#view=rules")

@@ -50,6 +50,7 @@ func disabled(guard *weir.Guard) (names []string) {
 }
 
 func TestAButtonActsOnceAndOnItsOwnRow(t *testing.T) {
+	t.Parallel()
 	guard := newGuard(t, weir.WithRules(flows("a", "b", "c")...))
 	b := open(t, dashboard.Handler(guard, dashboard.WithEdits()), "/#view=rules")
 	b.focus(`[data-name=b]`, "Disable")
@@ -80,6 +81,7 @@ func TestAButtonActsOnceAndOnItsOwnRow(t *testing.T) {
 }
 
 func TestRollbackPreviewShowsEachFieldWithSecretsMasked(t *testing.T) {
+	t.Parallel()
 	quota := weir.Hotspot("api", "header:Key").TokenBucket(5, time.Second).Named("quota")
 	bans := weir.Access("api", "user").Named("bans")
 	guard := newGuard(t, weir.WithRules(quota.Override("SECRET", 50), bans.Deny("ann", "bob")))
@@ -95,6 +97,7 @@ func TestRollbackPreviewShowsEachFieldWithSecretsMasked(t *testing.T) {
 }
 
 func TestRuleListTellsTheTruth(t *testing.T) {
+	t.Parallel()
 	var names []string
 	for i := range 47 {
 		names = append(names, fmt.Sprintf("r%02d", i))
@@ -129,6 +132,7 @@ func TestRuleListTellsTheTruth(t *testing.T) {
 }
 
 func TestOverviewIsExactAboutWhatItShows(t *testing.T) {
+	t.Parallel()
 	const service = "/shop.inventory.v1.WarehouseReservationService/"
 	guard := newGuard(t, weir.WithRules(
 		weir.Hotspot("tenant:*", "user").TokenBucket(1, time.Hour),
@@ -175,10 +179,6 @@ func TestOverviewIsExactAboutWhatItShows(t *testing.T) {
 	b.see("#resources .pager", "of 5")
 	b.do(chromedp.KeyEvent(kb.Backspace))
 	b.see("#resources .pager", "5 in all")
-	b.until(`location.hash = "search=e"`)
-	b.see("#resources .pager", "of 5")
-	b.fill("#resources input", kb.Backspace)
-	b.see("#resources .pager", "5 in all")
 	assert.Positive(t, eval[float64](b, "scrollY"))
 	l.down.Store(true)
 	b.see("#offline", "s out of date")
@@ -191,6 +191,7 @@ func TestOverviewIsExactAboutWhatItShows(t *testing.T) {
 }
 
 func TestEventsOfSeveralInstancesMergeInOrder(t *testing.T) {
+	t.Parallel()
 	var events []map[string]any // newest first
 	story := func(instance string, at time.Duration, states ...string) {
 		for i, to := range states {

@@ -45,6 +45,7 @@ func keepCalling(t *testing.T, calls func()) {
 }
 
 func TestShowsWhatIsRefusedAndWhy(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x onerror="troubles.push('ran')">`
 	guard := newGuard(t, weir.WithRules(
 		weir.Flow("checkout").TokenBucket(0, time.Second),
@@ -108,6 +109,7 @@ const timeUpdates = `(async () => {
 })()`
 
 func TestEmptyThenAThousandResources(t *testing.T) {
+	t.Parallel()
 	guard := newGuard(t, weir.WithRules(weir.Flow("*7").TokenBucket(2, time.Second), weir.Breaker("*").ErrorRatio(0.9)))
 	b := open(t, dashboard.Handler(guard, dashboard.WithTitle("orders")), "/")
 	b.see("#resources", "No calls yet")
@@ -145,6 +147,7 @@ func TestEmptyThenAThousandResources(t *testing.T) {
 }
 
 func TestSaysWhenItIsOutOfDateAndKeepsItsTheme(t *testing.T) {
+	t.Parallel()
 	var down atomic.Bool
 	handler := dashboard.Handler(newGuard(t))
 	b := open(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -19,6 +19,7 @@ import (
 )
 
 func TestAddEditDisableDeleteAndRollBack(t *testing.T) {
+	t.Parallel()
 	guard := newGuard(t)
 	b := open(t, dashboard.Handler(guard, dashboard.WithEdits()), "/#view=rules")
 	saved := func(version string) { b.see("#history li:first-child b", version) }
@@ -58,6 +59,7 @@ func TestAddEditDisableDeleteAndRollBack(t *testing.T) {
 }
 
 func TestEditKeepsSecretsAndUntouchedFields(t *testing.T) {
+	t.Parallel()
 	rule := weir.Hotspot("a", "header:Key").TokenBucket(5, time.Minute).Override("SECRET=1", 9).
 		LimitBy("plan", map[string]int{" odd\nplan": 2, "__proto__": 3}).MaxWait(0)
 	guard := newGuard(t, weir.WithRules(rule))
@@ -82,6 +84,7 @@ func TestEditKeepsSecretsAndUntouchedFields(t *testing.T) {
 }
 
 func TestSignInAndChangeTheFleet(t *testing.T) {
+	t.Parallel()
 	store := memstore.New()
 	handler, err := control.New(t.Context(), control.Config{
 		Store: store, Tokens: control.Tokens{Admin: "admin", Instance: "instance", Viewer: "viewer"}, Logger: slog.New(slog.DiscardHandler),

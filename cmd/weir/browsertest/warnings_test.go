@@ -12,6 +12,7 @@ import (
 )
 
 func TestShowsWarningsWithTheirFixes(t *testing.T) {
+	t.Parallel()
 	const markup = `<img src=x>`
 	guard := newGuard(t, weir.WithLogger(slog.New(slog.DiscardHandler)), weir.WithRules(weir.Hotspot("login", "client_ip").TokenBucket(5, time.Minute)))
 	guard.Warn(weir.Warning{Code: "odd", Problem: "it is " + markup, Fix: "make it even"})
