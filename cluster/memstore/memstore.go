@@ -24,9 +24,10 @@ const DefaultMaxKeys = 2_000_000
 // It starts no goroutine and works under testing/synctest. It is
 // safe for concurrent use. Make one with [New].
 type Store struct {
-	clock  clock.Clock
-	ledger *ledger.Ledger
-	roster roster
+	clock   clock.Clock
+	ledger  *ledger.Ledger
+	roster  roster
+	actions actions
 
 	mu        sync.Mutex
 	revisions []cluster.Revision // newest first

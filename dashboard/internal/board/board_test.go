@@ -141,7 +141,7 @@ func TestRulesAreSummedOverTheFleet(t *testing.T) {
 		b.Update(at(tick), []Reading{instance("a", tick, breaker.Closed), instance("b", tick, breaker.Open)})
 	}
 	o := b.Overview(Query{})
-	assert.Equal(t, Breakers{[]Breaker{{"pay", "breaker", breaker.Status{State: breaker.Open, Calls: 20}, 1, 2}}, 1, 1}, o.Breakers)
+	assert.Equal(t, Breakers{[]Breaker{{"pay", "breaker", breaker.Status{State: breaker.Open, Calls: 20}, 1, 2, false, true}}, 1, 1}, o.Breakers)
 	assert.Equal(t, hotspot.Hot{Value: "both", Calls: 4}, o.Keys[0].Hot)
 	assert.InDelta(t, 8, o.Refusing[0].Shadowed, 0.01)
 	assert.Len(t, o.Changes, 2, "an event that every report repeats shows once")
