@@ -163,7 +163,7 @@ func TestTableSearchesSortsAndPages(t *testing.T) {
 	assert.Equal(t, []string{"db", "GET /b"}, names(Query{Limit: 2}))
 	assert.Equal(t, []string{"GET /c", "GET /a"}, names(Query{Search: "get", Offset: 1, Limit: 9}))
 	assert.Equal(t, []string{"GET /a"}, names(Query{Sort: "name", Limit: 1}))
-	assert.Empty(t, names(Query{Offset: 9, Limit: 9}))
+	assert.Len(t, names(Query{Offset: 9, Limit: 9}), 4, "past the end is the last page")
 }
 
 func TestFleetTooLargeToReadEachTickKeepsItsRates(t *testing.T) {
