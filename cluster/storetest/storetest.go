@@ -13,7 +13,8 @@ import (
 
 // Run checks a store. It calls open for each subtest, which must return a store
 // that is empty and shares nothing with the earlier ones. It runs on the real
-// clock, for about a second.
+// clock, for about a second. It skips the checks of [driver.History] and of
+// [driver.Fleet.Groups] for a store that returns none.
 func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 	for _, c := range []struct {
 		name  string
@@ -35,9 +36,12 @@ func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 		{"LargeNumbers", largeNumbers},
 		{"Slots", slots},
 		{"SlotsExpire", slotsExpire},
+		{"LinkedTakes", linkedTakes},
+		{"History", history},
 		{"InvalidOps", invalidOps},
 		{"Roster", roster},
 		{"RosterExpires", rosterExpires},
+		{"Groups", groups},
 		{"InvalidBeats", invalidBeats},
 		{"Rules", rules},
 		{"RulesRace", rulesRace},
@@ -47,6 +51,12 @@ func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 	} {
 		t.Run(c.name, func(t *testing.T) { c.check(suite{t, open(t)}) })
 	}
+}
+
+// RunAtomic checks that a store charges all of a call's linked takes or none, even
+// while others compete. [Run] also accepts a store that ignores [driver.Op.Linked].
+func RunAtomic(t *testing.T, open func(*testing.T) cluster.Store) {
+	t.Run("LinkedTakesAreAtomic", func(t *testing.T) { linkedTakesAreAtomic(suite{t, open(t)}) })
 }
 
 type suite struct {

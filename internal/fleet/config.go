@@ -37,9 +37,6 @@ type Config struct {
 	// store, and for a call with a small share.
 	FixedTimeout bool
 
-	// InProcess says that the store is in this process, and can neither stall nor
-	// fail. Calls then go straight to it, and nothing is leased.
-	InProcess bool
 	// Report makes what is sent with each heartbeat. One over [driver.MaxReport]
 	// is left out.
 	Report func() []byte

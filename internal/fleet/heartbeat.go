@@ -36,7 +36,7 @@ func (n *Node) nextBeat() <-chan struct{} {
 
 // awaitBeat waits no longer than the timeout, and reports whether it waited at all.
 func (n *Node) awaitBeat(ctx context.Context) bool {
-	if n.InProcess || !n.up() {
+	if !n.up() {
 		return false
 	}
 	timer := time.NewTimer(n.timeout())
@@ -77,7 +77,7 @@ func (h *heartbeater) run() {
 		}
 		close(beaten)
 		h.reviewTrust()
-		for more := !h.InProcess; more; {
+		for more := true; more; {
 			l := h.link.Load()
 			more = l != nil && h.writeBack(l) && time.Since(began) < h.gap/2
 		}

@@ -94,13 +94,11 @@ func (l *Limiter) add() {
 	l.mu.Lock()
 	l.addedAt, l.announced = now, false
 	l.mu.Unlock()
-	l.ready.Store(n.InProcess)
+	l.ready.Store(false)
 	l.place(now)
 	track(&n.mu, n.limiters, l, true)
 	track(&n.mu, n.unannounced, l, true)
-	if !n.InProcess {
-		n.nextBeat()
-	}
+	n.nextBeat()
 }
 
 // Close stops the upkeep of a limiter that is no longer needed. Calls in flight
@@ -123,7 +121,7 @@ func (l *Limiter) Stats(now int64) *hotspot.Stats {
 func (l *Limiter) Resource(name string) *Resource {
 	r := &Resource{limiter: l, node: l.node, digest: sha256.Sum256([]byte(name))}
 	l.watch(r.digest)
-	if l.terms.Load().rule.Cluster == rule.Leased && !l.node.InProcess {
+	if l.terms.Load().rule.Cluster == rule.Leased {
 		r.lease = &lease{Resource: r}
 	}
 	return r

@@ -58,15 +58,10 @@ func (n *Node) reviewTrust() {
 	}
 }
 
-// tracks reports whether the instance keeps a share of a rule that the store decides.
-func (r *Resource) tracks(t *terms) bool {
-	return t.rule.OnStoreFailure != rule.Admit && !r.node.InProcess
-}
-
 // follow keeps the share in step with a reply, and returns any use that the store
 // has forgotten. Fleet is the usage, less any tokens that the instance has leased.
 func (r *Resource) follow(now int64, t *target, reply ledger.Reply, fleet flow.Usage) ledger.Loss {
-	if !r.tracks(t.terms) {
+	if !t.terms.tracked() {
 		return ledger.Loss{}
 	}
 	n, share := r.node, r.limiter.share.Load()
@@ -97,7 +92,7 @@ func (r *Resource) acceptRate(c *Call, op *driver.Op, result *driver.Result, sen
 	}
 	loss := r.follow(now, c.target, reply, result.Usage)
 	var repairs []driver.Op
-	if result.OK && r.tracks(c.target.terms) && (loss.Used > 0 || r.node.distrusts(now)) {
+	if result.OK && c.target.terms.tracked() && (loss.Used > 0 || r.node.distrusts(now)) {
 		r.node.fallbacks.Add(1)
 		own := r.local(*op, now)
 		if own.OK {

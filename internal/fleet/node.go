@@ -92,9 +92,7 @@ func Join(store Store, cfg Config) (*Node, error) {
 		n.fail(n.link.Load().patient, err) // so that no call waits any longer
 	}
 	n.loops.Go(h.run)
-	if !n.InProcess {
-		n.loops.Go(n.watch)
-	}
+	n.loops.Go(n.watch)
 	return n, nil
 }
 

@@ -36,7 +36,7 @@ type room struct {
 
 // countsSlots reports whether an outage needs to know the slots of other instances.
 func (l *Limiter) countsSlots(t *terms) bool {
-	return t.holdsSlots() && t.shares() && !t.split() && !l.node.InProcess
+	return t.holdsSlots() && t.shares() && !t.split()
 }
 
 // noteRemoteSlots is told a key's usage in the store, once the share knows the instance's own.

@@ -65,22 +65,7 @@ func (n *Node) sessionFor(patient bool) *session {
 
 // post sends ops that no call waits for.
 func (n *Node) post(ops ...driver.Op) pending {
-	return n.submit(n.sessionFor(false), ops, n.backgroundDeadline())
-}
-
-func (n *Node) submit(s *session, ops []driver.Op, deadline int64) pending {
-	switch {
-	case s == nil:
-		return pending{}
-	case !n.InProcess:
-		return s.submit(ops, deadline)
-	}
-	b := &batch{reply: newReply()}
-	b.deliver(0)
-	if results, err := n.send(s.ctx, slices.Clone(ops)); err == nil {
-		b.results = results
-	}
-	return pending{s, b, 0}
+	return n.sessionFor(false).submit(ops, n.backgroundDeadline())
 }
 
 // request is one call's ops, which went in one batch.
@@ -104,8 +89,8 @@ func (n *Node) ask(ctx context.Context, ops []driver.Op, budget *Budget, patient
 	if patient {
 		timeout = maxSilence
 	}
-	r := request{pending: n.submit(n.sessionFor(patient), ops, now+int64(timeout)), sentAt: now}
-	r.answered = r.sent() && (n.InProcess || n.await(ctx, &r.batch.reply, now, timeout, budget))
+	r := request{pending: n.sessionFor(patient).submit(ops, now+int64(timeout)), sentAt: now}
+	r.answered = r.sent() && n.await(ctx, &r.batch.reply, now, timeout, budget)
 	return r
 }
 

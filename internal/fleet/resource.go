@@ -52,6 +52,10 @@ func (t *terms) shares() bool {
 	return t.rule.OnStoreFailure != rule.Admit && t.rule.OnStoreFailure != rule.Refuse
 }
 
+// tracked reports whether the share follows the store. Under Refuse it stands in
+// only for keys that the store has lost.
+func (t *terms) tracked() bool { return t.rule.OnStoreFailure != rule.Admit }
+
 func (t *terms) holdsSlots() bool { return t.base.Algorithm == flow.Concurrency }
 
 // fits reports whether the whole fleet could ever admit a cost.

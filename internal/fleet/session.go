@@ -70,8 +70,11 @@ func newSession(n *Node, l *link, senders int) *session {
 	return s
 }
 
-// submit puts up to a batch of ops into one.
+// submit puts up to a batch of ops into one. A nil session sends nothing.
 func (s *session) submit(ops []driver.Op, deadline int64) pending {
+	if s == nil {
+		return pending{}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {

@@ -50,7 +50,7 @@ func (r *Resource) acceptSlot(c *Call, op *driver.Op, now int64) {
 		r.limiter.noteRemoteSlots(c.target, fleet, r.local(c.op(driver.Read), now).Usage.Used)
 		return
 	}
-	if r.tracks(c.target.terms) && (now < n.returningUntil.Load() || n.distrusts(now)) {
+	if c.target.terms.tracked() && (now < n.returningUntil.Load() || n.distrusts(now)) {
 		if own := r.local(*op, now); !own.OK {
 			go n.giveBack(c.refundOp(op.Ticket, c.Cost))
 			c.decide(fromShare, &own)
