@@ -40,6 +40,7 @@ func take() []driver.Op {
 
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) cluster.Store { return open(t, serve(t, httpstore.Handler(memstore.New()))+"/") })
+	storetest.RunAtomic(t, func(t *testing.T) cluster.Store { return open(t, serve(t, httpstore.Handler(memstore.New()))+"/") })
 }
 
 func TestChargeMovesOnFromAServerThatItCannotReach(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(*testing.T) cluster.Store { return memstore.New() })
+	storetest.RunAtomic(t, func(*testing.T) cluster.Store { return memstore.New() })
 }
 
 func TestFloodDoesNotFreeAnExhaustedKey(t *testing.T) {

@@ -17,7 +17,9 @@ func conform(t *testing.T, client redis.UniversalClient) {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	conform(t, redistest.Start(t).Client())
+	client := redistest.Start(t).Client()
+	conform(t, client)
+	storetest.RunAtomic(t, func(t *testing.T) cluster.Store { return redisstore.New(client, t.Name()) })
 }
 
 func TestConformanceOnCluster(t *testing.T) {

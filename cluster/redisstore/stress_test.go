@@ -149,7 +149,7 @@ func TestRestartFromAnOldSnapshot(t *testing.T) {
 			assert.Zero(t, passes(guards, 3, "ann"), "her key is older")
 			assert.Zero(t, passes(guards, 3, "bob"), "his key is gone")
 
-			fresh := join(t, 1, server.Client(), r, patient(), cluster.WithID("fresh"))
+			fresh := instances(t, 1, server.Addr, []weir.Rule{r}, patient())
 			for _, user := range []string{"ann", "bob"} {
 				assert.Eventually(t, func() bool { return passes(guards, 1, user)+passes(fresh, 1, user) == 0 }, patience, time.Millisecond)
 			}

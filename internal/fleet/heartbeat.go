@@ -137,6 +137,9 @@ func (h *heartbeater) accept(r *roster, sentAt int64) {
 	}
 	if r.Joined && h.answered != 0 {
 		h.reconverge()
+		if h.distrusts(now) { // haste would only add to the load of a store that is full
+			h.gap = h.Heartbeat
+		}
 		// Unless the instance was away, the store has lost the roster.
 		if h.up() && h.losses.explainedAt.Load() <= h.answered && now-h.answered < instanceBeats*int64(h.Heartbeat) {
 			h.distrust(now)

@@ -8,7 +8,6 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/ledger"
-	"github.com/weir-go/weir/rule"
 )
 
 // distrustBeats is how long a store that has lost keys is not trusted alone.

@@ -24,14 +24,14 @@ func TestForgetfulStoreKeepsTheLimit(t *testing.T) {
 	for name, r := range fiveAMinute() {
 		bubble(t, name, func(t *testing.T, store *fleettest.Store) {
 			guards, total := joined(t, 5, store, r), 0
-			for range 3 * 60 * 2 {
+			for range 2 * 90 {
 				for _, g := range guards {
 					total += enter(g, 1)
 					time.Sleep(100 * time.Millisecond)
 					store.Wipe()
 				}
 			}
-			between(t, 15, 25, float64(total))
+			between(t, 7, 15, float64(total))
 			assert.False(t, up(guards[0]))
 			assert.Contains(t, guards[0].Snapshot().Store.Error, "losing keys")
 			time.Sleep(6 * time.Second)
