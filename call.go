@@ -6,9 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/check"
-	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/limit"
-	"github.com/weir-go/weir/internal/meter"
 )
 
 // call is the record of one call, from Entry to Exit. Records are pooled, so an
@@ -21,13 +19,13 @@ type call struct {
 	ctx        context.Context
 	check.Call
 
-	began  meter.Moment
+	began  int64
 	cost   int64
 	weight uint64 // of the latency sample; 0 if the call need not be timed
 	streak uint64 // calls in a row that began without a pause
 	callFlags
 
-	charges []limit.Charge // by plan.limits
+	limits  limit.Call
 	tickets []check.Ticket // by plan.checks
 	opts    []CallOption   // a copy for the checks, so that the caller's stay on its stack
 	asking  *definition    // the check that is being asked
@@ -39,7 +37,6 @@ type call struct {
 
 // callFlags is the part of a record that each call finds cleared.
 type callFlags struct {
-	budget                    fleet.Budget
 	priority                  optionalPriority
 	noWait, shadowed, settled bool
 	several                   bool // a param has several values
@@ -53,14 +50,14 @@ type optionalPriority struct {
 
 // These make a call start over.
 var (
-	errStale  = errors.New("weir: the resource was evicted")
+	errStale  = errors.New("weir: the resource was evicted, or its rules have changed")
 	errAtPath = errors.New("weir: the call has a path")
 )
 
 func (g *Guard) newCall() *call {
 	c := &call{guard: g, tickets: make([]check.Ticket, fastSteps)}
 	c.Clock, c.Request = &g.clock, (*request)(c)
-	c.growCharges(fastSteps)
+	c.limits = limit.Call{Host: &g.limits, Charges: make([]limit.Charge, 0, fastSteps), BeforeWait: c.cancelStaleChecks}
 	return c
 }
 
@@ -87,7 +84,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 	c.plan, c.ctx, c.Resource = p, ctx, resource
 	c.callFlags = callFlags{} // in a tuple it goes through the stack, and stalls
 	c.Now = g.clock.Now()
-	c.began = meter.Moment{Time: c.Now, Resets: g.resets.Load()}
+	c.began = c.Now
 	c.weight = c.weigh(n)
 	c.Begin(c.weight > 0)
 	c.isRequest = r != nil
@@ -103,7 +100,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 		err = c.admit(ctx, opts)
 	}
 	if err == nil && g.isEvicted(n) {
-		c.refund()
+		c.limits.Refund()
 		err = errStale
 	}
 	if err != nil {
@@ -116,6 +113,9 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 	}
 	n.touch(c.Now)
 	c.Start = c.Now
+	if c.Start != c.began {
+		c.restartBreakers()
+	}
 	entry := Entry{call: c, generation: c.generation.Load(), priority: c.priority}
 	if p.runsUserCode {
 		entry.tellAdmitted(ctx)
@@ -128,7 +128,7 @@ func (c *call) admit(ctx context.Context, opts []CallOption) error {
 	err := c.read(opts)
 	if err == nil {
 		opts = c.gatherParams(ctx, opts)
-		err = c.prepareCharges(ctx, opts)
+		err = c.prepareCharges(opts)
 	}
 	if err == nil {
 		err = c.askChecks(opts)
@@ -196,7 +196,8 @@ func (c *call) reject(ctx context.Context, handle *Resource, r *routed, opts []C
 // finish records how the call ended, and recycles its record.
 func (c *call) finish(outcome Outcome) {
 	p := c.plan
-	if outcome == Failure && p.hasBreaker && endedByClient(c.ctx) {
+	cutShort := p.mayWait && c.noteDuration(outcome)
+	if outcome == Failure && p.hasBreaker && (cutShort || endedByClient(c.ctx)) {
 		outcome = Ignored
 	}
 	if c.weight > 0 && !c.LongLived {
@@ -228,7 +229,7 @@ func (c *call) release(outcome Outcome) {
 		ended.Inc(&c.Stripe)
 	}
 	if p.hasSlots {
-		c.releaseSlots(max(c.End, c.Start))
+		c.limits.ReleaseSlots()
 	}
 	c.recycle()
 }

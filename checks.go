@@ -93,6 +93,15 @@ func (c *call) recheck() error {
 	return nil
 }
 
+// restartBreakers keeps the time that admission took from counting as the call's.
+func (c *call) restartBreakers() {
+	for i := range c.plan.checks {
+		if b, ok := c.plan.checks[i].check.(*check.Breaker); ok && c.tickets[i].Held {
+			b.Start(&c.Call, &c.tickets[i])
+		}
+	}
+}
+
 // cancelChecks tells the checks that admitted the call that it will not run.
 func (c *call) cancelChecks() {
 	// A call can be refused before its record has grown to the plan.

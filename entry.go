@@ -11,7 +11,8 @@ import (
 // zero value is Success.
 type Outcome = rule.Outcome
 
-// The outcomes. An Ignored call counts for a breaker as if it had not happened.
+// The outcomes. An Ignored call counts for a breaker as if it had not happened,
+// unless it ran for long enough to be slow.
 const (
 	Success = rule.Success
 	Failure = rule.Failure
@@ -107,12 +108,7 @@ func (e Entry) Settle(actual int) {
 		return
 	}
 	c.settled = true
-	now := c.guard.clock.Now()
-	for i := range c.plan.limits {
-		if !c.plan.limits[i].perCall {
-			c.correct(i, now, int64(min(actual, flow.MaxLimit))-c.cost)
-		}
-	}
+	c.limits.Settle(int64(min(actual, flow.MaxLimit)))
 }
 
 // LongLived marks the call as a stream, whose length says nothing about load.

@@ -161,9 +161,9 @@ func TestSettleRefundsBehindADebtOrAQueue(t *testing.T) {
 			small.Settle(201)
 			waiter := g.waiter(t.Context(), "r", weir.Cost(9))
 			large.Settle(100)
+			assert.NoError(t, <-waiter)
 			quota, _ := large.Quota()
 			assert.Equal(t, 690, quota.Remaining)
-			assert.NoError(t, <-waiter)
 		}, rule(1000, time.Hour, time.Hour))
 	}
 }

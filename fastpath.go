@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/weir-go/weir/internal/check"
-	"github.com/weir-go/weir/internal/meter"
 )
 
 // fastPath serves the commonest plans by far: at most one adaptive rule, one
@@ -13,7 +12,7 @@ import (
 // path, which would give these calls the same answers. The zero value serves none.
 type fastPath struct {
 	serves  bool
-	plain   *meter.Limiter // the last limit
+	plain   *step          // the last limit
 	keyed   *step          // the first limit
 	gate    *check.Gate    // the first check
 	breaker *check.Breaker // the last check
@@ -38,12 +37,12 @@ func (p *plan) findFastPath() fastPath {
 	}
 	for i := range p.limits {
 		switch s := &p.limits[i]; {
-		case s.shadow || s.maxWait > 0:
+		case s.shadow || s.limit.MaxWait > 0:
 			return fastPath{}
-		case s.keyed.Table != nil && s.limitBy == "" && i == 0:
+		case s.limit.Keyed.Table != nil && s.limitBy == "" && i == 0:
 			f.keyed = s
-		case s.plain != nil && i == len(p.limits)-1:
-			f.plain = s.plain
+		case s.limit.Plain != nil && i == len(p.limits)-1:
+			f.plain = s
 		default:
 			return fastPath{}
 		}
@@ -53,9 +52,8 @@ func (p *plan) findFastPath() fastPath {
 
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
-	ch, s := &c.charges[0], f.keyed
-	ch.Begin(1)
-	if len(opts) > 0 && !c.readFast(s, opts) || s != nil && (ch.Key.Value == "" || !s.watch.seen.Load()) {
+	value, ok := c.readFast(f.keyed, opts)
+	if !ok || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[len(c.plan.checks)-1]) ||
@@ -64,60 +62,59 @@ func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) er
 		return c.admit(ctx, opts)
 	}
 	c.cost = 1
-	switch {
-	case s == nil && f.plain == nil:
+	c.limits.Begin(c.Now)
+	if f.keyed != nil {
+		b := &f.keyed.limit
+		ch := c.limits.Next(b, 0)
+		ch.Key.Value, ch.Key.Plan = value, ""
+		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
+		if f.plain != nil {
+			return c.takeBoth(f.plain)
+		}
+		ch.Granted(b.Keyed.Table.Take(&ch.Key, c.Now, 1, 0))
+	} else if f.plain != nil {
+		b := &f.plain.limit
+		c.limits.Next(b, 0).Granted(b.Plain.Take(c.Now, 1, 0))
+	} else {
 		return nil
-	case s == nil:
-		ch.Grant = f.plain.Take(c.Now, 1, 0)
-	case f.plain == nil:
-		s.keyed.Table.HashKey(&ch.Key, s.keyed.Scope)
-		ch.Grant = s.keyed.Table.Take(&ch.Key, c.Now, 1, 0)
-	default:
-		return c.takeBoth(ctx, f)
 	}
-	ch.Held = ch.Grant.OK()
-	if ch.Held {
+	if c.limits.Charges[0].Held {
 		return nil
 	}
-	return c.refuseLimit(0, ch.Grant.Wait, 0, true)
+	return c.refuseLimit(c.limits.Refused(0, c.limits.Charges[0].Grant.Wait))
 }
 
-// takeBoth is takeLimits for a hotspot rule and a flow rule.
-func (c *call) takeBoth(ctx context.Context, f *fastPath) error {
-	keyed, first, second := &f.keyed.keyed, &c.charges[0], &c.charges[1]
-	keyed.Table.HashKey(&first.Key, keyed.Scope)
-	second.Begin(1)
-	if wait := f.plain.Delay(c.Now, 1); wait > 0 {
-		return c.refuseLimit(1, wait, 0, false)
+// takeBoth is takeLimits for a call that has its hotspot rule's charge, and a flow rule.
+func (c *call) takeBoth(plain *step) error {
+	c.limits.Next(&plain.limit, 1)
+	if wait := plain.limit.Plain.Delay(c.Now, 1); wait > 0 {
+		return c.refuseLimit(c.limits.Refused(1, wait))
 	}
-	first.Grant = keyed.Table.Take(&first.Key, c.Now, 1, 0)
-	first.Held = first.Grant.OK()
-	if !first.Held {
-		return c.refuseLimit(0, first.Grant.Wait, 0, true)
-	}
-	second.Grant = f.plain.Take(c.Now, 1, 0)
-	second.Held = second.Grant.OK()
-	if !second.Held {
-		return c.turnAway(ctx, 1, second.Grant.Wait, 0)
+	for i := range c.limits.Charges {
+		ch := &c.limits.Charges[i]
+		ch.TakeLocal(c.Now, 0)
+		if !ch.Held {
+			return c.refuseLimit(c.limits.Refused(i, ch.Grant.Wait))
+		}
 	}
 	return nil
 }
 
 // readFast finds the hotspot rule's value, and reports false for options that
 // need the slow path.
-func (c *call) readFast(keyed *step, opts []CallOption) bool {
+func (c *call) readFast(keyed *step, opts []CallOption) (value string, ok bool) {
 	for i := range opts {
 		switch o := &opts[i]; o.kind {
 		case optionParam:
 			if keyed != nil && o.name == keyed.param {
-				c.charges[0].Key.Value = o.value
+				value = o.value
 			}
 		case optionPriority:
 			c.priority = optionalPriority{Priority(o.number), true}
 		case optionOutbound:
 		default:
-			return false
+			return "", false
 		}
 	}
-	return true
+	return value, true
 }

@@ -85,7 +85,7 @@ func TestRetryAfterIsTheLongestOfTheClusterRules(t *testing.T) {
 				weir.Flow("r").SlidingLog(1, time.Minute).Cluster(cluster.Exact),
 			})
 			spender{t, guards[0]}.enter(1)
-			assert.EqualValues(t, 3, store.Batches.Load(), "an admitted call asks each rule once")
+			assert.EqualValues(t, 1, store.Batches.Load(), "an admitted call takes one round trip")
 			var refusal *weir.BlockError
 			_, err := guards[1].Entry(t.Context(), "r", weir.Param("user", "ann"))
 			require.ErrorAs(t, err, &refusal)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/events"
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/internal/warnings"
 	"github.com/weir-go/weir/rule"
@@ -26,7 +27,7 @@ import (
 // each breaker for 25,000. A resource that a rule names exactly is always tracked.
 type Guard struct {
 	clock    clock.Clock
-	resets   atomic.Uint64 // the calls of Reset
+	limits   limit.Host
 	byName   *xsync.Map[string, *node]
 	rules    atomic.Pointer[ruleSet]
 	calls    sync.Pool
@@ -71,6 +72,7 @@ func newGuard(cfg config) (*Guard, error) {
 		done:    make(chan struct{}),
 	}
 	g.overflow = g.newNode(OverflowResource)
+	g.limits.Clock = &g.clock
 	g.calls.New = func() any { return g.newCall() }
 	g.pathRouter = sync.OnceValue(func() *Router { return g.newRouter(RouterOptions{}) })
 	g.rules.Store(newRuleSet(nil, 0))

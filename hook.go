@@ -43,7 +43,7 @@ func WithHook(h Hook) Option {
 }
 
 func (c *call) decision(err error) Decision {
-	return Decision{Resource: c.Resource, Err: err, Waited: time.Duration(c.Now - c.began.Time), Shadowed: c.shadowed}
+	return Decision{Resource: c.Resource, Err: err, Waited: time.Duration(c.Now - c.began), Shadowed: c.shadowed}
 }
 
 func (g *Guard) tellDecision(ctx context.Context, d Decision) {

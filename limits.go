@@ -2,268 +2,130 @@ package weir
 
 import (
 	"context"
-	"slices"
+	"errors"
 	"time"
 
-	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
 )
 
 // These bound the keys that one call may draw on under one rule. In a store each
-// costs a round trip, and enough of them would use up the call's timeout, after
-// which its rules decide as in an outage.
+// costs time that all other calls wait for.
 const (
 	maxValues        = 100
 	maxClusterValues = 8
 )
 
-// prepareCharges fills in what each limit is to be asked.
-func (c *call) prepareCharges(ctx context.Context, opts []CallOption) error {
-	limits := c.plan.limits
-	if len(limits) > len(c.charges) {
-		c.growCharges(len(limits))
-	}
-	for i := range limits {
-		s, ch := &limits[i], &c.charges[i]
-		ch.Begin(c.cost)
-		if s.perCall {
-			ch.Cost = 1
-		}
-		if s.param == "" {
-			continue
-		}
-		ch.Key.Value = paramOf(ctx, opts, s.param)
-		if s.limitBy != "" {
-			ch.Key.Plan = paramOf(ctx, opts, s.limitBy)
-		}
-		s.hashKey(ch)
-	}
-	if c.several {
-		return c.spread(opts)
-	}
-	return nil
-}
-
-func (c *call) growCharges(n int) { c.charges = slices.Repeat([]limit.Charge{{Budget: &c.budget}}, n) }
-
-func (s *step) hashKey(ch *limit.Charge) {
-	if s.keyed.Table != nil {
-		s.keyed.Table.HashKey(&ch.Key, s.keyed.Scope)
-	}
-}
-
-// spread gives the call a plan of its own, in which a hotspot rule stands once
-// for each value. Waits, refunds and settling then work as for any other rules.
-func (c *call) spread(opts []CallOption) error {
-	p, charges := *c.plan, []limit.Charge(nil)
-	p.limits = nil
+// prepareCharges lists what each limit is to be asked.
+func (c *call) prepareCharges(opts []CallOption) error {
+	c.limits.Begin(c.Now)
 	for i := range c.plan.limits {
-		s, key := &c.plan.limits[i], c.charges[i].Key
-		if plans := findValues(opts, s.limitBy); plans != nil {
-			key.Plan = plans[0]
-		}
-		values := []string{key.Value}
-		if several := findValues(opts, s.param); several != nil {
-			// In one order, so that two calls cannot each wait for the other's slot.
-			values = distinct(several)
-		}
-		most := maxValues
-		if s.def.limit.Cluster != "" {
-			most = maxClusterValues
-		}
-		if len(values) > most && !s.shadow {
+		s := &c.plan.limits[i]
+		fits := addCharges(&c.limits, &s.limit, i, findOption(opts, s.param), findOption(opts, s.limitBy), c.cost)
+		if !fits {
 			return c.refuse(s, "", BlockError{Never: true})
 		}
-		for n, value := range values[:min(len(values), most)] {
-			key.Value = value
-			p.limits, charges = append(p.limits, *s), append(charges, limit.Charge{Key: key, Cost: c.charges[i].Cost, Budget: &c.budget})
-			s.hashKey(&charges[len(charges)-1])
-			if n > 0 && i < c.plan.slotsAt {
-				p.slotsAt++
-			}
-			if n > 0 && i < c.plan.shadowsAt {
-				p.shadowsAt++
-			}
-		}
-	}
-	if charges != nil {
-		c.plan, c.charges = &p, append(charges, limit.Charge{Budget: &c.budget}) // the fast path counts on two
 	}
 	return nil
+}
+
+// addCharges charges a rule once for each value of its param. It reports false if
+// there are too many.
+func addCharges(to *limit.Call, b *limit.Bound, rule int, param, plan CallOption, cost int64) bool {
+	if param.kind != optionValues {
+		to.Add(b, rule, param.value, plan.first(), cost)
+		return true
+	}
+	values, most := distinct(*param.values), maxValues
+	if b.Remote {
+		most = maxClusterValues
+	}
+	for _, value := range values[:min(len(values), most)] {
+		to.Add(b, rule, value, plan.first(), cost)
+	}
+	return len(values) <= most || b.Shadow
 }
 
 // takeLimits charges the flow and hotspot rules, and does any waiting. When it
 // returns an error, nothing stays charged.
 func (c *call) takeLimits(ctx context.Context) error {
-	p := c.plan
-	var maxWait int64
-	if p.mayWait && !c.noWait {
-		maxWait = c.guard.clock.Patience(ctx, c.Now, int64(flow.MaxWait))
+	refusal, err := c.limits.Admit(ctx, &c.plan.node.usual, c.noWait)
+	c.Now = c.limits.Now
+	switch {
+	case errors.Is(err, limit.ErrLifted):
+		return errStale
+	case err != nil:
+		c.plan.node.abandoned.Inc(&c.Stripe)
+		return err
+	case refusal.Charge != nil:
+		return c.refuseLimit(refusal)
 	}
-	// Look before charging. A charge that is given back a moment later can
-	// still have turned another caller away.
-	for i := 1; i < p.shadowsAt; i++ {
-		var wait int64
-		s, ch := &p.limits[i], &c.charges[i]
-		if s.plain != nil {
-			wait = s.plain.Delay(c.Now, ch.Cost)
-		} else if !c.skips(i) {
-			wait = s.limiter.Delay(ch, c.Now)
-		}
-		if wait > min(maxWait, s.maxWait) {
-			return c.refuseLimit(i, wait, maxWait, false)
+	if c.limits.Slept {
+		if err := c.recheck(); err != nil {
+			c.limits.Refund()
+			return err
 		}
 	}
-	due := c.Now
-	for i := range p.slotsAt {
-		var wait int64
-		s, ch := &p.limits[i], &c.charges[i]
-		switch {
-		case s.plain != nil:
-			ch.Grant = s.plain.Take(c.Now, ch.Cost, min(maxWait, s.maxWait))
-			wait, ch.Held = ch.Grant.Wait, ch.Grant.OK()
-		case s.skipMissing && ch.Key.Value == "":
-			continue
-		case s.keyed.Table != nil:
-			ch.Grant = s.keyed.Table.Take(&ch.Key, c.Now, ch.Cost, min(maxWait, s.maxWait))
-			wait, ch.Held = ch.Grant.Wait, ch.Grant.OK()
-		default:
-			wait, _ = c.take(ctx, i, maxWait)
+	counted := -1 // a rule has a charge for each of a param's values
+	for i := range c.limits.Charges {
+		if ch := &c.limits.Charges[i]; ch.Bound.Shadow && !ch.Held && ch.Rule != counted {
+			c.shadow(&c.plan.limits[ch.Rule], ch.Key.Value)
+			counted = ch.Rule
 		}
-		if !ch.Held {
-			return c.turnAway(ctx, i, wait, maxWait)
-		}
-		ch.Due = c.Now + wait
-		due = max(due, ch.Due)
-	}
-	if due > c.Now || p.slotsAt < len(p.limits) {
-		return c.waitAndTakeRest(ctx, due, maxWait)
 	}
 	return nil
 }
 
-func (c *call) skips(i int) bool { return c.plan.limits[i].skipMissing && c.charges[i].Key.Value == "" }
-
-func (c *call) take(ctx context.Context, i int, maxWait int64) (wait int64, ok bool) {
-	if c.skips(i) {
-		return 0, true
+func (c *call) refuseLimit(r limit.Refusal) error {
+	s := &c.plan.limits[r.Charge.Rule]
+	var value string
+	if r.Charge.Bound.HasKeys {
+		value = r.Charge.Key.Value
 	}
-	s, ch := &c.plan.limits[i], &c.charges[i]
-	wait, ch.Held = s.limiter.Take(ctx, ch, c.Now, min(maxWait, s.maxWait))
-	if ch.FromStore || ch.Queue {
-		c.Now = c.guard.clock.Now()
-	}
-	return wait, ch.Held
+	return c.refuse(s, value, limitError(r, s.quota, c.Now))
 }
 
-// turnAway ends a call that the ith limit did not admit.
-func (c *call) turnAway(ctx context.Context, i int, wait, maxWait int64) error {
-	if ch := &c.charges[i]; ch.FromStore || ch.Queue {
-		if err := ctx.Err(); err != nil {
-			return c.abandon(err)
-		}
+// limitError returns a refusal that still lacks its names.
+func limitError(r limit.Refusal, quota *quotaSource, now int64) BlockError {
+	ch := r.Charge
+	e := BlockError{Never: r.RetryAfter == meter.Never, quota: quota, key: ch.Key.Hash()}
+	if !e.Never {
+		e.RetryAfter = time.Duration(r.RetryAfter)
 	}
-	c.refund()
-	if c.charges[i].FromStore {
-		wait = c.longestInStore(ctx, i, wait)
+	switch {
+	case r.Unavailable:
+		e.class, e.quota = ClassUnavailable, nil
+	case ch.Bound.Remote, ch.Bound.HasKeys && (e.Never || !ch.Asked):
+		// A hash finds neither a key in a store nor the plan of one that was never added.
+		e.quota = &quotaSource{known: ch.Bound.Limiter.Quota(ch, now)}
 	}
-	return c.refuseLimit(i, wait, maxWait, true)
+	return e
 }
 
-func (c *call) abandon(err error) error {
-	c.refund()
-	c.plan.node.abandoned.Inc(&c.Stripe)
-	return err
-}
+const (
+	// A wait of under this fraction of a call's own time is not why it ran out of time.
+	negligibleWait = 10
+	// A call that was cut short is taken to have needed this many times as long.
+	cutShortFactor = 2
+)
 
-// refuseLimit names the first rule that refuses, with the longest wait of all.
-func (c *call) refuseLimit(refused int, wait, maxWait int64, taken bool) error {
-	p := c.plan
-	first, longest := refused, p.limits[refused].retryAfter(wait)
-	for i := range p.shadowsAt {
-		if i == refused || c.skips(i) {
-			continue
-		}
-		s := &p.limits[i]
-		wait := s.limiter.Delay(&c.charges[i], c.Now)
-		longest = max(longest, s.retryAfter(wait))
-		if !taken && wait > min(maxWait, s.maxWait) && s.precedes(&p.limits[first], i < first) {
-			first = i
-		}
+// noteDuration learns how long the calls of a resource that can make them wait take.
+// It reports whether this one ran out of time after it had spent some in the queue.
+func (c *call) noteDuration(outcome Outcome) (cutShort bool) {
+	if c.LongLived || outcome == Success && c.weight == 0 {
+		return false
 	}
-	s, ch := &p.limits[first], &c.charges[first]
-	if !taken {
-		s.limiter.Observe(ch, c.Now)
+	c.ReadEnd()
+	if outcome == Success {
+		c.plan.node.usual.Add(c.Latency())
+		return false
 	}
-	quota := s.quota
-	// A hash finds neither a key in a store nor the plan of one that was never added.
-	if ch.FromStore {
-		quota = &quotaSource{known: ch.Usage}
-	} else if s.plain == nil && (s.keyed.Table == nil || longest == meter.Never) {
-		quota = &quotaSource{known: s.limiter.Quota(ch, c.Now)}
+	deadline, timed := c.ctx.Deadline()
+	if !timed || time.Until(deadline) > 0 || c.limits.Queued <= c.Latency()/negligibleWait {
+		return false
 	}
-	refusal := BlockError{Never: longest == meter.Never, quota: quota, key: ch.Key.Hash()}
-	if !refusal.Never {
-		refusal.RetryAfter = time.Duration(longest)
-	}
-	return c.refuse(s, ch.Key.Value, refusal)
-}
-
-func (s *step) retryAfter(wait int64) int64 {
-	if wait != meter.Never && s.holdsSlot {
-		return 0
-	}
-	return wait
-}
-
-// precedes puts hotspot rules before flow rules, though slots are taken last.
-func (s *step) precedes(other *step, earlier bool) bool {
-	if s.def.reason != other.def.reason {
-		return s.def.reason == ReasonHotspot
-	}
-	return earlier
-}
-
-// refund gives back all that the call was charged.
-func (c *call) refund() {
-	for i := range c.plan.limits {
-		if ch := &c.charges[i]; ch.Held {
-			// Others may have spent what refilled since the call read the clock.
-			c.correct(i, c.guard.clock.Now(), -ch.Cost)
-		}
-	}
-}
-
-func (c *call) releaseSlots(now int64) {
-	for i := range c.plan.limits {
-		switch s, ch := &c.plan.limits[i], &c.charges[i]; {
-		case !s.holdsSlot || !ch.Held:
-		case s.plain != nil:
-			s.plain.Release()
-		case s.keyed.Table != nil:
-			s.keyed.Table.Release(&ch.Key)
-		default:
-			c.correct(i, now, -1)
-		}
-	}
-}
-
-func (c *call) correct(i int, now, amount int64) {
-	if ch := &c.charges[i]; ch.Held && amount != 0 {
-		ch.Held, ch.Settling = false, c.settled && !c.plan.limits[i].holdsSlot
-		ch.Since = c.began
-		c.plan.limits[i].limiter.Correct(ch, now, amount)
-	}
-}
-
-// longestInStore returns the longest wait of the ith limit, which the store has
-// refused, and of the cluster rates after it, which have not been asked.
-func (c *call) longestInStore(ctx context.Context, i int, wait int64) int64 {
-	for i++; i < c.plan.slotsAt && wait != meter.Never; i++ {
-		if l, ok := c.plan.limits[i].limiter.(limit.Cluster); ok && !c.skips(i) {
-			wait = max(wait, l.DelayInStore(ctx, &c.charges[i], c.Now))
-		}
-	}
-	return wait
+	// If the dependency hangs, this soon leaves no call time to wait. Those that go at
+	// once then have their whole deadline, and their failures count.
+	c.plan.node.usual.Add(cutShortFactor * c.Latency())
+	return true
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
-	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
 )
 
@@ -53,8 +52,7 @@ func (g *Guard) Reset(ctx context.Context, rule, resource string, params ...Call
 		}
 	}
 	for _, s := range t.states {
-		at := meter.Moment{Time: g.clock.Now(), Resets: g.resets.Add(1)}
-		err = errors.Join(err, s.limiter.Reset(ctx, chargeFor(s.limiter, t.key), at))
+		err = errors.Join(err, g.limits.Reset(ctx, s.limiter, t.key))
 	}
 	return err
 }
@@ -76,16 +74,11 @@ func (g *Guard) findTarget(ctx context.Context, rule, resource string, params []
 	if d == nil || d.limit == nil {
 		return nil, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)
 	}
-	t := &target{guard: g, def: d, resource: resource}
-	if d.param != "" {
-		t.key.Value = field.Canonical(d.param, paramOf(ctx, params, d.param))
-		if d.limit.LimitBy != "" {
-			t.key.Plan = paramOf(ctx, params, d.limit.LimitBy)
-		}
-		if _, given := findParam(params, d.param); t.key.Value == "" && !given {
-			return nil, fmt.Errorf("weir: rule %q needs the param %q", rule, d.param)
-		}
+	key, err := keyFor(ctx, rule, d.param, d.limit.LimitBy, params)
+	if err != nil {
+		return nil, err
 	}
+	t := &target{guard: g, def: d, resource: resource, key: key}
 	keys, err := t.stateKeys(rs)
 	if err != nil {
 		return nil, err
@@ -174,7 +167,7 @@ func (t *target) release() {
 // first, and the keys of all that have been used.
 func (t *target) read(ctx context.Context) (quota Quota, used []string, err error) {
 	for i, s := range t.states {
-		usage, err := s.limiter.Usage(ctx, chargeFor(s.limiter, t.key), t.guard.clock.Now())
+		usage, err := s.limiter.Usage(ctx, limit.ChargeFor(s.limiter, t.key), t.guard.clock.Now())
 		if err != nil {
 			return Quota{Rule: t.def.id}, nil, err
 		}
@@ -188,10 +181,17 @@ func (t *target) read(ctx context.Context) (quota Quota, used []string, err erro
 	return quota, used, nil
 }
 
-func chargeFor(l limit.Limiter, key keytable.Key) *limit.Charge {
-	ch := &limit.Charge{Key: key}
-	if local, ok := l.(*limit.Keyed); ok {
-		local.Table.HashKey(&ch.Key, local.Scope)
+// keyFor returns the key of a rule that an operator's params name.
+func keyFor(ctx context.Context, rule, param, limitBy string, params []CallOption) (key keytable.Key, err error) {
+	if param == "" {
+		return key, nil
 	}
-	return ch
+	key.Value = field.Canonical(param, paramOf(ctx, params, param))
+	if limitBy != "" {
+		key.Plan = paramOf(ctx, params, limitBy)
+	}
+	if _, given := findParam(params, param); key.Value == "" && !given {
+		return key, fmt.Errorf("weir: rule %q needs the param %q", rule, param)
+	}
+	return key, nil
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
-	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
 )
 
@@ -30,16 +29,11 @@ const (
 
 // step is one version of one rule in a plan, with its state and its counts.
 type step struct {
-	check   check.Check // nil for a limit
-	limiter limit.Limiter
+	check check.Check // nil for a limit
+	limit limit.Bound
 
-	// The limiter again if it is a local one, so that a call can go straight to it.
-	plain *meter.Limiter
-	keyed limit.Keyed
-
-	shadow, perCall, skipMissing, holdsSlot bool
-	maxWait                                 int64
-	param, limitBy                          string
+	shadow         bool
+	param, limitBy string
 
 	*binding
 	def   *definition
@@ -64,12 +58,7 @@ type plan struct {
 	fast              fastPath
 	checks            []step
 
-	// limits holds the enforced rates, then the enforced concurrency limits
-	// from slotsAt, then the shadow ones from shadowsAt. Slots are taken last
-	// and in one order, so that no call holds one while it sleeps, and two
-	// calls cannot each wait for the other's.
-	limits             []step
-	slotsAt, shadowsAt int
+	limits []step // the enforced rates, the enforced slots, and the shadow rules
 
 	params  []string
 	watched []watchedParam
@@ -86,13 +75,8 @@ type stage int
 
 const (
 	stageCheck stage = iota
-	// A caller that a cluster hotspot rule refuses must not hold the tokens of local
-	// rules for each round trip.
-	stageClusterHotspot
 	stageRate
-	stageClusterRate
 	stageSlot
-	stageClusterSlot
 	stageShadow
 	stageDisabled
 )
@@ -105,27 +89,17 @@ func (d *definition) stage() stage {
 		return stageCheck
 	case d.Shadow:
 		return stageShadow
+	case d.holdsSlot():
+		return stageSlot
 	}
-	s := stageRate
-	if d.holdsSlot() {
-		s = stageSlot
-	}
-	if d.limit.Cluster != "" {
-		if d.param != "" && s == stageRate {
-			return stageClusterHotspot
-		}
-		s++
-	}
-	return s
+	return stageRate
 }
 
-// rank orders the rules of one stage. Checks go by their kind. Of limits, hotspot
-// goes before flow, and then slots go from narrow to wide, so that a call that
-// queues for one holds none that others need.
+// rank orders the rules of one stage. Checks go by their kind. Limits go from narrow
+// to wide, so that a call waits for its own key before it queues with others.
 func (d *definition) rank() (n int) {
 	const (
-		neverWaits = 1 << iota
-		shared
+		shared = 1 << iota
 		unkeyed
 	)
 	if d.limit == nil {
@@ -134,11 +108,8 @@ func (d *definition) rank() (n int) {
 	if d.param == "" {
 		n += unkeyed
 	}
-	if d.holdsSlot() && d.limit.Shared {
+	if d.limit.Shared {
 		n += shared
-	}
-	if d.holdsSlot() && *d.limit.WithDefaults().MaxWait == 0 {
-		n += neverWaits
 	}
 	return n
 }
@@ -220,8 +191,8 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 			p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
 			p.borrows = p.borrows || s.borrows
 		}
-		p.mayWait = p.mayWait || s.maxWait > 0
-		p.hasSlots = p.hasSlots || s.holdsSlot
+		p.mayWait = p.mayWait || s.limit.MaxWait > 0 && !s.shadow && !d.Disabled
+		p.hasSlots = p.hasSlots || s.limit.Slots
 		p.defs[i], p.steps[i] = d, s
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int {
@@ -231,9 +202,8 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 		i, _ := slices.BinarySearchFunc(p.steps, s, func(a step, s stage) int { return cmp.Compare(a.def.stage(), s) })
 		return i
 	}
-	p.checks = p.steps[:at(stageClusterHotspot)]
-	p.limits = p.steps[at(stageClusterHotspot):at(stageDisabled)]
-	p.slotsAt, p.shadowsAt = at(stageSlot)-at(stageClusterHotspot), at(stageShadow)-at(stageClusterHotspot)
+	p.checks = p.steps[:at(stageRate)]
+	p.limits = p.steps[at(stageRate):at(stageDisabled)]
 	p.divide()
 }
 
@@ -288,27 +258,22 @@ func (g *Guard) newStep(d *definition, n *node, by keying, now int64) step {
 		s.check = check.Pass{}
 		return s
 	}
-	s.use(s.state(key, now))
-	if d.limit == nil {
-		return s
+	if d.limit != nil {
+		s.limit, s.limitBy = limit.Bind(d.limit), d.limit.LimitBy
+		s.limit.Lifted = &d.live.lifted
 	}
-	if d.param != "" {
+	s.use(s.state(key, now))
+	if d.limit != nil && d.param != "" {
 		s.watch = &d.watches[0]
 	}
-	s.limitBy, s.maxWait = d.limit.LimitBy, int64(*d.limit.WithDefaults().MaxWait)
-	s.holdsSlot, s.skipMissing = d.holdsSlot(), d.limit.SkipMissing
-	s.perCall = d.limit.PerCall || s.holdsSlot
 	return s
 }
 
 func (s *step) use(st *state) {
-	s.limiter, s.quota = st.limiter, st.quota
-	switch local := st.limiter.(type) {
-	case nil:
+	if st.limiter == nil {
 		s.check = *st.check.Load()
-	case limit.Plain:
-		s.plain = local.Meter
-	case *limit.Keyed:
-		s.keyed = *local
+		return
 	}
+	s.limit.Use(st.limiter)
+	s.quota = st.quota
 }

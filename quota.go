@@ -45,17 +45,18 @@ func (e Entry) AppendQuotas(quotas []Quota) []Quota {
 	}
 	defer e.giveBack()
 	c := e.call
-	if c.plan.shadowsAt == 0 {
+	if len(c.limits.Charges) == 0 {
 		return quotas
 	}
 	now := c.guard.clock.Now()
 	var last *definition
-	for i := range c.plan.shadowsAt {
-		if c.skips(i) {
-			continue
+	for i := range c.limits.Charges {
+		ch := &c.limits.Charges[i]
+		if ch.Bound.Shadow {
+			break
 		}
-		s := &c.plan.limits[i]
-		q := Quota{s.def.id, s.limiter.Quota(&c.charges[i], now)}
+		s := &c.plan.limits[ch.Rule]
+		q := Quota{s.def.id, ch.Bound.Limiter.Quota(ch, now)}
 		if s.def != last {
 			quotas, last = append(quotas, q), s.def
 		} else if other := &quotas[len(quotas)-1]; q.Remaining < other.Remaining {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/internal/pattern"
+	"github.com/weir-go/weir/internal/queue"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
@@ -90,6 +91,7 @@ type nodeDetails struct {
 	abandoned stats.Counter
 	// detoured counts the calls that passed under another plan than the node's own.
 	detoured stats.Counter
+	usual    queue.Durations // kept only while a rule can make its calls wait
 	id       uint64
 	matched  atomic.Pointer[matchedName]
 

@@ -50,6 +50,7 @@ type definition struct {
 // liveRule is the state of a rule that outlasts a change to it.
 type liveRule struct {
 	limits  limit.Set
+	lifted  atomic.Bool // the limit is gone, disabled or in shadow, so no call waits for it
 	states  stateTable
 	samples atomic.Pointer[meter.Limiter] // paces refusal events
 

@@ -122,6 +122,11 @@ func (g *Guard) install(next sourceState) error {
 	for _, d := range before {
 		g.updateLimit(d)
 	}
+	for _, d := range next.defs {
+		if !d.Disabled && !d.Shadow {
+			d.live.lifted.Store(false)
+		}
+	}
 	rs := g.switchTo(next)
 	g.withdrawWarnings(old, rs)
 	g.lint(next.defs)
@@ -129,10 +134,14 @@ func (g *Guard) install(next sourceState) error {
 		g.updateLimit(d)
 	}
 	for _, was := range old.defs {
-		if d := rs.byID[was.id]; d == nil || d.live != was.live {
+		d := rs.byID[was.id]
+		gone := d == nil || d.live != was.live
+		was.live.lifted.Store(gone || d.Disabled || d.Shadow)
+		if gone {
 			was.stop()
 		}
 	}
+	g.limits.Room.WakeAll()
 	g.events.Publish(Event{Kind: EventRules, Source: next.Name, Version: next.Version})
 	return nil
 }

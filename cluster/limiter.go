@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
-	"github.com/weir-go/weir/internal/clock"
-	"github.com/weir-go/weir/internal/fleet"
-	"github.com/weir-go/weir/internal/meter"
-	"github.com/weir-go/weir/internal/meter/compile"
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/internal/limit"
+	"github.com/weir-go/weir/internal/queue"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -23,13 +21,11 @@ import (
 // each, and lasts as long as its member. It is safe for concurrent use. Make one
 // with [Member.NewLimiter].
 type Limiter struct {
-	node     *fleet.Node
-	resource *fleet.Resource
-	mode     Mode
-	terms    meter.Terms
-
-	mu   sync.Mutex
-	held map[string][]*fleet.Call // by key; nil for a rate
+	host  limit.Host
+	bound limit.Bound
+	mode  Mode
+	usual queue.Durations // how long slots are held
+	held  limit.Holders[*limit.Call]
 }
 
 // NewLimiter returns a limiter. Those in a fleet that have one name, mode, algorithm
@@ -44,22 +40,19 @@ func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	if s.Cluster == Exact {
 		r.Param = "key"
 	}
-	l := &Limiter{
-		node: m.node, resource: m.node.NewLimiter(r).Resource(name),
-		mode: s.Cluster, terms: compile.Terms(s),
-	}
+	r.MaxWait = new(field.Or(s.MaxWait, flow.MaxWait))
+	l := &Limiter{bound: limit.Bind(&r), mode: s.Cluster}
+	l.host.Clock = m.node.Clock()
+	l.bound.Use(limit.NewCluster(m.node, &r).Limiter(name))
 	m.node.Announce()
-	if l.terms.Slots {
-		l.held = map[string][]*fleet.Call{}
-	}
 	return l, nil
 }
 
-func (l *Limiter) call(key string, cost int) (*fleet.Call, error) {
+func (l *Limiter) checkKey(key string) error {
 	if key != "" && l.mode != Exact {
-		return nil, fmt.Errorf("cluster: a %s limiter has no keys, want the key \"\"", l.mode)
+		return fmt.Errorf("cluster: a %s limiter has no keys, want the key \"\"", l.mode)
 	}
-	return &fleet.Call{Value: key, Cost: l.terms.Charge(cost)}, nil
+	return nil
 }
 
 // Take charges a call of some cost if it may go ahead now, and otherwise returns a
@@ -67,63 +60,45 @@ func (l *Limiter) call(key string, cost int) (*fleet.Call, error) {
 // if that ends first. An outage is no error: the spec's [Policy] decides. Under
 // Concurrency, nil must be followed by [Limiter.Release].
 func (l *Limiter) Take(ctx context.Context, key string, cost int) error {
-	return l.take(ctx, key, cost, 0)
+	return l.take(ctx, key, cost, true)
 }
 
 // Wait is Take for a call that can wait for its turn: as long as the context
 // allows, unless the spec sets MaxWait. A turn that would come too late is refused
-// at once. A call that gets an error costs nothing.
+// at once. A call is charged when it goes, so one that gets an error costs nothing.
 func (l *Limiter) Wait(ctx context.Context, key string, cost int) error {
-	return l.take(ctx, key, cost, l.terms.MaxWait)
+	return l.take(ctx, key, cost, false)
 }
 
-func (l *Limiter) take(ctx context.Context, key string, cost int, maxWait time.Duration) error {
-	c, err := l.call(key, cost)
-	err = cmp.Or(err, ctx.Err())
-	if err != nil {
+func (l *Limiter) take(ctx context.Context, key string, cost int, noWait bool) error {
+	if err := cmp.Or(l.checkKey(key), ctx.Err()); err != nil {
 		return err
 	}
-	now := l.node.Now()
-	wait, ok := l.resource.Take(ctx, c, now, l.node.Patience(ctx, now, int64(maxWait)))
-	if !ok && l.held != nil && wait != meter.Never && maxWait > 0 {
-		wait, ok = l.resource.Queue(ctx, c, int64(maxWait))
+	if cost < 0 {
+		return &flow.LimitError{Never: true}
 	}
-	switch {
-	case !ok:
-		return cmp.Or(ctx.Err(), l.refusal(wait))
-	case l.held != nil:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.held[key] = append(l.held[key], c)
-	case wait > 0:
-		err = clock.Sleep(ctx, time.Duration(wait))
-		if err != nil {
-			l.resource.Release(c, l.node.Now())
-		}
+	c := l.host.NewCall()
+	c.Add(&l.bound, 0, key, "", int64(cost))
+	refusal, err := c.Admit(ctx, &l.usual, noWait)
+	if refusal.Charge != nil {
+		err = refusal.LimitError()
+	}
+	if err == nil && l.bound.Slots {
+		l.held.Add(key, c)
+	} else {
+		c.Recycle()
 	}
 	return err
-}
-
-func (l *Limiter) refusal(wait int64) error {
-	if wait == meter.Never || l.held != nil {
-		return &flow.LimitError{Never: wait == meter.Never}
-	}
-	return &flow.LimitError{RetryAfter: time.Duration(wait)}
 }
 
 // Release gives back one of a key's slots under Concurrency. With no slot held by
 // this limiter, and under any other algorithm, it does nothing.
 func (l *Limiter) Release(key string) {
-	l.mu.Lock()
-	held := l.held[key]
-	if len(held) > 1 {
-		l.held[key] = held[1:]
-	} else {
-		delete(l.held, key)
-	}
-	l.mu.Unlock()
-	if len(held) > 0 {
-		l.resource.Release(held[0], l.node.Now())
+	c, ok := l.held.Take(key)
+	if ok {
+		l.usual.Add(l.host.Clock.Now() - c.Now)
+		c.ReleaseSlots()
+		c.Recycle()
 	}
 }
 
@@ -131,20 +106,18 @@ func (l *Limiter) Release(key string) {
 // the instance's share, and under [Leased] other instances' leases count as used.
 // With the store down it returns [ErrUnavailable].
 func (l *Limiter) Usage(ctx context.Context, key string) (flow.Usage, error) {
-	c, err := l.call(key, 0)
-	if err != nil {
+	if err := l.checkKey(key); err != nil {
 		return flow.Usage{}, err
 	}
-	return l.resource.Usage(ctx, c)
+	return l.bound.Limiter.Usage(ctx, &limit.Charge{Key: keytable.Key{Value: key}}, l.host.Clock.Now())
 }
 
 // Reset forgets what a key has used: in the whole fleet, or under [Split] in this
 // instance. Calls in flight keep their slots. With the store down it resets the
 // instance's share, and returns [ErrUnavailable].
 func (l *Limiter) Reset(ctx context.Context, key string) error {
-	c, err := l.call(key, 0)
-	if err != nil {
+	if err := l.checkKey(key); err != nil {
 		return err
 	}
-	return l.resource.Reset(ctx, c)
+	return l.host.Reset(ctx, l.bound.Limiter, keytable.Key{Value: key})
 }

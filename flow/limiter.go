@@ -9,6 +9,7 @@ import (
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/queue"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -20,6 +21,7 @@ import (
 type Limiter struct {
 	clock  clock.Clock
 	state  *meter.Limiter
+	room   queue.Room
 	terms  atomic.Pointer[meter.Terms]
 	update sync.Mutex
 }
@@ -53,19 +55,35 @@ func (s Spec) terms() *meter.Terms {
 }
 
 // Allow reports whether a call of some cost may go ahead now, and charges it if
-// so. It never waits. Under Concurrency, true must be followed by
-// [Limiter.Release].
+// so. It never waits, and never takes what a waiting call needs. Under Concurrency,
+// true must be followed by [Limiter.Release].
 func (l *Limiter) Allow(cost int) bool {
-	return l.state.Take(l.clock.Now(), l.terms.Load().Charge(cost), 0).OK()
+	charge := l.terms.Load().Charge(cost)
+	if l.room.Empty() {
+		return l.state.Take(l.clock.Now(), charge, 0).OK()
+	}
+	return l.wait(context.Background(), queue.Need{Cost: charge}) == nil
 }
 
-// Wait blocks until a call of some cost may go ahead, and charges it. It waits as
-// long as the context allows, unless the spec sets MaxWait. It returns a
-// [*LimitError] at once if the call's turn would come too late, and the context's
+// Wait blocks until a call of some cost may go ahead, and charges it then. Calls
+// go in order, and wait as long as the context allows unless the spec sets MaxWait. It
+// returns a [*LimitError] at once if the call's turn would come too late, and the context's
 // error if that ends first. A call that gets an error costs nothing. Under
 // Concurrency, nil must be followed by [Limiter.Release].
 func (l *Limiter) Wait(ctx context.Context, cost int) error {
-	refusal, err := l.terms.Load().Wait(ctx, &l.clock, l.state, cost)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	t := l.terms.Load()
+	admitted := l.room.Empty() && l.state.Take(l.clock.Now(), t.Charge(cost), 0).OK()
+	if admitted {
+		return nil
+	}
+	return l.wait(ctx, queue.Need{Cost: t.Charge(cost), MaxWait: int64(t.MaxWait)})
+}
+
+func (l *Limiter) wait(ctx context.Context, n queue.Need) error {
+	refusal, err := l.room.WaitFor(ctx, &l.clock, l.state, n)
 	if refusal != nil {
 		return (*LimitError)(refusal)
 	}
@@ -77,6 +95,7 @@ func (l *Limiter) Wait(ctx context.Context, cost int) error {
 func (l *Limiter) Release() {
 	if l.terms.Load().Slots {
 		l.state.Release()
+		l.room.Wake(0)
 	}
 }
 
@@ -84,7 +103,10 @@ func (l *Limiter) Release() {
 func (l *Limiter) Usage() Usage { return Usage(l.state.Usage(l.clock.Now())) }
 
 // Reset forgets what was used. Calls in flight keep their slots.
-func (l *Limiter) Reset() { l.state.Reset(meter.After(l.clock.Now())) }
+func (l *Limiter) Reset() {
+	l.state.Reset(meter.Moment{Time: l.clock.Now()})
+	l.room.WakeAll()
+}
 
 // Update changes the spec and keeps what was used. It refuses what [NewLimiter]
 // does, and a change between Concurrency and a rate.
@@ -100,5 +122,6 @@ func (l *Limiter) Update(s Spec) error {
 	now := l.clock.Now()
 	l.state.SetMeter(s.meter(now), now)
 	l.terms.Store(s.terms())
+	l.room.WakeAll()
 	return nil
 }

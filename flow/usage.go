@@ -7,7 +7,7 @@ type Usage struct {
 	// Limit and Per are the rule's.
 	Limit int
 	Per   time.Duration
-	// Used is rounded up. Waiting calls and debts can take it past Limit.
+	// Used is rounded up. Debts can take it past Limit. Waiting calls have used nothing.
 	Used int
 	// Remaining is the cost that would be admitted now.
 	Remaining int

@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
+	"github.com/weir-go/weir/internal/queue"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -28,6 +29,7 @@ import (
 type Limiter struct {
 	clock  clock.Clock
 	table  *keytable.Table
+	room   queue.Room
 	terms  atomic.Pointer[terms]
 	update sync.Mutex
 }
@@ -71,7 +73,7 @@ func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), r.Param, r.S
 
 func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value == "" && cost >= 0 }
 
-func (l *Limiter) aim(k Key) *keytable.Key {
+func (l *Limiter) hashed(k Key) *keytable.Key {
 	key := keytable.Key{Value: k.Value, Plan: k.Plan}
 	l.table.HashKey(&key, 0)
 	return &key
@@ -82,50 +84,74 @@ func (l *Limiter) aim(k Key) *keytable.Key {
 // [Limiter.Release].
 func (l *Limiter) Allow(k Key, cost int) bool {
 	t := l.terms.Load()
-	return t.skips(k, cost) || l.table.Take(l.aim(k), l.clock.Now(), t.Charge(cost), 0).OK()
+	if t.skips(k, cost) {
+		return true
+	}
+	key := l.hashed(k)
+	if !l.room.Queued(key.Hash()) {
+		return l.table.Take(key, l.clock.Now(), t.Charge(cost), 0).OK()
+	}
+	return l.wait(context.Background(), *key, queue.Need{Cost: t.Charge(cost)}) == nil
 }
 
-// Wait is [flow.Limiter.Wait] for one key.
+// Wait is [flow.Limiter.Wait] for one key. A call waits only behind those of its key.
 func (l *Limiter) Wait(ctx context.Context, k Key, cost int) error {
 	t := l.terms.Load()
-	if t.skips(k, cost) {
-		return ctx.Err()
+	if err := ctx.Err(); err != nil || t.skips(k, cost) {
+		return err
 	}
-	refusal, err := t.Wait(ctx, &l.clock, line{l, l.aim(k)}, cost)
+	key, now, charge := l.hashed(k), l.clock.Now(), t.Charge(cost)
+	admitted := !l.room.Queued(key.Hash()) && l.table.Delay(key, now, charge) == 0 && l.table.Take(key, now, charge, 0).OK()
+	if admitted {
+		return nil
+	}
+	return l.wait(ctx, *key, queue.Need{Cost: charge, MaxWait: int64(t.MaxWait)})
+}
+
+func (l *Limiter) wait(ctx context.Context, key keytable.Key, n queue.Need) error {
+	n.ID = key.Hash()
+	refusal, err := l.room.WaitFor(ctx, &l.clock, &oneKey{l.table, key}, n)
 	if refusal != nil {
+		l.table.Observe(&key, l.clock.Now(), true)
 		return (*flow.LimitError)(refusal)
 	}
 	return err
 }
 
-// line is one key of the table.
-type line struct {
-	*Limiter
-	key *keytable.Key
+// oneKey is a key of the table as a [queue.Single].
+type oneKey struct {
+	table *keytable.Table
+	key   keytable.Key
 }
 
-func (l line) Take(now, cost, patience int64) meter.Grant {
-	return l.table.Take(l.key, now, cost, patience)
+func (o *oneKey) Usage(now int64) meter.Usage { return meter.Usage(o.table.Usage(&o.key, now)) }
+
+func (o *oneKey) Take(now, cost, maxWait int64) meter.Grant {
+	return o.table.Take(&o.key, now, cost, maxWait)
 }
 
-func (l line) Queue(ctx context.Context, patience int64) meter.Grant {
-	return l.table.Queue(ctx, l.key, l.clock.Now(), patience)
+func (o *oneKey) DelayBehind(now, ahead, cost int64) int64 {
+	return o.table.DelayBehind(&o.key, now, ahead, cost)
 }
-
-func (l line) Refund(now int64, c meter.Claim) { l.table.Refund(l.key, now, c) }
 
 // Release gives back one of a key's slots under Concurrency. With no slot held,
 // and under any other algorithm, it does nothing.
 func (l *Limiter) Release(k Key) {
-	l.table.Release(l.aim(k))
+	key := l.hashed(k)
+	l.table.Release(key)
+	l.room.Wake(key.Hash())
 }
 
 // Usage reads how much of a key's limit is used, and charges nothing. Without a
 // Plan, the limit is the one that the key was last under.
-func (l *Limiter) Usage(k Key) flow.Usage { return l.table.Usage(l.aim(k), l.clock.Now()) }
+func (l *Limiter) Usage(k Key) flow.Usage { return l.table.Usage(l.hashed(k), l.clock.Now()) }
 
 // Reset forgets what a key has used. Calls in flight keep their slots.
-func (l *Limiter) Reset(k Key) { l.table.Reset(l.aim(k), meter.After(l.clock.Now())) }
+func (l *Limiter) Reset(k Key) {
+	key := l.hashed(k)
+	l.table.Reset(key, meter.Moment{Time: l.clock.Now()})
+	l.room.Wake(key.Hash())
+}
 
 // Stats counts the keys, and lists the hottest.
 func (l *Limiter) Stats() Stats { return Stats(l.table.Stats(l.clock.Now())) }
@@ -143,5 +169,6 @@ func (l *Limiter) Update(r Rule) error {
 	}
 	l.table.Update(keytable.Rule(r), l.clock.Now())
 	l.terms.Store(r.terms())
+	l.room.WakeAll()
 	return nil
 }

@@ -17,6 +17,8 @@ type Call struct {
 	// Waiting says that the caller has queued, and tries again after a refusal. Under
 	// Concurrency the call then keeps its place in the store until [Withdraw].
 	Waiting bool
+	// Arrived is when the call began, which is its place among those that wait for a slot.
+	Arrived int64
 	// Shadow says that the rule's refusal does not refuse the call.
 	Shadow bool
 	// Budget is one for all of a call's rules.
@@ -47,6 +49,10 @@ const (
 	fromLease
 	fromPolicy
 )
+
+// MayWait reports whether a refusal may not be the last word on the call. It is then
+// left to [Resource.Refused] to count it.
+func (c *Call) MayWait() bool { return !c.Shadow && (c.Waiting || c.MaxWait > 0) }
 
 // Held reports whether the call is charged, and has not been released or settled.
 func (c *Call) Held() bool { return c.held }

@@ -100,9 +100,9 @@ func Join(store Store, cfg Config) (*Node, error) {
 // epoch.
 func (n *Node) Now() int64 { return n.clock.Now() }
 
-// Patience is [clock.Clock.Patience] on the node's clock.
-func (n *Node) Patience(ctx context.Context, now, limit int64) int64 {
-	return n.clock.Patience(ctx, now, limit)
+// Clock returns the clock that Now reads.
+func (n *Node) Clock() *clock.Clock {
+	return &n.clock
 }
 
 // Close gives back unspent leases and leaves the fleet. It waits three

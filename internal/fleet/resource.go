@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"crypto/sha256"
 	"sync/atomic"
 
@@ -119,10 +120,36 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 	return int64(r.onShare(op, now, true).Wait)
 }
 
-// Refused counts a call that [Resource.Delay] alone refused.
-func (r *Resource) Refused(c *Call, now int64) {
-	c.source = undecided
-	if !r.node.up() {
+// DelayInStore returns how long a call would wait for a rate, by asking the store,
+// and charges nothing. It returns 0 where [Resource.Delay] knows as much.
+func (r *Resource) DelayInStore(ctx context.Context, c *Call, now int64) int64 {
+	r.resolve(c)
+	if c.target.terms.split() || c.Cost < 0 || c.Cost > flow.MaxLimit || r.lease != nil && r.lease.active(now) {
+		return 0
+	}
+	op := c.op(driver.Read)
+	op.Cost = c.Cost
+	request := r.node.ask(ctx, []driver.Op{op}, c.Budget, false)
+	if result := request.result(0); result != nil {
+		return int64(result.Wait)
+	}
+	return 0
+}
+
+// Limit returns the whole fleet's limit for a call's key.
+func (r *Resource) Limit(c *Call) driver.Limit {
+	t := r.limiter.terms.Load()
+	limit, _ := t.limit(keytable.Group(t.rule.Param, c.Value), c.Plan)
+	return limit
+}
+
+// Refused counts a call that [TakeAll] has not counted: one that was refused without
+// being asked, or gave up waiting.
+func (r *Resource) Refused(c *Call, now int64, asked bool) {
+	if !asked {
+		c.source = undecided
+	}
+	if !asked && !r.node.up() {
 		r.node.fallbacks.Add(1)
 	}
 	if r.limiter.hottest != nil {

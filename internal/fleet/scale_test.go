@@ -69,7 +69,9 @@ func offer(nodes []*fleet.Node, resources []*fleet.Resource, rate int, length ti
 				if time.Sleep(min(gap, time.Until(end))); !time.Now().Before(end) {
 					return
 				}
-				if _, ok := resources[i].Take(context.Background(), &call, node.Now(), 0); ok {
+				call.Resource = resources[i]
+				ok := fleet.TakeAll(context.Background(), []*fleet.Call{&call}, node.Now())
+				if ok {
 					admitted.Add(1)
 				}
 			}

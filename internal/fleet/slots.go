@@ -21,7 +21,7 @@ func (r *Resource) slotOp(c *Call) driver.Op {
 	op.Ticket.Holder, op.TTL = c.holder, slotBeats*n.Heartbeat
 	if !c.Waiting || c.holder == "" {
 		var name [24]byte
-		for i, part := range []uint64{uint64(n.Now()), n.tag, n.holders.Add(1)} {
+		for i, part := range []uint64{uint64(c.Arrived), n.tag, n.holders.Add(1)} {
 			binary.BigEndian.PutUint64(name[8*i:], part)
 		}
 		op.Ticket.Holder, c.holder = hex.EncodeToString(name[:]), ""

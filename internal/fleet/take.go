@@ -40,7 +40,7 @@ func TakeAll(ctx context.Context, calls []*Call, now int64) bool {
 		if !ok && c.source == undecided {
 			c.wait = c.Resource.Delay(c, now)
 		}
-		if c.Resource.limiter.hottest != nil && (ok || c.wait > 0) {
+		if c.Resource.limiter.hottest != nil && (ok || c.wait > 0 && !c.MayWait()) {
 			c.Resource.observe(c, now, !c.held)
 		}
 	}

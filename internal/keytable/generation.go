@@ -42,7 +42,7 @@ type shard struct {
 	states  states // nil once moved to the next generation
 	tiers   *tiers
 	gen     *generation
-	backlog meter.Backlog
+	history meter.History
 	surplus map[uint64]meter.Surplus
 }
 

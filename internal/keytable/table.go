@@ -1,7 +1,6 @@
 package keytable
 
 import (
-	"context"
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
@@ -117,6 +116,13 @@ func (t *Table) lock(k *Key) *shard {
 	}
 }
 
+// Allow is Take for a call of cost 1 that has no plan and does not wait.
+func (t *Table) Allow(value string, scope Scope, now int64) bool {
+	k := Key{Value: value}
+	t.HashKey(&k, scope)
+	return t.Take(&k, now, 1, 0).OK()
+}
+
 // Take charges a call to its key, unless it would have to wait longer than
 // maxWait nanoseconds. The caller does the waiting.
 func (t *Table) Take(k *Key, now, cost, maxWait int64) (g meter.Grant) {
@@ -152,10 +158,13 @@ func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.
 }
 
 // Delay returns how long a call would have to wait, and charges nothing.
-func (t *Table) Delay(k *Key, now, cost int64) int64 {
+func (t *Table) Delay(k *Key, now, cost int64) int64 { return t.DelayBehind(k, now, 0, cost) }
+
+// DelayBehind is [meter.State.DelayBehind] for a key.
+func (t *Table) DelayBehind(k *Key, now, ahead, cost int64) int64 {
 	gen := t.current.Load()
 	under := gen.tiers.of(k)
-	if known := gen.place(k.hash).Load().bucket(k.hash, under); known != nil {
+	if known := gen.place(k.hash).Load().bucket(k.hash, under); known != nil && ahead == 0 {
 		if wait, live := known.state.TryDelay(gen.tiers.meters[under], now, cost); live {
 			return wait
 		}
@@ -163,7 +172,7 @@ func (t *Table) Delay(k *Key, now, cost int64) int64 {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, asCaller)
-	return state.Delay(m, now, cost)
+	return state.DelayBehind(m, now, ahead, cost)
 }
 
 // Observe counts a call among the hottest values, for one that was decided
@@ -176,32 +185,19 @@ func (t *Table) Observe(k *Key, now int64, refused bool) {
 	}
 }
 
-// Queue waits in line for one of the key's slots, under a Concurrency rule.
-func (t *Table) Queue(ctx context.Context, k *Key, now, maxWait int64) meter.Grant {
-	how := asCaller | create
-	return meter.Queue(ctx, maxWait, func(use func(*meter.Slots, *meter.Meter)) {
-		s := t.lock(k)
-		defer s.mu.Unlock()
-		state, m := s.find(k, now, how)
-		use(state.(*meter.Slots), m)
-		how = 0
-	})
-}
-
-// Refund gives back an admitted call's charge, or releases its slot. Call it
-// at most once for a grant.
+// Refund gives back what a rate charged a call. Call it at most once for a grant.
 func (t *Table) Refund(k *Key, now int64, c meter.Claim) {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, now, 0)
-	s.backlog.Refund(k.hash, state, m, now, c)
+	s.history.Refund(k.hash, state, m, now, c)
 }
 
 // Release gives back one of a key's slots under a Concurrency rule, if it has one out.
 func (t *Table) Release(k *Key) {
 	s := t.lock(k)
 	if known := s.concurrent().get(k.hash); known != nil {
-		known.state.Refund(s.tiers.meters[known.tier], 0, meter.Grant{})
+		known.state.Release()
 	}
 	s.mu.Unlock()
 }
@@ -232,7 +228,7 @@ func (t *Table) Reset(k *Key, at meter.Moment) {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	state, m := s.find(k, at.Time, 0)
-	s.backlog.Reset(k.hash, at, state.Usage(m, at.Time))
+	s.history.Reset(k.hash, at, state.Usage(m, at.Time))
 	state.Reset()
 	delete(s.surplus, k.hash)
 }

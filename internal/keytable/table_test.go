@@ -92,7 +92,8 @@ func TestKeysInFlightAreNeverDropped(t *testing.T) {
 	}
 	for i := range 10_000 {
 		k := key(table, "once"+strconv.Itoa(i))
-		table.Refund(k, start, meter.Claim{Grant: table.Take(k, start, 1, 0)})
+		table.Take(k, start, 1, 0)
+		table.Release(k)
 	}
 	assert.Less(t, table.Stats(start).Keys, 300)
 }

@@ -2,80 +2,88 @@ package limit
 
 import (
 	"context"
+	"hash/maphash"
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/fleet"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 )
 
 // NewCluster starts a valid rule that holds for the node's fleet.
-func NewCluster(node *fleet.Node, r *hotspot.Rule) Set { return clusterSet{node.NewLimiter(*r)} }
+func NewCluster(node *fleet.Node, r *hotspot.Rule) Set {
+	return &clusterSet{node.NewLimiter(*r), r.Param, maphash.MakeSeed()}
+}
 
 // clusterSet is a flow or hotspot rule with a Cluster mode.
-type clusterSet struct{ rule *fleet.Limiter }
-
-func (s clusterSet) Limiter(resource string) Limiter {
-	return Cluster{s.rule.Resource(resource)}
+type clusterSet struct {
+	rule  *fleet.Limiter
+	param string
+	seed  maphash.Seed
 }
 
-func (s clusterSet) Update(r *hotspot.Rule, _ func() []Limiter, _ int64) { s.rule.Update(*r) }
-func (s clusterSet) Stats(now int64) *hotspot.Stats                      { return s.rule.Stats(now) }
-func (s clusterSet) Close()                                              { s.rule.Close() }
+func (s *clusterSet) Limiter(resource string) Limiter {
+	return &Cluster{s.rule.Resource(resource), s, resource}
+}
+
+func (s *clusterSet) Update(r *hotspot.Rule, _ func() []Limiter, _ int64) { s.rule.Update(*r) }
+func (s *clusterSet) Stats(now int64) *hotspot.Stats                      { return s.rule.Stats(now) }
+func (s *clusterSet) Close()                                              { s.rule.Close() }
 
 // Cluster is a cluster rule on one resource.
-type Cluster struct{ resource *fleet.Resource }
+type Cluster struct {
+	resource *fleet.Resource
+	set      *clusterSet
+	name     string
+}
 
-// clusterCall makes its record on first use, so that a local rule's charge stays small.
-func (c *Charge) clusterCall() *fleet.Call {
+// callOf makes its record on first use, so that a local rule's charge stays small.
+func (l *Cluster) callOf(c *Charge) *fleet.Call {
 	if c.cluster == nil {
-		c.cluster = &fleet.Call{Budget: c.Budget}
+		c.cluster = new(fleet.Call)
 	}
-	c.cluster.Value, c.cluster.Plan, c.cluster.Cost = c.Key.Value, c.Key.Plan, c.Cost
-	return c.cluster
+	call := c.cluster
+	call.Resource, call.Value, call.Plan, call.Cost = l.resource, c.Key.Value, c.Key.Plan, c.Cost
+	return call
 }
 
-func (Cluster) Idle(int64) bool                { return true }
-func (l Cluster) Observe(c *Charge, now int64) { l.resource.Refused(c.clusterCall(), now) }
+func (*Cluster) Idle(int64) bool { return true }
 
-func (l Cluster) Delay(c *Charge, now int64) int64 {
-	return l.resource.Delay(c.clusterCall(), now)
+func (l *Cluster) observe(c *Charge, now int64) { l.resource.Refused(l.callOf(c), now, c.Asked) }
+
+func (l *Cluster) queueID(c *Charge) uint64 {
+	return maphash.Comparable(l.set.seed, [...]string{l.name, keytable.Group(l.set.param, c.Key.Value)})
 }
 
-func (l Cluster) Take(ctx context.Context, c *Charge, now, maxWait int64) (wait int64, ok bool) {
-	call := c.clusterCall()
-	if c.Queue {
-		wait, ok = l.resource.Queue(ctx, call, maxWait)
-	} else {
-		wait, ok = l.resource.Take(ctx, call, now, maxWait)
+// delay counts only what this instance has ahead, and that at the full rate.
+func (l *Cluster) delay(c *Charge, now, ahead int64) int64 {
+	wait := l.resource.Delay(l.callOf(c), now)
+	if ahead == 0 || wait == meter.Never {
+		return wait
 	}
-	if c.FromStore = call.Waited(); c.FromStore && !ok {
-		c.Usage = l.resource.Quota(call, now)
+	limit := l.resource.Limit(c.cluster)
+	switch {
+	case limit.Algorithm == flow.Concurrency:
+		return wait
+	case c.Bound.MaxWait == 0: // it has no queue of its own, and may have all its room
+		return meter.Spacing(max(0, ahead+c.Cost-int64(limit.Capacity)), int64(limit.Limit), int64(limit.Per))
+	case limit.IsBucket():
+		return meter.Spacing(ahead, int64(limit.Limit), int64(limit.Per))
 	}
-	return wait, ok
+	return meter.Product(ahead/int64(limit.Limit), int64(limit.Per))
 }
 
-func (l Cluster) Correct(c *Charge, now, amount int64) {
-	if c.Settling {
-		l.resource.Settle(c.cluster, now, c.Cost+amount)
-	} else {
-		l.resource.Release(c.cluster, now)
-	}
+func (l *Cluster) correct(c *Charge, _ meter.Moment, now, amount int64) {
+	l.resource.Settle(c.cluster, now, c.Cost+amount)
 }
 
-func (l Cluster) Quota(c *Charge, now int64) flow.Usage {
-	return l.resource.Quota(c.clusterCall(), now)
+func (l *Cluster) Quota(c *Charge, now int64) flow.Usage { return l.resource.Quota(l.callOf(c), now) }
+
+func (l *Cluster) Usage(ctx context.Context, c *Charge, _ int64) (flow.Usage, error) {
+	return l.resource.Usage(ctx, l.callOf(c))
 }
 
-func (l Cluster) Usage(ctx context.Context, c *Charge, _ int64) (flow.Usage, error) {
-	return l.resource.Usage(ctx, c.clusterCall())
-}
-
-func (l Cluster) Reset(ctx context.Context, c *Charge, _ meter.Moment) error {
-	return l.resource.Reset(ctx, c.clusterCall())
-}
-
-// DelayInStore is Delay that asks the store.
-func (l Cluster) DelayInStore(ctx context.Context, c *Charge, now int64) int64 {
-	return l.resource.DelayInStore(ctx, c.clusterCall(), now)
+func (l *Cluster) reset(ctx context.Context, c *Charge, _ meter.Moment) error {
+	return l.resource.Reset(ctx, l.callOf(c))
 }

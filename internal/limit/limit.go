@@ -1,20 +1,27 @@
-// Package limit is the guard's one way to a flow or hotspot rule's state, wherever
-// that is kept.
+// Package limit is the one way to a flow or hotspot rule's state, wherever that is kept.
 //
 // A [Set] is one rule over all its resources, and gives each a [Limiter]. There
 // are three of each: [Plain] for a local flow rule (package meter), [Keyed] for a
 // local hotspot rule (package keytable), and [Cluster] for either in a fleet
-// (package fleet). A [Charge] is one call's business with one limiter.
+// (package fleet). A [Bound] is a limiter with the terms of its rule's version.
+//
+// A [Call] has a [Charge] for each limit, and takes all of them or none. If it cannot
+// and may wait, it does so in its [Host]'s room (package queue), uncharged. Whatever
+// gives a limit room before its time goes through the host too, which wakes the waiters.
 package limit
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/queue"
 )
 
 // Set is the state of one flow or hotspot rule, local or cluster, over all
@@ -34,59 +41,107 @@ type Set interface {
 
 // Limiter is one rule's state for one resource. It is safe for concurrent use.
 type Limiter interface {
-	// Delay returns how long c would wait, as far as is known without a store,
-	// and charges nothing.
-	Delay(c *Charge, now int64) int64
-	// Observe is told of a call that delay alone refused.
-	Observe(c *Charge, now int64)
-	// Take charges c unless it would wait longer than maxWait. It returns the
-	// wait, as meter.Grant has it. For a rate the guard does the waiting. For
-	// concurrency take does, and returns early when the context ends.
-	Take(ctx context.Context, c *Charge, now, maxWait int64) (wait int64, ok bool)
-	// Correct is called at most once after take admitted c. A negative amount,
-	// at most c.Cost, is a refund, and a positive one a debt. For concurrency
-	// any call releases the slot, and now may be stale.
-	Correct(c *Charge, now, amount int64)
 	// Quota reads the usage for c, as far as is known without a store.
 	Quota(c *Charge, now int64) flow.Usage
-	// Usage and Reset may go to the store.
+	// Usage may go to the store.
 	Usage(ctx context.Context, c *Charge, now int64) (flow.Usage, error)
-	Reset(ctx context.Context, c *Charge, at meter.Moment) error
 	// Idle reports whether a new limiter for the resource would serve as well.
 	Idle(now int64) bool
+
+	// queueID names the queue of c's key.
+	queueID(c *Charge) uint64
+	// delay returns the least that c would wait behind calls that cost ahead in all, as
+	// far as is known without a store. It charges nothing.
+	delay(c *Charge, now, ahead int64) int64
+	// observe is told of a refusal that taking has not counted among the hottest keys.
+	observe(c *Charge, now int64)
+	// correct changes the cost of a rate that c was charged at some moment. A negative
+	// amount, at most c.Cost, is a refund, and a positive one a debt.
+	correct(c *Charge, since meter.Moment, now, amount int64)
+	reset(ctx context.Context, c *Charge, at meter.Moment) error
+}
+
+// Bound is a limiter under one version of its rule. It is immutable once in use.
+type Bound struct {
+	// The limiter again if it is a local one, so that a call can go straight to it.
+	Plain *meter.Limiter
+	Keyed Keyed
+
+	Shadow, PerCall, SkipMissing bool
+	Slots, HasKeys, Remote       bool
+	MaxWait                      int64
+	Limiter                      Limiter
+	// Lifted, if it is set, turns true when the rule is no longer enforced.
+	Lifted *atomic.Bool
+}
+
+// Bind returns the terms of a valid rule. Give it a limiter with Use.
+func Bind(r *hotspot.Rule) Bound {
+	slots := r.Algorithm == flow.Concurrency
+	return Bound{
+		Shadow: r.Shadow, PerCall: r.PerCall || slots, SkipMissing: r.SkipMissing,
+		Slots: slots, HasKeys: r.Param != "", Remote: r.Cluster != "",
+		MaxWait: int64(*r.WithDefaults().MaxWait),
+	}
+}
+
+func (b *Bound) lifted() bool { return b.Lifted != nil && b.Lifted.Load() }
+
+// Use sets the limiter.
+func (b *Bound) Use(l Limiter) {
+	b.Limiter = l
+	switch local := l.(type) {
+	case *Plain:
+		b.Plain = local.Meter
+	case *Keyed:
+		b.Keyed = *local
+	}
 }
 
 // Charge is one call's business with one limiter. It lives in a pooled record,
 // so a limiter must not keep a pointer to it, and must set what it later reads.
 type Charge struct {
-	Key      keytable.Key // hashed, for a local hotspot rule
-	Cost     int64
-	Held     bool  // Take admitted it, and correct has not been called
-	Deferred bool  // it is to be taken again after a wait for another rule
-	Due      int64 // when its turn comes, or 0 once that has been waited for
-	Settling bool  // Correct is for a call that went ahead, not one that gave up
-	Queue    bool  // Take is to queue for a concurrency slot
+	Bound *Bound
+	Key   keytable.Key // hashed, for a local hotspot rule
+	Cost  int64
+	Grant meter.Grant // of a local limit
+	// Rule is the caller's number for the rule.
+	Rule int
+	// Held says that the call is charged, and has not been refunded or settled.
+	Held bool
+	// Asked says that the call's last try got as far as taking this limit.
+	Asked bool
 
-	Grant meter.Grant
-	Since meter.Moment // when the call began; set for correct
-
-	// A take that waited for a store sets these.
-	FromStore bool
-	Usage     flow.Usage
-	cluster   *fleet.Call
-	Budget    *fleet.Budget // the call's
+	cluster *fleet.Call
 }
 
-// Begin readies a pooled charge for the next call.
-func (c *Charge) Begin(cost int64) {
-	c.Key.Value, c.Key.Plan = "", ""
-	c.Cost, c.Held, c.Queue, c.FromStore = cost, false, false, false
-}
-
-// claim asks for n of the cost back.
-func (c *Charge) claim(n int64) meter.Claim {
-	if c.Settling {
-		return meter.Claim{Grant: c.Grant, Since: c.Since, Unused: n, Cost: c.Cost}
+// ChargeFor returns a charge that names a key, to read or reset it.
+func ChargeFor(l Limiter, key keytable.Key) *Charge {
+	c := &Charge{Key: key}
+	if local, ok := l.(*Keyed); ok {
+		local.Table.HashKey(&c.Key, local.Scope)
 	}
-	return meter.Claim{Grant: c.Grant, Since: c.Since}
+	return c
+}
+
+// Host is what the limits of one guard share. It needs only its Clock, and is safe
+// for concurrent use.
+type Host struct {
+	Clock  *clock.Clock
+	Room   queue.Room
+	resets atomic.Uint64
+	calls  sync.Pool
+}
+
+// Reset forgets what a key has used. It may go to the store.
+func (h *Host) Reset(ctx context.Context, l Limiter, key keytable.Key) error {
+	c := ChargeFor(l, key)
+	defer h.wake(l, c)
+	return l.reset(ctx, c, meter.Moment{Time: h.Clock.Now(), Resets: h.resets.Add(1)})
+}
+
+func (h *Host) wake(l Limiter, c *Charge) {
+	if !h.Room.Empty() {
+		h.Room.Wake(l.queueID(c))
+	}
 }

@@ -2,6 +2,7 @@ package limit
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
@@ -29,44 +30,47 @@ func (s *plainSet) Update(r *hotspot.Rule, limiters func() []Limiter, now int64)
 	next := compile.Meter(r.Spec, now)
 	s.meter.Store(next)
 	for _, l := range limiters() {
-		l.(Plain).Meter.SetMeter(next, now)
+		l.(*Plain).Meter.SetMeter(next, now)
 	}
 }
 
-func (s *plainSet) Limiter(string) Limiter   { return Plain{s.meter.Load().NewLimiter()} }
+func (s *plainSet) Limiter(string) Limiter   { return &Plain{s.meter.Load().NewLimiter(), rand.Uint64()} }
 func (*plainSet) Stats(int64) *hotspot.Stats { return nil }
 func (*plainSet) Close()                     {}
 
 // Plain is a local flow rule on one resource.
-type Plain struct{ Meter *meter.Limiter }
-
-func (Plain) Observe(*Charge, int64)                  {}
-func (l Plain) Delay(c *Charge, now int64) int64      { return l.Meter.Delay(now, c.Cost) }
-func (l Plain) Quota(_ *Charge, now int64) flow.Usage { return flow.Usage(l.Meter.Usage(now)) }
-func (l Plain) Idle(now int64) bool                   { return l.Meter.Idle(now) }
-
-func (l Plain) Take(ctx context.Context, c *Charge, now, maxWait int64) (int64, bool) {
-	if c.Queue {
-		c.Grant = l.Meter.Queue(ctx, maxWait)
-	} else {
-		c.Grant = l.Meter.Take(now, c.Cost, maxWait)
-	}
-	return c.Grant.Wait, c.Grant.OK()
+type Plain struct {
+	Meter *meter.Limiter
+	id    uint64
 }
 
-func (l Plain) Correct(c *Charge, now, amount int64) {
+func (l *Plain) Quota(_ *Charge, now int64) flow.Usage { return flow.Usage(l.Meter.Usage(now)) }
+func (l *Plain) Idle(now int64) bool                   { return l.Meter.Idle(now) }
+func (l *Plain) queueID(*Charge) uint64                { return l.id }
+func (*Plain) observe(*Charge, int64)                  {}
+
+func (l *Plain) delay(c *Charge, now, ahead int64) int64 {
+	return l.Meter.DelayBehind(now, ahead, c.Cost)
+}
+
+func (l *Plain) correct(c *Charge, since meter.Moment, now, amount int64) {
 	if amount > 0 {
 		l.Meter.Charge(now, amount)
 	} else {
-		l.Meter.Refund(now, c.claim(-amount))
+		l.Meter.Refund(now, c.claim(since, -amount))
 	}
 }
 
-func (l Plain) Usage(_ context.Context, _ *Charge, now int64) (flow.Usage, error) {
-	return flow.Usage(l.Meter.Usage(now)), nil
+// claim asks for n of the cost back.
+func (c *Charge) claim(since meter.Moment, n int64) meter.Claim {
+	return meter.Claim{Grant: c.Grant.Unused(n, c.Cost), Since: since}
 }
 
-func (l Plain) Reset(_ context.Context, _ *Charge, at meter.Moment) error {
+func (l *Plain) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, error) {
+	return l.Quota(c, now), nil
+}
+
+func (l *Plain) reset(_ context.Context, _ *Charge, at meter.Moment) error {
 	l.Meter.Reset(at)
 	return nil
 }
@@ -92,25 +96,20 @@ type Keyed struct {
 	Scope keytable.Scope
 }
 
-func (l *Keyed) Observe(c *Charge, now int64)          { l.Table.Observe(&c.Key, now, true) }
-func (l *Keyed) Delay(c *Charge, now int64) int64      { return l.Table.Delay(&c.Key, now, c.Cost) }
 func (l *Keyed) Quota(c *Charge, now int64) flow.Usage { return l.Table.Usage(&c.Key, now) }
 func (*Keyed) Idle(int64) bool                         { return true }
+func (*Keyed) queueID(c *Charge) uint64                { return c.Key.Hash() }
+func (l *Keyed) observe(c *Charge, now int64)          { l.Table.Observe(&c.Key, now, true) }
 
-func (l *Keyed) Take(ctx context.Context, c *Charge, now, maxWait int64) (int64, bool) {
-	if c.Queue {
-		c.Grant = l.Table.Queue(ctx, &c.Key, now, maxWait)
-	} else {
-		c.Grant = l.Table.Take(&c.Key, now, c.Cost, maxWait)
-	}
-	return c.Grant.Wait, c.Grant.OK()
+func (l *Keyed) delay(c *Charge, now, ahead int64) int64 {
+	return l.Table.DelayBehind(&c.Key, now, ahead, c.Cost)
 }
 
-func (l *Keyed) Correct(c *Charge, now, amount int64) {
+func (l *Keyed) correct(c *Charge, since meter.Moment, now, amount int64) {
 	if amount > 0 {
 		l.Table.Charge(&c.Key, now, amount)
 	} else {
-		l.Table.Refund(&c.Key, now, c.claim(-amount))
+		l.Table.Refund(&c.Key, now, c.claim(since, -amount))
 	}
 }
 
@@ -118,7 +117,7 @@ func (l *Keyed) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, erro
 	return l.Quota(c, now), nil
 }
 
-func (l *Keyed) Reset(_ context.Context, c *Charge, at meter.Moment) error {
+func (l *Keyed) reset(_ context.Context, c *Charge, at meter.Moment) error {
 	l.Table.Reset(&c.Key, at)
 	return nil
 }

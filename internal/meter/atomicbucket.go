@@ -79,6 +79,11 @@ func (a *AtomicBucket) Convert(from, to *Meter, now int64, surplus *Surplus) {
 // Delay implements [State].
 func (a *AtomicBucket) Delay(m *Meter, now, cost int64) int64 { return a.load().Delay(m, now, cost) }
 
+// DelayBehind implements [State].
+func (a *AtomicBucket) DelayBehind(m *Meter, now, ahead, cost int64) int64 {
+	return a.load().DelayBehind(m, now, ahead, cost)
+}
+
 // Usage implements [State].
 func (a *AtomicBucket) Usage(m *Meter, now int64) Usage { return a.load().Usage(m, now) }
 

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// atomicSlots stands in for [Slots] while no call waits, so that taking one needs
-// no lock. Its word holds the limit in the high half and the slots held in the
+// atomicSlots stands in for [Slots] while its lock is free, so that taking one needs
+// none. Its word holds the limit in the high half and the slots held in the
 // low one. It is 0 while the Slots themselves are in charge.
 type atomicSlots struct{ word atomic.Uint64 }
 
@@ -40,7 +40,7 @@ func (a *atomicSlots) handBack(s *Slots) {
 }
 
 func (a *atomicSlots) takeOver(s *Slots, m *Meter) {
-	if m.limit > 0 && s.held < math.MaxUint32 && !s.queued() {
+	if m.limit > 0 && s.held < math.MaxUint32 {
 		a.word.Store(uint64(min(m.limit, math.MaxUint32))<<32 | uint64(s.held))
 	}
 }

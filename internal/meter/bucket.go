@@ -1,7 +1,7 @@
 package meter
 
 // Bucket is the [State] of a token or leaky bucket, by GCRA. It is exact to a
-// nanosecond. Refunds move its grants, and a [Backlog] remembers how far.
+// nanosecond. Refunds move its grants, and a [History] remembers how far.
 type Bucket struct {
 	// tat is the theoretical arrival time: when the bucket is full again, on the
 	// meter's clock.
@@ -33,6 +33,16 @@ func (m *Meter) reserve(tat, now, cost, span, maxWait int64) Grant {
 // Delay implements [State].
 func (b *Bucket) Delay(m *Meter, now, cost int64) int64 {
 	return m.reserve(b.tat, now, cost, cost*m.unit, 0).Wait
+}
+
+// DelayBehind implements [State].
+func (b *Bucket) DelayBehind(m *Meter, now, ahead, cost int64) int64 {
+	return b.delayBehind(m, now, Product(ahead, m.unit), cost, cost*m.unit)
+}
+
+// delayBehind takes what is ahead, and the call's own span, in units.
+func (b *Bucket) delayBehind(m *Meter, now, ahead, cost, span int64) int64 {
+	return m.reserve(max(b.tat, m.minted(now))+ahead, now, cost, span, 0).Wait
 }
 
 // Take implements [State].

@@ -1,7 +1,6 @@
 package meter
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 )
@@ -21,7 +20,7 @@ type Limiter struct {
 	meter   *Meter
 	state   State
 	surplus Surplus
-	backlog Backlog
+	history History
 }
 
 // meteredBucket lets a call that takes no lock find a bucket with its own meter.
@@ -99,15 +98,18 @@ func (l *Limiter) Take(now, cost, maxWait int64) Grant {
 }
 
 // Delay returns how long a call would have to wait, and charges nothing.
-func (l *Limiter) Delay(now, cost int64) int64 {
-	if b := l.bucket.Load(); b != nil {
+func (l *Limiter) Delay(now, cost int64) int64 { return l.DelayBehind(now, 0, cost) }
+
+// DelayBehind is [State.DelayBehind].
+func (l *Limiter) DelayBehind(now, ahead, cost int64) int64 {
+	if b := l.bucket.Load(); b != nil && ahead == 0 {
 		if wait, live := b.TryDelay(b.meter, now, cost); live {
 			return wait
 		}
 	}
 	l.lock()
 	defer l.unlock()
-	return l.state.Delay(l.meter, now, cost)
+	return l.state.DelayBehind(l.meter, now, ahead, cost)
 }
 
 // Usage reads how much of the limit is used.
@@ -129,21 +131,11 @@ func (l *Limiter) Idle(now int64) bool {
 	return l.state.Idle(l.meter, now)
 }
 
-// Queue waits in line for a slot of a Concurrency limiter.
-func (l *Limiter) Queue(ctx context.Context, maxWait int64) Grant {
-	return Queue(ctx, maxWait, func(use func(*Slots, *Meter)) {
-		l.lock()
-		defer l.unlock()
-		use(l.state.(*Slots), l.meter)
-	})
-}
-
-// Refund gives back an admitted call's charge, or releases its slot. Call it
-// at most once for a grant.
+// Refund gives back what a rate charged a call. Call it at most once for a grant.
 func (l *Limiter) Refund(now int64, c Claim) {
 	l.lock()
 	defer l.unlock()
-	l.backlog.Refund(0, l.state, l.meter, now, c)
+	l.history.Refund(0, l.state, l.meter, now, c)
 }
 
 // TakeSlot is Take for a Concurrency limiter.
@@ -154,8 +146,14 @@ func (l *Limiter) TakeSlot() bool {
 
 // Release gives back a slot of a Concurrency limiter, if it has one out.
 func (l *Limiter) Release() {
-	if !l.slots.release() {
-		l.Refund(0, Claim{})
+	done := l.slots.release()
+	if done {
+		return
+	}
+	l.lock()
+	defer l.unlock()
+	if s, ok := l.state.(*Slots); ok {
+		s.Release()
 	}
 }
 
@@ -171,7 +169,7 @@ func (l *Limiter) Charge(now, cost int64) {
 func (l *Limiter) Reset(at Moment) {
 	l.lock()
 	defer l.unlock()
-	l.backlog.Reset(0, at, l.state.Usage(l.meter, at.Time))
+	l.history.Reset(0, at, l.state.Usage(l.meter, at.Time))
 	l.state.Reset()
 	l.surplus = Surplus{}
 }

@@ -1,14 +1,12 @@
 package meter_test
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -196,31 +194,6 @@ func TestCostsThatNeverFit(t *testing.T) {
 	})
 }
 
-func TestCancelledQueueCostsNothing(t *testing.T) {
-	eachRate(t, func(t *testing.T, a flow.Algorithm) {
-		l := compile.Meter(spec(a, 2, time.Second), midnight).NewLimiter()
-		drain(l, midnight)
-		before := l.Delay(midnight, 1)
-		var queue []meter.Grant
-		for range 40 {
-			queue = append(queue, l.Take(midnight, 1, long))
-		}
-		for _, g := range queue {
-			l.Refund(midnight, meter.Claim{Grant: g})
-		}
-		assert.Equal(t, before, l.Delay(midnight, 1))
-	})
-}
-
-func TestRefundUnderALaterReservationKeepsTheSpacing(t *testing.T) {
-	l := compile.Meter(flow.Spec{Algorithm: flow.LeakyBucket, Limit: 1, Per: time.Second}, midnight).NewLimiter()
-	l.Take(midnight, 1, long)
-	middle := l.Take(midnight, 1, long)
-	require.Equal(t, 2*second, l.Take(midnight, 1, long).Wait)
-	l.Refund(midnight, meter.Claim{Grant: middle})
-	assert.Equal(t, 3*second, l.Take(midnight, 1, long).Wait)
-}
-
 func TestUpdateKeepsWhatWasUsed(t *testing.T) {
 	eachRate(t, func(t *testing.T, a flow.Algorithm) {
 		l := compile.Meter(spec(a, 10, day), midnight).NewLimiter()
@@ -261,34 +234,6 @@ func TestUpdateUnderLoadLosesNoCharge(t *testing.T) {
 	})
 }
 
-func TestQueueServesInOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := compile.Meter(flow.Spec{Algorithm: flow.Concurrency, Limit: 1}, 0).NewLimiter()
-		held := l.Take(0, 1, 0)
-		ctx, cancel := context.WithCancel(t.Context())
-		served := make(chan int, 5)
-		for i := range 5 {
-			go func() {
-				waitCtx := t.Context()
-				if i == 2 {
-					waitCtx = ctx
-				}
-				if g := l.Queue(waitCtx, second); g.OK() {
-					served <- i
-					l.Refund(0, meter.Claim{Grant: g})
-				}
-			}()
-			synctest.Wait()
-		}
-		cancel()
-		synctest.Wait()
-		l.Refund(0, meter.Claim{Grant: held})
-		assert.Equal(t, []int{0, 1, 3, 4}, []int{<-served, <-served, <-served, <-served})
-		synctest.Wait()
-		assert.True(t, l.Idle(0))
-	})
-}
-
 func TestSecondLateRefundReturnsNothingThatHadRefilled(t *testing.T) {
 	l := compile.Meter(spec(flow.TokenBucket, 8, 8*time.Second), midnight).NewLimiter()
 	first, late := l.Take(midnight, 4, 0), l.Take(midnight, 4, 0)
@@ -306,7 +251,7 @@ func TestOverlappingRefundsArePaid(t *testing.T) {
 	var claims []meter.Claim
 	for now := midnight; now < midnight+5000*second; now += second {
 		if g := l.Take(now, 10, 0); assert.True(t, g.OK()) {
-			claims = append(claims, meter.Claim{Grant: g, Since: meter.Moment{Time: now}, Unused: 10, Cost: 10})
+			claims = append(claims, meter.Claim{Grant: g.Unused(10, 10), Since: meter.Moment{Time: now}})
 		}
 		if i := rng.IntN(len(claims)); len(claims) > 50 {
 			l.Refund(now, claims[i])

@@ -116,7 +116,41 @@ func TestWaitsAreExact(t *testing.T) {
 	})
 }
 
-// Under cancellations, partial refunds and reloads, the calls that did go ahead
+// A waiter is refused at once on this estimate, so it must never be too long. For calls
+// of cost 1 it is exact.
+func TestDelayBehindOthersIsALowerBound(t *testing.T) {
+	eachRate(t, func(t *testing.T, a flow.Algorithm) {
+		for seed := range uint64(200) {
+			rng := rand.New(rand.NewPCG(seed, 5))
+			s, now := randomSpec(rng, a), midnight
+			most := int64(min(1+int(seed%2)*3, s.Limit, s.Capacity()))
+			if isBucket(a) && seed%3 == 0 {
+				s.WarmUp = 2 * s.Per
+			}
+			l := compile.Meter(s, now).NewLimiter()
+			for range 50 {
+				now += randomGap(rng, s)
+				l.Take(now, 1+rng.Int64N(most), 0)
+			}
+			costs, estimates, ahead := make([]int64, 80), make([]int64, 80), int64(0)
+			for i := range costs {
+				costs[i] = 1 + rng.Int64N(most)
+				estimates[i], ahead = l.DelayBehind(now, ahead, costs[i]), ahead+costs[i]
+			}
+			at := now
+			for i, cost := range costs {
+				at += l.Delay(at, cost)
+				require.True(t, l.Take(at, cost, 0).OK(), "seed %d", seed)
+				require.LessOrEqual(t, estimates[i], at-now, "seed %d", seed)
+				if most == 1 && s.WarmUp == 0 {
+					require.InDelta(t, at-now, estimates[i], float64(len(costs)), "seed %d", seed)
+				}
+			}
+		}
+	})
+}
+
+// Under whole refunds, partial ones and reloads, the calls that did go ahead
 // must keep the promise.
 func TestPromiseHoldsUnderRefunds(t *testing.T) {
 	eachRate(t, func(t *testing.T, a flow.Algorithm) {
@@ -130,11 +164,9 @@ func TestPromiseHoldsUnderRefunds(t *testing.T) {
 				switch action := rng.IntN(10); {
 				case action < 3 && len(calls) > 0:
 					c := calls[len(calls)-1-rng.IntN(min(8, len(calls)))]
-					if back := c.cost; c.claim.OK() {
-						if !isBucket(a) || l.Delay(now, 0) == 0 {
-							back = 1 + rng.Int64N(c.cost)
-							c.claim.Unused, c.claim.Cost = back, c.cost
-						}
+					if c.claim.OK() {
+						back := 1 + rng.Int64N(c.cost)
+						c.claim.Grant = c.claim.Unused(back, c.cost)
 						l.Refund(now, c.claim)
 						c.cost, c.claim = c.cost-back, meter.Claim{}
 					}
@@ -142,7 +174,7 @@ func TestPromiseHoldsUnderRefunds(t *testing.T) {
 					l.SetMeter(compile.Meter(s, now), now)
 				default:
 					cost := 1 + rng.Int64N(int64(min(4, s.Limit, s.Capacity())))
-					if g := l.Take(now, cost, rng.Int64N(2)*rng.Int64N(3*int64(s.Per))); g.OK() {
+					if g := l.Take(now, cost, 0); g.OK() {
 						calls = append(calls, &modelCall{now + g.Wait, cost, meter.Claim{Grant: g, Since: meter.Moment{Time: now}}})
 					}
 				}
@@ -189,7 +221,7 @@ func TestConcurrencyMatchesACounter(t *testing.T) {
 			s.Limit = rng.IntN(10)
 			l.SetMeter(compile.Meter(s, 0), 0)
 		case action < 5 && len(held) > 0:
-			l.Refund(0, meter.Claim{Grant: held[0]})
+			l.Release()
 			held = held[1:]
 		default:
 			g := l.Take(0, rng.Int64N(100), 0)

@@ -29,10 +29,7 @@ func (g Grant) OK() bool { return g.by != nil }
 // settled stands in a grant's Wait to mark the refund of a call that went ahead.
 const settled = -1
 
-// Unused returns a grant whose refund gives back n of the cost that g charged,
-// for a call that went ahead and needed less. A bucket pays it even while calls
-// wait, or a busy one would never see it. The next call may then be given the
-// same turn as one that already waits.
+// Unused returns a grant whose refund gives back n of the cost that g charged.
 func (g Grant) Unused(n, cost int64) Grant {
 	g.span, g.Wait = mulDiv(g.span, n, cost), settled
 	return g
@@ -55,6 +52,9 @@ type State interface {
 	Account
 	// Delay returns how long a call would have to wait, and charges nothing.
 	Delay(m *Meter, now, cost int64) int64
+	// DelayBehind returns the least that a call would wait if others, that cost ahead
+	// in all, went first. It changes nothing.
+	DelayBehind(m *Meter, now, ahead, cost int64) int64
 	// Take charges a call unless it would wait longer than maxWait.
 	Take(m *Meter, now, cost, maxWait int64) Grant
 	// Usage reads the state.

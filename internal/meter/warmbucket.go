@@ -28,8 +28,10 @@ func (w *WarmBucket) warmthAt(m *Meter, now int64) int64 {
 	return max(0, min(m.warmUp, w.warmth+busy-w.last)-(now-busy))
 }
 
-func (m *Meter) warmSpan(cost, warmth int64) int64 {
-	return mulDivUp(cost*m.unit, coldFactor*m.warmUp, m.warmUp+(coldFactor-1)*warmth)
+func (m *Meter) warmSpan(cost, warmth int64) int64 { return m.warmUnits(cost*m.unit, warmth) }
+
+func (m *Meter) warmUnits(units, warmth int64) int64 {
+	return mulDivUp(units, coldFactor*m.warmUp, m.warmUp+(coldFactor-1)*warmth)
 }
 
 // Usage implements [State]. Used counts tokens as they were charged, and Remaining
@@ -48,6 +50,20 @@ func (w *WarmBucket) Usage(m *Meter, now int64) Usage {
 func (w *WarmBucket) Delay(m *Meter, now, cost int64) int64 {
 	trial := *w
 	return trial.Take(m, now, cost, 0).Wait
+}
+
+// DelayBehind implements [State]. The calls that are ahead warm the bucket as they go,
+// so it charges them as at the end of their wait.
+func (w *WarmBucket) DelayBehind(m *Meter, now, ahead, cost int64) int64 {
+	if ahead == 0 || !m.fits(cost) {
+		return w.Delay(m, now, cost)
+	}
+	at := func(warmth int64) int64 {
+		return w.delayBehind(m, now, min(ceiling, m.warmUnits(Product(ahead, m.unit), warmth)), cost, m.warmSpan(cost, warmth))
+	}
+	warmth := w.warmthAt(m, now)
+	coldWait := at(warmth)
+	return max(min(coldWait, 1), at(min(m.warmUp, warmth+coldWait)))
 }
 
 // Take implements [State].

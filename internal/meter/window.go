@@ -83,6 +83,33 @@ func (w *Window) Delay(m *Meter, now, cost int64) int64 {
 	return at - now
 }
 
+// DelayBehind implements [State]. Each unit of cost can go a period after the one that
+// is a limit's worth before it.
+func (w *Window) DelayBehind(m *Meter, now, ahead, cost int64) int64 {
+	if !m.fits(cost) {
+		return Never
+	}
+	earliest := max(now, w.last)
+	at := max(earliest, w.newest.tick)
+	// The unit that must have expired, counted from the oldest in the log.
+	unit, periods := w.used()+ahead+cost-m.limit, int64(0)
+	if unit > w.used() {
+		periods = (unit - w.used() + m.limit - 1) / m.limit
+		unit -= periods * m.limit
+	}
+	if unit > 0 {
+		i := w.search(func(e entry) bool { return e.sum-w.expired >= unit })
+		at = max(at, w.at(i).tick+m.per)
+	}
+	if periods > 0 {
+		at = m.tick(at) + Product(periods, m.per)
+	}
+	if at <= earliest {
+		return 0
+	}
+	return at - now
+}
+
 // Take implements [State].
 func (w *Window) Take(m *Meter, now, cost, maxWait int64) Grant {
 	// A call that fits even with what has expired need not look for that, until the

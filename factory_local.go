@@ -1,0 +1,112 @@
+package weir
+
+import (
+	"context"
+	"errors"
+
+	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/limit"
+)
+
+// localLimiter is a [Limiter] that needs no guard, and so keeps no statistics.
+type localLimiter struct {
+	clock clock.Clock
+	host  limit.Host
+	bound limit.Bound
+	quota *quotaSource
+
+	id, resource   string
+	param, limitBy string
+	reason         Reason
+}
+
+func newLocalLimiter(d *definition) *localLimiter {
+	l := &localLimiter{
+		clock: clock.New(), bound: limit.Bind(d.limit),
+		id: d.id, resource: d.Resource, param: d.param, limitBy: d.limit.LimitBy, reason: d.reason,
+	}
+	l.host.Clock = &l.clock
+	l.bound.Use(limit.NewLocal(d.limit, l.clock.Now()).Limiter(""))
+	l.quota = newQuotaSource(l.bound.Limiter, &l.clock)
+	return l
+}
+
+// allow goes straight to the limit for the commonest calls.
+func (l *localLimiter) allow(opts []CallOption) bool {
+	switch b := &l.bound; {
+	case !l.host.Room.Empty():
+	case b.Plain != nil && len(opts) == 0 && b.Slots:
+		return b.Plain.TakeSlot()
+	case b.Plain != nil && len(opts) == 0:
+		return b.Plain.Take(l.clock.Now(), 1, 0).OK()
+	case b.HasKeys && len(opts) == 1 && opts[0].kind == optionParam && opts[0].name == l.param && opts[0].value != "":
+		return b.Keyed.Table.Allow(opts[0].value, b.Keyed.Scope, l.clock.Now())
+	}
+	return l.admit(context.Background(), findOption(opts, l.param), opts, true) == nil
+}
+
+func (l *localLimiter) wait(ctx context.Context, key CallOption, opts []CallOption) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return l.admit(ctx, key, opts, false)
+}
+
+// errRefused spares Allow the making of an error that it would drop.
+var errRefused = errors.New("weir: refused")
+
+func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOption, noWait bool) error {
+	cost, given := findNumber(opts, optionCost)
+	switch {
+	case !given:
+		cost = 1
+	case cost < 0:
+		return ErrNegativeCost
+	}
+	var plan CallOption
+	if l.limitBy != "" {
+		plan = resolveParam(ctx, opts, l.limitBy, false)
+	}
+	c := l.host.NewCall()
+	defer c.Recycle()
+	e := BlockError{Never: true}
+	fits := addCharges(c, &l.bound, 0, key, plan, int64(cost))
+	if fits {
+		refusal, err := c.Admit(ctx, nil, noWait)
+		switch {
+		case refusal.Charge == nil:
+			return err
+		case noWait:
+			return errRefused
+		}
+		e = limitError(refusal, l.quota, c.Now)
+	}
+	e.Reason, e.Resource, e.Rule = l.reason, l.resource, l.id
+	return new(e)
+}
+
+func (l *localLimiter) release(key CallOption) {
+	if key.kind != optionValues {
+		l.host.Release(&l.bound, key.value)
+		return
+	}
+	for _, value := range distinct(*key.values) {
+		l.host.Release(&l.bound, value)
+	}
+}
+
+func (l *localLimiter) usage(ctx context.Context, params []CallOption) (Quota, error) {
+	key, err := keyFor(ctx, l.id, l.param, l.limitBy, params)
+	if err != nil {
+		return Quota{}, err
+	}
+	return Quota{l.id, l.bound.Limiter.Quota(limit.ChargeFor(l.bound.Limiter, key), l.clock.Now())}, nil
+}
+
+func (l *localLimiter) reset(ctx context.Context, params []CallOption) error {
+	key, err := keyFor(ctx, l.id, l.param, l.limitBy, params)
+	if err != nil {
+		return err
+	}
+	return l.host.Reset(ctx, l.bound.Limiter, key)
+}
