@@ -2,11 +2,35 @@ package weirhttp
 
 import (
 	"net/http"
+	"net/netip"
 	"strings"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/rule"
 )
+
+// ClientIP returns a request's param "ip", or the zero Addr if it has none.
+//
+// Behind [Middleware] it needs no options. Before it, as in a function given to
+// [WithRefusal] or [WithParam], pass the same [WithTrustedProxies] and
+// [WithForwardedHeader]. With neither a middleware nor options it returns the peer's
+// address.
+func ClientIP(r *http.Request, opts ...Option) netip.Addr {
+	c := new(config)
+	if s := servedFrom(r.Context()); s != nil && len(opts) == 0 {
+		c = s.config
+	}
+	for _, opt := range opts {
+		opt(c)
+	}
+	read := c.params[clientaddr.Param]
+	if read == nil {
+		read = c.clientIP
+	}
+	addr, _ := rule.ParseIP(read(r))
+	return addr
+}
 
 // clientIP returns the param "ip", or "" if the request has no address.
 func (c *config) clientIP(r *http.Request) string {

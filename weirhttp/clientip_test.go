@@ -61,3 +61,14 @@ func TestClientsBehindNAT64(t *testing.T) {
 	h = weirhttp.Middleware(serverGuard(t, weir.Access("*", "ip").Allow("10.0.0.0/8")))(hello)
 	assert.Equal(t, 403, statusFrom(h, "[64:ff9b::10.0.0.1]:1", nil), "another network's private address")
 }
+
+func TestClientIP(t *testing.T) {
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
+	r.RemoteAddr, r.Header = "10.0.0.1:1", http.Header{"X-Forwarded-For": {"10.6.6.6, 192.0.2.1"}}
+	assert.Equal(t, "10.0.0.1", weirhttp.ClientIP(r).String())
+	assert.Equal(t, "192.0.2.1", weirhttp.ClientIP(r, ownProxies).String())
+	h := weirhttp.Middleware(serverGuard(t), ownProxies)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, weirhttp.ClientIP(r))
+	}))
+	assert.Equal(t, "192.0.2.1", serve(h, r).Body.String())
+}

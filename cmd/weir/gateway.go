@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,7 @@ the limits of cluster rules, and also follow the fleet's rules. On SIGTERM it
 lets the requests in flight finish.`,
 		setup: func(flags *flag.FlagSet) action {
 			g := &gatewayFlags{redis: addRedisFlags(flags)}
-			flags.StringVar(&g.upstream, "upstream", "", "`URL` of the service, such as http://127.0.0.1:3000")
+			flags.StringVar(&g.upstream, "upstream", "", "`URL` of the service, such as http://127.0.0.1:3000; h2c:// is HTTP/2 without TLS")
 			flags.StringVar(&g.rules, "rules", "", "the rules `FILE`; optional with --redis")
 			flags.StringVar(&g.address, "listen", "127.0.0.1:8080", "`ADDRESS` to serve on; :8080 is every interface")
 			flags.StringVar(&g.certFile, "tls-cert", "", "serve TLS with the PEM certificate in this `FILE`")
@@ -86,7 +87,7 @@ func (g *gatewayFlags) check(hasStore bool) error {
 	u, err := url.Parse(g.upstream)
 	g.cfg.Upstream = u
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case err != nil || !slices.Contains([]string{"http", "https", gateway.SchemeH2C}, u.Scheme) || u.Hostname() == "":
 		return usagef("want --upstream with a URL such as http://127.0.0.1:3000")
 	case u.User != nil:
 		return usagef("--upstream has a user name, want none: it would not be sent")
