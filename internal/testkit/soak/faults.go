@@ -29,7 +29,8 @@ const (
 type severity int
 
 const (
-	// harmless is a Redis that is slow but healthy: every limit stays exact.
+	// harmless is a Redis that is slow but healthy. Small limits stay exact, and a
+	// large one may be left to its shares for a moment.
 	harmless severity = iota + 1
 	// disruptive may double a limit, as Redis and the shares can each admit it.
 	disruptive

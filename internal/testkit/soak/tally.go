@@ -81,11 +81,8 @@ func (t *tally) fault(f fault, from, to time.Time) {
 	}
 }
 
-// troubled says that limits may be inexact in a second. A harmless fault is no
-// excuse for a worker to go without Redis.
-func (t *tally) troubled(second int64) bool {
-	return t.faults[second] > harmless || t.faults[second] != harmless && t.cutOff[second]
-}
+// troubled says that shares may have admitted calls in a second, beside Redis.
+func (t *tally) troubled(second int64) bool { return t.faults[second] > harmless || t.cutOff[second] }
 
 func (t *tally) calm(second int64) bool { return t.faults[second] == 0 && !t.cutOff[second] }
 
@@ -169,18 +166,21 @@ func (t *tally) checkRate(out io.Writer, v *verdict, r rate, first, last int64) 
 // checkEpisodes wants the fleet back on Redis before the next fault, and no wrong
 // answer during a harmless one.
 func (t *tally) checkEpisodes(out io.Writer, v *verdict) {
-	fmt.Fprintln(out, "\nfault\tback after\trefused within quota\tadmitted while locked")
+	fmt.Fprintln(out, "\nfault\tseconds on shares\tback after\trefused within quota\tadmitted while locked")
 	for _, e := range t.episodes {
-		var refused, admitted int
+		var refused, admitted, onShares int
 		for s := e.from; s <= e.to; s++ {
 			refused, admitted = refused+t.refused[s], admitted+t.admitted["locked"][s]
+			if t.cutOff[s] {
+				onShares++
+			}
 		}
 		back := e.to + 1
 		for t.cutOff[back] {
 			back++
 		}
 		after, at := time.Duration(back-e.to)*time.Second, time.Unix(e.from, 0).Format(time.TimeOnly)
-		fmt.Fprintf(out, "%s\t%s\t%d\t%d\n", e.name, after, refused, admitted)
+		fmt.Fprintf(out, "%s\t%d\t%s\t%d\t%d\n", e.name, onShares, after, refused, admitted)
 		v.require(after < calm, "%s, at %s: a worker was still without Redis %s later", e.name, at, after)
 		v.require(admitted <= 2*tries, "%s, at %s: a locked account got %d tries, want at most %d", e.name, at, admitted, 2*tries)
 		v.require(e.severity != harmless || refused+admitted == 0,

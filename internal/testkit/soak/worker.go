@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -47,6 +48,7 @@ func work(ctx context.Context, addr string) error {
 	goroutines := runtime.NumGoroutine()
 	rdb := redis.NewClient(&redis.Options{Addr: addr})
 	guard, err := weir.New(weir.WithRules(rulesAt(time.Now().Unix())...), weir.WithMaxResources(200),
+		weir.WithLogger(slog.New(slog.DiscardHandler)), // the load is meant to reach every cap
 		weir.WithStore(redisstore.New(rdb, "soak"), cluster.WithFleetSize(workers)))
 	if err != nil {
 		return err
