@@ -3,4 +3,5 @@
 //
 // Each names a request by its method and route pattern, such as
 // "GET /users/:id", gives rules the "path:" params, and counts a 5xx as a failure.
+// A rule on a path, such as "/users/{id}", holds the same under all of them.
 package routers
