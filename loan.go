@@ -26,7 +26,7 @@ func (c *call) borrowStates(p *plan, r *routed) *plan {
 		}
 		key := c.Resource
 		if s.keying == byPath {
-			key = r.prefix + r.request.Method + " " + r.request.Path
+			key = r.prefix + r.request.Method + " " + r.request.wholePath()
 		}
 		state := s.def.live.states.borrow(stateKey(key), c.Now)
 		if state == nil {

@@ -55,7 +55,7 @@ func (m *match) member(h *pattern.Hit, resource string) member {
 	d := m.defs[h.Scope]
 	mem := member{rule: int32(h.Scope), ownPath: d.readsPath && h.Template() != nil}
 	switch {
-	case d.kind.NeedsOwnState && d.live.states.forced.holds(m.Method, m.Path):
+	case d.kind.NeedsOwnState && d.live.states.forced.holds(m.Method, m.wholePath()):
 		mem.keying = byPath
 	case !d.keepsState():
 	case d.kind.NeedsOwnState && d.wild && !m.isOneRouteTo(d, resource):

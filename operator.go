@@ -64,7 +64,8 @@ type target struct {
 	resource string
 	key      keytable.Key
 	states   []*state
-	// unsure says that only another instance can know the name of the route.
+	// unsure says that the route may have a name that its path does not tell: on another
+	// instance, or behind a StripPrefix.
 	unsure bool
 }
 
@@ -115,11 +116,12 @@ func (t *target) stateKeys(rs *ruleSet) (keys []string, err error) {
 		return t.orError(keys)
 	}
 	// It may be a path, whose state goes by a route or by the rule's own pattern.
-	routes := []string{d.Resource}
+	routes, renamed := []string{d.Resource}, false
 	for s := range d.live.states.all() {
 		if d.wild && (strings.ContainsAny(s.key, "{*") || strings.HasSuffix(s.key, "/")) {
 			routes = append(routes, s.key)
 		}
+		renamed = renamed || d.wild && strings.Contains(s.key, " /") && !rs.covers(d, s.key)
 	}
 	routes = pattern.RoutesOf(t.resource, routes)
 	known := len(routes) > 1
@@ -129,7 +131,7 @@ func (t *target) stateKeys(rs *ruleSet) (keys []string, err error) {
 	if len(keys) == 0 && !slices.Contains(routes, d.Resource) {
 		return t.orError(nil)
 	}
-	t.unsure = d.wild && d.limit.Cluster != "" && !known && !strings.Contains(t.resource, "{")
+	t.unsure = d.wild && (d.limit.Cluster != "" || renamed) && !known && !strings.Contains(t.resource, "{")
 	for _, key := range append(routes, d.Resource) {
 		if !slices.Contains(keys, key) {
 			keys = append(keys, key)

@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,6 +36,9 @@ type Request struct {
 	// Passes counts the [ServerContext]s around the call that serve this same request.
 	Passes int
 }
+
+// wholePath is the path by which an operator knows the request.
+func (r *Request) wholePath() string { return cmp.Or(r.Sent, r.Path) }
 
 // RouterOptions configures a [Router]. The zero value is ready.
 type RouterOptions struct {

@@ -92,10 +92,13 @@ func TestAWildcardHasAStateForEachRouteThatIsNamed(t *testing.T) {
 		guard := serverGuard(t, hourly("/api/*", 1).Named("api"))
 		h := arrangements[name](guard, hello, "GET /api/a/{x}", "GET /api/b")
 		assert.Equal(t, want, statuses(h, "/api/a/1", "/api/a/2", "/api/b"), name)
-		if name != "stripped" { // there the route is "GET /a/{x}"
-			require.NoError(t, guard.Reset(t.Context(), "api", "/api/a/7"))
-			assert.Equal(t, []int{200}, statuses(h, "/api/a/1"), "%s: a path resets its route", name)
+		err := guard.Reset(t.Context(), "api", "/api/a/7")
+		if name == "stripped" {
+			require.ErrorContains(t, err, "give its route")
+			err = guard.Reset(t.Context(), "api", "GET /a/{x}")
 		}
+		require.NoError(t, err)
+		assert.Equal(t, []int{200}, statuses(h, "/api/a/1"), name)
 	}
 }
 
@@ -130,9 +133,6 @@ func TestATemplateIsOneRouteToABreaker(t *testing.T) {
 func TestABreakerCanBeForcedBeforeItsRouteIsServed(t *testing.T) {
 	for name, build := range arrangements {
 		for _, resource := range []string{"/api/pay", "POST /api/pay", "/api/*", "*"} {
-			if name == "stripped" && strings.HasSuffix(resource, "*") {
-				continue // the route is "POST /pay"
-			}
 			guard := serverGuard(t, weir.Breaker(resource).ErrorCount(1))
 			h := build(guard, hello, "POST /api/pay", "POST /api/cart")
 			require.NoError(t, guard.ForceBreaker("/api/pay", breaker.ForcedOpen))

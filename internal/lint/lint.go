@@ -61,7 +61,7 @@ func mend(resource, param string) string {
 	switch {
 	case pattern.ParseTemplate(resource) == nil:
 	case field.IsPathParam(param):
-		if !pattern.IsWild(resource) && !strings.Contains(resource, "{"+name) && !strings.Contains(resource, "/:"+name) {
+		if !pattern.IsWild(resource) && !strings.Contains(resource, "{"+name+":") && pattern.Wildcard(resource, param) == "" {
 			return fmt.Sprintf("put {%s} in the rule's path", name)
 		}
 	case field.IsPartOfRequest(param) || param == "ip":

@@ -24,6 +24,7 @@ type leaf struct {
 	pattern     int
 	specificity int
 	subtree     bool // it stands for all below a pattern that ends in a slash
+	bare        bool // it stands for such a pattern without the slash, and excepts nothing
 	verify      bool // the trie finds more than it matches
 }
 
@@ -39,7 +40,10 @@ func (s *Set) Paths(prefix string, ignoreCase bool) *Paths {
 		p.templates[id], p.hasHosts = t, p.hasHosts || t.host != ""
 		p.add(&leaf{Template: t, pattern: id})
 		if t.isSubtree() {
-			p.add(&leaf{Template: t.below(ignoreCase), pattern: id, subtree: true})
+			p.add(&leaf{Template: t.withPath(t.path+"*", ignoreCase), pattern: id, subtree: true})
+		}
+		if bare := cutFinalSlash(t.path); bare != "" && !strings.HasSuffix(bare, "*") {
+			p.add(&leaf{Template: t.withPath(bare, ignoreCase), pattern: id, bare: true})
 		}
 	}
 	return p
@@ -228,7 +232,7 @@ func (p *Paths) exceptsPath(scope int, own *Template, seen []sighting) bool {
 	}
 	return slices.ContainsFunc(seen, func(s sighting) bool {
 		id := s.leaf.pattern
-		return slices.Contains(p.set.except[scope], id) && (!s.leaf.subtree || !swallows(p.templates[id].path, own))
+		return slices.Contains(p.set.except[scope], id) && !s.leaf.bare && (!s.leaf.subtree || !swallows(p.templates[id].path, own))
 	})
 }
 

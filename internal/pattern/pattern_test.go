@@ -127,6 +127,10 @@ func TestRequests(t *testing.T) {
 		{pattern: "P* /a", line: "PUT /a", want: true},
 		{pattern: "GET *", line: "GET /a", want: true},
 		{pattern: "/a", line: "GET /a/", want: true},
+		{pattern: "/a/", line: "GET /a", want: true},
+		{pattern: "*", except: "/a/", line: "GET /a", want: true},
+		{pattern: "/u/:id", line: "GET /u/7", want: true},
+		{pattern: "/u/a:cancel", line: "GET /u/a7"},
 		{pattern: "/a/{$}", line: "GET /a"},
 		{pattern: "/my%20file", line: "GET /my%20file", want: true},
 		{pattern: "/f/{name}.json", line: "GET /f/a/b.json"},
@@ -175,6 +179,7 @@ func TestValues(t *testing.T) {
 		want          []string
 	}{
 		{"/u/{id}", "/u/7", []string{"7"}},
+		{"/u/:id/x", "/u/7/x", []string{"7"}},
 		{"/u/{id}", "/u/7/", []string{"7"}},
 		{"/{a}/x/{id}/*", "/u/x/7/y/z", []string{"7"}},
 		{"/u/{id...}", "/u/7/8", []string{"7/8"}},

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // Template is a pattern read as HTTP requests: "[METHOD ][HOST]/PATH". In the path
-// "*" and "{name...}" match any text, "{name}" matches within one segment, and "{$}"
-// matches nothing. "GET" also matches HEAD. It is safe for concurrent use.
+// "*" and "{name...}" match any text, "{name}" matches within one segment, "/:name" a
+// whole one, and "{$}" matches nothing. "GET" also matches HEAD. It is safe for concurrent use.
 type Template struct {
 	method string // may have a "*"; "" for any
 	host   string // "" for any
@@ -44,11 +45,11 @@ func parseTemplate(pattern string, ignoreCase bool) *Template {
 	return t
 }
 
-// below returns the template of all that lies below a subtree.
-func (t *Template) below(ignoreCase bool) *Template {
-	wider := parseTemplate(t.path+"*", ignoreCase)
-	wider.method, wider.host = t.method, t.host
-	return wider
+// withPath returns the template with another path.
+func (t *Template) withPath(path string, ignoreCase bool) *Template {
+	other := parseTemplate(path, ignoreCase)
+	other.method, other.host = t.method, t.host
+	return other
 }
 
 func cutMethod(pattern string) (method, rest string) {
@@ -73,7 +74,7 @@ func pathTokens(text string) []token {
 	var tokens []token
 	start := 0 // of the literal so far
 	for i := 0; i < len(text); i++ {
-		wildcard, length := wildcardAt(text[i:])
+		wildcard, length := wildcardAt(text, i)
 		if length == 0 {
 			continue
 		}
@@ -95,9 +96,17 @@ func pathTokens(text string) []token {
 	return tokens
 }
 
-// wildcardAt returns the wildcard that starts the text and its length, or 0. It
+// wildcardAt returns the wildcard at an offset in a pattern and its length, or 0. It
 // gives "{$}" as an empty literal.
-func wildcardAt(text string) (wildcard token, length int) {
+func wildcardAt(pattern string, at int) (wildcard token, length int) {
+	text := pattern[at:]
+	if text[0] == ':' && strings.HasSuffix(pattern[:at], "/") {
+		name, _, _ := strings.Cut(text[1:], "/")
+		if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+			return token{}, 0
+		}
+		return token{segment, name}, len(":") + len(name)
+	}
 	if text[0] == '*' {
 		return token{kind: star}, 1
 	}
@@ -156,23 +165,19 @@ func (t *Template) allows(method, host string) bool {
 	return matches
 }
 
-// Wildcard returns "id" for the param "path:id" if a pattern has "{id}" or "{id...}",
+// Wildcard returns "id" for the param "path:id" if a pattern has a wildcard of that name,
 // and otherwise "".
 func Wildcard(pattern, param string) string {
 	part, name, _ := strings.Cut(param, ":")
 	if !strings.EqualFold(part, "path") {
 		return ""
 	}
-	for rest := pattern; ; rest = rest[1:] {
-		open := strings.IndexByte(rest, '{')
-		if open < 0 {
-			return ""
-		}
-		rest = rest[open:]
-		if wildcard, _ := wildcardAt(rest); wildcard.text == name {
+	for at := range len(pattern) {
+		if wildcard, _ := wildcardAt(pattern, at); wildcard.text == name {
 			return name
 		}
 	}
+	return ""
 }
 
 // value returns a wildcard's value in a path that the template is known to match.

@@ -15,7 +15,7 @@ import (
 // Advise lists the valid rules that only a program could make work, as a gateway has
 // no other resources than requests, no router and no params of its own.
 func Advise(rules weir.Rules) (advice []weir.Warning) {
-	routersWildcard := regexp.MustCompile(`/:\w|\{\w+:`)
+	routersWildcard := regexp.MustCompile(`\{\w+:`)
 	for r := range rules.All() {
 		scope := r.Common()
 		if scope.Disabled || r.Kind() == rule.KindBreaker && scope.Resource == Upstream {

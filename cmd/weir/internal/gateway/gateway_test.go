@@ -309,7 +309,7 @@ func TestPaddingCannotHideAParam(t *testing.T) {
 func TestAdviceOnRoutesThatNoRequestMatches(t *testing.T) {
 	for want, resources := range [][]string{
 		{"*", "*.json", "/a", "GET /a/*", "GET *", "P* /a", "* /a", "/100%", "/v1/a:cancel", "/.well-known/*", "GET  /a", "shop.test/*", "/my%20file"},
-		{"api/*", "checkout", "/users/:id", "/users/{id:[0-9]+}"},
+		{"api/*", "checkout", "/users/{id:[0-9]+}"},
 	} {
 		for _, resource := range resources {
 			rules, err := weir.Collect(daily(resource, 1))
