@@ -32,22 +32,25 @@ const (
 type speedCase struct {
 	name             string
 	goroutines, keys int
-	rule             weir.Rule
+	rules            []weir.Rule // a peer is called once for each
 	target           string
 }
 
 func speedCases() []speedCase {
 	h, f := weir.Hotspot("r", "key").Cluster(cluster.Exact), weir.Flow("r").TokenBucket(1e9, time.Second)
+	one := func(r weir.Rule) []weir.Rule { return []weir.Rule{r} }
+	three := []weir.Rule{h.TokenBucket(keyLimit, keyPer), h.TokenBucket(keyLimit, 24*keyPer), f.Cluster(cluster.Exact)}
 	return []speedCase{
-		{"exact, 10,000 keys", 64, 10_000, h.TokenBucket(keyLimit, keyPer), "2.5x, 2x"},
-		{"exact, one key", 64, 1, f.Cluster(cluster.Exact), "5x"},
-		{"exact, one goroutine", 1, 10_000, h.TokenBucket(keyLimit, keyPer), "0.9x"},
-		{"leased", 64, 1, f.Cluster(cluster.Leased), "100x"},
-		{"split", 64, 1, f.Cluster(cluster.Split), ""},
-		{"exact fixed window", 64, 10_000, h.FixedWindow(keyLimit, keyPer), ""},
-		{"exact sliding window", 64, 10_000, h.SlidingWindow(keyLimit, keyPer), ""},
-		{"exact sliding log", 64, 10_000, h.SlidingLog(keyLimit, keyPer), ""},
-		{"exact concurrency", 64, 10_000, h.Concurrency(keyLimit), ""},
+		{"exact, 10,000 keys", 64, 10_000, one(h.TokenBucket(keyLimit, keyPer)), "2.5x, 2x"},
+		{"exact, one key", 64, 1, one(f.Cluster(cluster.Exact)), "5x"},
+		{"exact, one goroutine", 1, 10_000, one(h.TokenBucket(keyLimit, keyPer)), "0.9x"},
+		{"exact, three rules", 1, 10_000, three, "1.8x"},
+		{"leased", 64, 1, one(f.Cluster(cluster.Leased)), "100x"},
+		{"split", 64, 1, one(f.Cluster(cluster.Split)), ""},
+		{"exact fixed window", 64, 10_000, one(h.FixedWindow(keyLimit, keyPer)), ""},
+		{"exact sliding window", 64, 10_000, one(h.SlidingWindow(keyLimit, keyPer)), ""},
+		{"exact sliding log", 64, 10_000, one(h.SlidingLog(keyLimit, keyPer)), ""},
+		{"exact concurrency", 64, 10_000, one(h.Concurrency(keyLimit)), ""},
 	}
 }
 
@@ -76,6 +79,17 @@ func peers(client *redis.Client) (rate, fixed contender) {
 	return rate, fixed
 }
 
+// forEachRule calls a peer on a key of its own for each rule.
+func forEachRule(decide contender, rules int) contender {
+	return func(ctx context.Context, key string) error {
+		err := decide(ctx, key)
+		for i := 1; err == nil && i < rules; i++ {
+			err = decide(ctx, strconv.Itoa(i)+key)
+		}
+		return err
+	}
+}
+
 func measureSpeed(addr string, chosen *regexp.Regexp, rounds int, span time.Duration) {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
@@ -87,13 +101,13 @@ func measureSpeed(addr string, chosen *regexp.Regexp, rounds int, span time.Dura
 			continue
 		}
 		measure.Check(client.FlushAll(context.Background()).Err())
-		guard := measure.Must(weir.New(weir.WithRules(c.rule), weir.WithStore(redisstore.New(client, "bench"))))
+		guard := measure.Must(weir.New(weir.WithRules(c.rules...), weir.WithStore(redisstore.New(client, "bench"))))
 		rate, fixed := peers(client)
 		contenders := []contender{func(ctx context.Context, key string) error {
 			entry, err := guard.Entry(ctx, "r", weir.Param("key", key))
 			entry.Exit(nil)
 			return err
-		}, rate, fixed}
+		}, forEachRule(rate, len(c.rules)), forEachRule(fixed, len(c.rules))}
 		var rates [3][]float64
 		for range rounds {
 			for i, decide := range contenders {

@@ -161,6 +161,9 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 				inGo = op
 			}
 			ops, goOps = append(ops, op), append(goOps, inGo)
+			for op.Verb == driver.Take && !op.Linked && random.IntN(3) == 0 { // as on a hot key
+				ops, goOps = append(ops, op), append(goOps, inGo)
+			}
 		}
 		want := make([]driver.Result, len(ops))
 		w.ledger.DoBatch(w.now.UnixNano(), goOps, want)

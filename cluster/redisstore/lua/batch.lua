@@ -1,7 +1,7 @@
--- Runs ops in order, and loads and saves each key once. wire.go gives the layout.
+-- Runs ops in order, and loads and saves each key once. encode.go gives the layout.
 -- The reply has the packed results, and then the number and the message of each
 -- run of linked ops that failed.
-local HEADER_SIZE, OP_SIZE = 24, 28
+local HEADER_SIZE, OP_SIZE = 24, 30
 local RESULT = '<dddddddddddd'
 local ops, extras = ARGV[1], ARGV[2]
 local families, states, stateFamilies, results = {}, {}, {}, {}
@@ -48,10 +48,27 @@ local function runOther(s, verb, cost, maxWait, extra)
   return pack(RESULT, ok and 1 or 0, granted, mark, span, s.epoch, s.refunds, wait, family.usage(s))
 end
 
+-- takeRepeatedly answers many like takes with one result where it can: when all fit
+-- at once, and from the first that is refused.
+local function takeRepeatedly(s, times, cost, maxWait)
+  local count, packed = family.delay(s, cost * times) == 0 and times or 1, {}
+  while times > 0 do
+    local wait = family.delay(s, cost)
+    if wait > maxWait then
+      packed[#packed + 1] = pack(RESULT, 0, times, 0, 0, s.epoch, s.refunds, wait, family.usage(s))
+      break
+    end
+    local mark, span = family.take(s, cost * count, wait)
+    packed[#packed + 1] = pack(RESULT, 1, count, mark, span / count, s.epoch, s.refunds, wait, family.usage(s))
+    times = times - count
+  end
+  return table.concat(packed)
+end
+
 -- run does the nth op and those that are linked to it, and returns whether they
 -- were charged. Each is checked on the way in, and charged on the way out.
 local function run(n, allFit)
-  local verb, linked, key, limitAt, extraAt, cost, maxWait = decode('<BBHI4I4dd', ops, HEADER_SIZE + 1 + (n - 1) * OP_SIZE)
+  local verb, linked, times, key, limitAt, extraAt, cost, maxWait = decode('<BBHHI4I4dd', ops, HEADER_SIZE + 1 + (n - 1) * OP_SIZE)
   local s, extra = open(key, limitAt), nil
   if extraAt > 0 then
     extra = {}
@@ -59,6 +76,9 @@ local function run(n, allFit)
   end
   if verb ~= TAKE then
     results[n] = runOther(s, verb, cost, maxWait, extra)
+    return
+  elseif times > 1 then
+    results[n] = takeRepeatedly(s, times, cost, maxWait)
     return
   end
   local longest = family.enqueue and 0 or maxWait
@@ -76,7 +96,7 @@ local function run(n, allFit)
   elseif family.enqueue then
     family.enqueue(s, maxWait, extra)
   end
-  results[n] = pack(RESULT, ok and 1 or 0, 0, mark, span, s.epoch, s.refunds, wait, family.usage(s))
+  results[n] = pack(RESULT, ok and 1 or 0, 1, mark, span, s.epoch, s.refunds, wait, family.usage(s))
   return ok
 end
 

@@ -95,7 +95,7 @@ local function buckets()
 
   -- A lease is wide: it may exceed the burst, and waits for its last token.
   local function delay(b, cost, wide)
-    convert(b)
+    if b.limit ~= opLimit or b.capacity ~= opCapacity or b.warm or opWarmUp > 0 then convert(b) end
     local span = b.warm and coldSpan(b, cost) or cost
     if not wide then
       if opLimit == 0 or cost > opCapacity and (kind ~= LEAKY or cost > opLimit) then return NEVER end

@@ -1,4 +1,4 @@
--- What the algorithms share. The verbs are in the order of wire.go.
+-- What the algorithms share. The verbs are in the order of encode.go.
 local TAKE, LEASE, REFUND, CHARGE, READ, PEEK, RESET, RESTORE, SETTLE = 1, 2, 3, 4, 5, 6, 7, 8, 9
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local NEVER = math.huge

@@ -53,7 +53,7 @@ local function windows()
     end
     if clock > now then now = clock end
     local w = {
-      key = KEYS[i], exists = header, dirty = false, savedTick = newestTick, per = per, now = now, limit = limit, expired = expired,
+      key = KEYS[i], exists = header, dirty = false, savedTick = newestTick, latestTick = 0, per = per, now = now, limit = limit, expired = expired,
       newestTick = newestTick, newestSum = newestSum, older = older, oldestTick = oldestTick, epoch = epoch, refunds = refunds,
     }
     if newestTick <= now - per then
@@ -71,9 +71,8 @@ local function windows()
   local function save(w, key)
     local header = pack('<ddddddddd', w.now, w.limit, w.expired, w.newestTick, w.newestSum, w.older, w.oldestTick, w.epoch, w.refunds)
     if w.exists then call('LSET', key, '0', header) else call('RPUSH', key, header) end
-    local latest = w.latestTick or 0
-    if latest > w.savedTick or not w.exists then
-      local span = max(0, latest + w.per - clock)
+    if w.latestTick > w.savedTick or not w.exists then
+      local span = max(0, w.latestTick + w.per - clock)
       if w.refunds == 0 or call('PTTL', key) * 1000 < span + margin * 1e6 then call('EXPIRE', key, ttl(span)) end
     end
   end
@@ -85,16 +84,18 @@ local function windows()
   local function delay(w, cost)
     convert(w)
     if opLimit == 0 or cost > opLimit then return NEVER end
-    local turn, excess = max(w.now, w.newestTick), used(w) + cost - opLimit
+    local turn, excess = w.newestTick > w.now and w.newestTick or w.now, used(w) + cost - opLimit
     if excess > 0 then turn = max(turn, at(w, search(w, NEVER, excess)) + per) end
     return turn - w.now
   end
 
   local function take(w, cost, wait)
     local had, tick = used(w), w.now + wait
-    cost = min(cost, MOST_USED - had)
+    if cost > MOST_USED - had then cost = MOST_USED - had end
     if cost == 0 then return w.newestTick, 0 end
-    if kind > 0 then
+    if kind == 1 then
+      tick = tick - tick % per
+    elseif kind > 0 then
       local into = tick % per
       tick = tick - into + ceil(floor(into * kind / per) * per / kind)
     end
@@ -105,7 +106,8 @@ local function windows()
         if w.older == 0 then w.oldestTick = w.newestTick end
         w.older, w.exists = w.older + 1, true
       end
-      w.newestTick, w.latestTick = tick, max(tick, w.latestTick or 0)
+      w.newestTick = tick
+      if tick > w.latestTick then w.latestTick = tick end
     end
     w.newestSum, w.dirty = (w.newestSum + cost) % WRAP, true
     return w.newestTick, cost
@@ -114,7 +116,7 @@ local function windows()
   local function usage(w)
     local sum, limit = used(w), w.limit
     if sum == 0 then return 0, limit, 0, limit, w.newestSum end
-    return sum, w.newestTick > w.now and 0 or max(0, limit - sum), w.newestTick + per - w.now, limit, w.newestSum
+    return sum, (w.newestTick > w.now or sum > limit) and 0 or limit - sum, w.newestTick + per - w.now, limit, w.newestSum
   end
 
   local function refund(w, ticket)
