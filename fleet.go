@@ -47,6 +47,13 @@ func (g *Guard) openFleet() error {
 	return err
 }
 
+// announceLimits is called once, after the first rules have loaded.
+func (g *Guard) announceLimits() {
+	if node := g.fleet.node.Load(); node != nil {
+		node.Announce()
+	}
+}
+
 func (g *Guard) publishOutage(cause error) {
 	e := Event{Kind: EventStore, Active: cause != nil}
 	if e.Active {

@@ -91,6 +91,7 @@ func newGuard(cfg config) (*Guard, error) {
 		return nil, err
 	}
 	g.initial = nil
+	g.announceLimits()
 	return g, nil
 }
 
