@@ -58,7 +58,8 @@ func (d *decoder) file(root *yaml.Node, rules reflect.Value) {
 	kinds, pairs := layoutOf(rules.Type()), d.pairs(root, false, 0)
 	// The version comes first, as a later format would be a heap of other faults.
 	if i := slices.IndexFunc(pairs, func(p pair) bool { return p.key == "version" }); i >= 0 {
-		if n := d.resolve(pairs[i].value); n.Value != strconv.Itoa(Version) {
+		n := d.resolve(pairs[i].value)
+		if version, _ := parseInt(n.Value); version != Version {
 			d.stop(pairs[i].line, fmt.Sprintf("version is %.20q, want %d: this release of Weir reads no other", n.Value, Version))
 		}
 	}
@@ -83,7 +84,8 @@ func (d *decoder) list(p pair, list reflect.Value) {
 		d.fault(p.line, mismatch(n, list.Type()))
 		return
 	}
-	if d.count += len(n.Content); d.count > MaxRules {
+	d.count += len(n.Content)
+	if d.count > MaxRules {
 		d.stop(p.line, tooManyRules())
 		return
 	}
@@ -99,7 +101,8 @@ func (d *decoder) list(p pair, list reflect.Value) {
 
 func (d *decoder) rule(n *yaml.Node, v reflect.Value, fields layout) origin {
 	o := origin{line: n.Line}
-	if n = d.resolve(n); n.Kind != yaml.MappingNode {
+	n = d.resolve(n)
+	if n.Kind != yaml.MappingNode {
 		d.fault(o.line, mismatch(n, v.Type()))
 		o.unread = []string{""}
 		return o
@@ -107,9 +110,13 @@ func (d *decoder) rule(n *yaml.Node, v reflect.Value, fields layout) origin {
 	o.fields = d.pairs(n, false, 0)
 	for _, p := range o.fields {
 		d.place.Field = p.key
-		if i := fields.find(p.key); i < 0 {
+		i := fields.find(p.key)
+		if i < 0 {
 			d.fault(p.line, fields.unknown(p.key))
-		} else if !d.value(p.value, v.FieldByIndex(fields[i].index)) {
+			continue
+		}
+		valid := d.value(p.value, v.FieldByIndex(fields[i].index))
+		if !valid {
 			o.unread = append(o.unread, p.key)
 		}
 	}
@@ -130,13 +137,15 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value) bool {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
-	switch n = d.resolve(n); {
+	n = d.resolve(n)
+	switch {
 	case d.stopped:
 	case v.Kind() == reflect.Slice && n.Kind == yaml.SequenceNode:
 		v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
 		for i, item := range n.Content {
+			valid := d.value(item, v.Index(i))
 			// YAML folds an entry that is indented too far into the one before it.
-			if d.value(item, v.Index(i)) && item.Style == 0 && strings.Contains(item.Value, " - ") {
+			if valid && item.Style == 0 && strings.Contains(item.Value, " - ") {
 				d.fault(item.Line, "has an entry with a dash in it, want the list's dashes in one column, or the entry in quotes")
 			}
 		}
@@ -147,12 +156,22 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value) bool {
 			d.value(p.value, item)
 			v.SetMapIndex(reflect.ValueOf(p.key), item)
 		}
-	case v.Kind() == reflect.Slice || v.Kind() == reflect.Map || !setScalar(v, n):
+	case v.Kind() == reflect.Slice || v.Kind() == reflect.Map:
+		d.fault(line, mismatch(n, v.Type()))
+	default:
+		d.scalar(n, v, line)
+	}
+	return len(d.faults) == before
+}
+
+func (d *decoder) scalar(n *yaml.Node, v reflect.Value, line int) {
+	valid := setScalar(v, n)
+	switch {
+	case !valid:
 		d.fault(line, mismatch(n, v.Type()))
 	case n.Value != strings.TrimSpace(n.Value) && slices.Contains([]string{"resource", "except", "param", "limit_by"}, d.place.Field):
 		d.fault(line, fmt.Sprintf("is %.40q, want no space around it: it would match nothing", n.Value))
 	}
-	return len(d.faults) == before
 }
 
 // validate holds the rules to what rules given in code are held to.

@@ -86,7 +86,8 @@ func lists(rules weir.Rules) iter.Seq2[string, reflect.Value] {
 func nodeOf(v reflect.Value, fields layout) (*yaml.Node, error) {
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	var children []reflect.Value
-	switch v = reflect.Indirect(v); v.Kind() {
+	v = reflect.Indirect(v)
+	switch v.Kind() {
 	case reflect.String:
 		return textNode(v.String())
 	case reflect.Int64:

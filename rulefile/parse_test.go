@@ -129,7 +129,7 @@ func TestEachFaultHasItsLine(t *testing.T) {
 		swap("1\n", "1.000\n"):        "want a whole number",
 		swap("1\n", "1,000\n"):        "want a whole number",
 		swap("1\n", "1e30\n"):         "want a whole number",
-		swap("1\n", "'1'\n"):          `is "1" in quotes`,
+		swap("1\n", "'1,000'\n"):      `is "1,000", want a whole number`,
 		swap("1s", "60"):              `line 4: flow rule 1: per is "60", want a duration with a unit`,
 		swap("1s", "1M"):              "want a duration with a unit",
 		swap("1s", "999999d"):         "want a duration with a unit",
@@ -229,5 +229,43 @@ func BenchmarkLoad(b *testing.B) {
 		guard, err := weir.New(weir.WithRules(rules))
 		require.NoError(b, err)
 		require.NoError(b, guard.Close())
+	}
+}
+
+func TestQuotedNumbersAndBooleansAreTheSame(t *testing.T) {
+	const template = `{
+		hotspot: [{resource: a, param: p, limit: '100', per: 1s, shadow: 'true', shared: 'false', overrides: {vip: '1e3'}}],
+		breaker: [{resource: a, error_ratio: '0.5'}]}`
+	want, err := rulefile.Parse([]byte(strings.NewReplacer("'", "", "\t", " ").Replace(template)))
+	require.NoError(t, err)
+	got, err := rulefile.Parse([]byte(strings.ReplaceAll(template, "\t", " ")))
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	// What a template leaves when its variable is not set.
+	for _, field := range []string{`burst: ""`, `shadow: ""`, `shadow: "null"`, `burst: "<no value>"`} {
+		_, err := rulefile.Parse([]byte("flow: [{resource: a, limit: 1, per: 1s, " + field + "}]"))
+		assert.Error(t, err, field)
+	}
+}
+
+func TestAnAddressThatNothingWouldMatchIsAFault(t *testing.T) {
+	for fields, want := range map[string]string{
+		`resource: a, param: u, limit_by: ip, limits: {10.0.0.0/8: 5}`:    "does not match ranges",
+		`resource: a, param: u, limit_by: ip, limits: {"2001:DB8::1": 5}`: "want it spelled 2001:db8::1",
+		`resource: a, param: u, limit_by: ip, limits: {10.0.0.1: 5}`:      "",
+		`resource: a, param: ip, overrides: {"10.0.*": 5}`:                "no wildcards",
+		`resource: a, param: u, except: [10.0.0.0/8]`:                     "not clients",
+		`resource: a, param: u, except: ["fc00::/7"]`:                     "not clients",
+		`resource: /a/*, param: u, except: [10.0.0.1]`:                    "not clients",
+		`resource: "*", param: ip, except: [10.0.0.1]`:                    "not clients",
+		`resource: "*", param: u, except: [10.0.0.1]`:                     "",
+	} {
+		_, err := rulefile.Parse([]byte("hotspot: [{limit: 1, per: 1s, " + fields + "}]"))
+		if want == "" {
+			assert.NoError(t, err, fields)
+		} else {
+			assert.ErrorContains(t, err, want, fields)
+		}
 	}
 }

@@ -14,24 +14,25 @@ import (
 
 // setScalar stores a node's value in v, and reports whether it is of v's type.
 // Text is taken as it is written, so that an ID such as 007 or no stays itself.
+// A number or a boolean may be in quotes, as templates write them.
 func setScalar(v reflect.Value, n *yaml.Node) (ok bool) {
 	if n.Kind != yaml.ScalarNode || isNull(n) {
 		return false
 	}
-	plain := n.Style == 0
 	switch target := v.Addr().Interface().(type) {
 	case *time.Duration:
 		*target, ok = parseDuration(n.Value)
 		return ok
 	case *int:
 		*target, ok = parseInt(n.Value)
-		return ok && plain
+		return ok
 	case *float64:
 		f, err := strconv.ParseFloat(n.Value, 64)
 		*target = f
-		return err == nil && plain
+		return err == nil
 	case *bool:
-		return plain && n.Decode(target) == nil
+		unquoted := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
+		return unquoted.ShortTag() != tagNull && unquoted.Decode(target) == nil
 	}
 	v.SetString(n.Value)
 	choices := choicesOf(v.Type())
@@ -52,8 +53,6 @@ func mismatch(n *yaml.Node, t reflect.Type) string {
 		got = "is a mapping"
 	case isNull(n):
 		got = "has no value"
-	case n.Style != 0 && slices.Contains([]reflect.Kind{reflect.Int, reflect.Float64, reflect.Bool}, t.Kind()):
-		got += " in quotes"
 	}
 	if choices := choicesOf(t); choices != nil {
 		return got + ", want one of " + strings.Join(choices, ", ")

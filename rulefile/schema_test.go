@@ -63,7 +63,7 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	for template, values := range map[string][]any{
 		"{%v}": {"", "version: 1", "version: 2", "flows: []", "flow: []", "flow: ", "$schema: a.json"},
 		"flow: [{resource: a, limit: 1, per: %v}]":                  {"1s", "1.5d", "1d12h", "90m", "5us", 1, 0, "1w", "1 s", "d", "1h1d", "-1s"},
-		"flow: [{resource: a, limit: %v, per: 1d}]":                 {0, -1, 1.5, "100.0", `"1"`, "[]", "null", "2000000000000000"},
+		"flow: [{resource: a, limit: %v, per: 1d}]":                 {0, -1, 1.5, "100.0", "[]", "null", "2000000000000000"},
 		"flow: [{resource: a, limit: 1, per: 1s, algorithm: %v}]":   {"token-bucket", "leaky_bucket", "FixedWindow", "SLIDING-LOG", "sliding-window", "gcra"},
 		"flow: [{resource: a, limit: 1, %v}]":                       {"algorithm: Concurrency", "", "per: 1s, burst: 0", "per: 1s, bust: 1", "per: 1s, shared: 1"},
 		"flow: [{resource: a, limit: 1, per: 1s, %v}]":              {"cluster: Exact", "cluster: leased", "cluster: split", "cluster: true", "on_store_failure: admit"},

@@ -32,7 +32,8 @@ func syntaxFault(data []byte, err error) *Fault {
 		return cut == problem
 	})
 	// These make the library stumble a line or two later.
-	for i := max(0, line-3); i < line; i++ {
+	const lookBack = 3
+	for i := max(0, line-lookBack); i < line; i++ {
 		if text := string(lines[i]); strings.HasPrefix(strings.TrimSpace(text), "//") {
 			return &Fault{Line: i + 1, Problem: "bad syntax: the line " + slashComment}
 		} else if strings.HasPrefix(text, "```") {

@@ -50,7 +50,8 @@ func yamlTree(data []byte) (*yaml.Node, *Fault) {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
-		switch err := decoder.Decode(&document); {
+		err := decoder.Decode(&document)
+		switch {
 		case errors.Is(err, io.EOF) && root == nil:
 			return nil, &Fault{Line: 1, Problem: "the file is empty, " + wantRules}
 		case errors.Is(err, io.EOF):
@@ -88,7 +89,8 @@ func jsonTree(data []byte) (*yaml.Node, *Fault) {
 		}
 		n, parent := &yaml.Node{Kind: yaml.ScalarNode, Line: line}, open[len(open)-1]
 		const listOfRules = 3 // under the file's mapping, under the holder of that
-		if parent.Content = append(parent.Content, n); len(open) <= listOfRules && len(parent.Content) > MaxRules {
+		parent.Content = append(parent.Content, n)
+		if len(open) <= listOfRules && len(parent.Content) > MaxRules {
 			return nil, &Fault{Line: line, Problem: tooManyRules()}
 		}
 		switch token := token.(type) {

@@ -47,7 +47,8 @@ func (w *walker) resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if w.spent += 1 + len(n.Value); w.spent > MaxSize {
+	w.spent += 1 + len(n.Value)
+	if w.spent > MaxSize {
 		w.stop(line, fmt.Sprintf("with its aliases written out, the file is larger than %d MB", MaxSize>>20))
 	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != tagString {
@@ -84,7 +85,8 @@ func (w *walker) pairs(mapping *yaml.Node, secret bool, depth int) []pair {
 		case key.Kind != yaml.ScalarNode:
 			w.fault(line, "a key is a list or a mapping, want text")
 		case key.Tag == tagMerge:
-			if value := w.resolve(entry[1]); value.Kind == yaml.SequenceNode {
+			value := w.resolve(entry[1])
+			if value.Kind == yaml.SequenceNode {
 				merges = append(merges, value.Content...)
 			} else {
 				merges = append(merges, value)

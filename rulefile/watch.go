@@ -38,14 +38,17 @@ func SourceName(path string) string { return "file:" + path }
 // last line, "...". A cut between two lines can go unnoticed, unless the file is
 // JSON or ends with that line.
 func Watch(guard *weir.Guard, path string) (*Watcher, error) {
-	f := &follower{source: guard.Source(SourceName(path)), file: settledFile{path: path, writers: watchWriters()}}
-	for f.file.start(); ; time.Sleep(pollEvery) {
+	f := &follower{source: guard.Source(SourceName(path)), file: debouncedFile{path: path, writers: watchWriters()}}
+	f.file.start()
+	for {
 		if err := f.step(); err != nil {
 			f.file.writers.close()
 			return nil, err
-		} else if f.applied {
+		}
+		if f.applied {
 			break
 		}
+		time.Sleep(pollEvery)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	w := &Watcher{stop, make(chan struct{})}
@@ -66,7 +69,7 @@ func (w *Watcher) Close() error {
 // follower applies what a file holds to a source.
 type follower struct {
 	source weir.Source
-	file   settledFile
+	file   debouncedFile
 
 	data    []byte // the last that was read
 	invalid error  // its faults
@@ -88,9 +91,11 @@ func (f *follower) run(ctx context.Context, closed <-chan struct{}) {
 			return
 		case <-ticker.C:
 		}
-		if err := f.step(); errors.Is(err, weir.ErrClosed) {
+		err := f.step()
+		if errors.Is(err, weir.ErrClosed) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			f.applied = false
 			f.source.Fail(err)
 		}
@@ -106,7 +111,8 @@ func (f *follower) step() error {
 		return f.invalid
 	}
 	rules, err := ParseNamed(f.file.path, data)
-	if f.data, f.invalid = data, err; err == nil {
+	f.data, f.invalid = data, err
+	if err == nil {
 		err = f.apply(data, rules)
 	}
 	f.applied = err == nil

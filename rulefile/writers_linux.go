@@ -45,19 +45,23 @@ func (w *writers) poll(path string) (touched bool) {
 	const (
 		writes   = unix.IN_MODIFY | unix.IN_CLOSE_WRITE
 		replaced = unix.IN_DELETE | unix.IN_MOVED_TO | unix.IN_MOVED_FROM
+		readSize = 4096
+		maxReads = 1024 // a busy folder must not hold the watcher here
 	)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if moved := w.watch(&w.folder, filepath.Dir(path), writes|replaced|unix.IN_EXCL_UNLINK); moved || w.name != filepath.Base(path) {
+	moved := w.watch(&w.folder, filepath.Dir(path), writes|replaced|unix.IN_EXCL_UNLINK)
+	if moved || w.name != filepath.Base(path) {
 		w.name, w.writing = filepath.Base(path), false
 	}
-	if w.watch(&w.file, path, writes|unix.IN_OPEN) {
+	moved = w.watch(&w.file, path, writes|unix.IN_OPEN)
+	if moved {
 		w.shut = false
 	}
 
-	var buf [4096]byte
-	for range 1024 { // a busy folder must not hold the watcher here
+	var buf [readSize]byte
+	for range maxReads {
 		n, _ := unix.Read(w.fd, buf[:])
 		if n <= 0 {
 			break
@@ -99,7 +103,8 @@ func (w *writers) saw(mask uint32, onFile bool) {
 // watch moves a watch to what the path now names, and reports whether it had to.
 func (w *writers) watch(wd *int, path string, mask uint32) bool {
 	was := *wd
-	if *wd, _ = unix.InotifyAddWatch(w.fd, path, mask); *wd != was && was >= 0 {
+	*wd, _ = unix.InotifyAddWatch(w.fd, path, mask)
+	if *wd != was && was >= 0 {
 		_, _ = unix.InotifyRmWatch(w.fd, uint32(was)) // it ends by itself with its file
 	}
 	return *wd != was

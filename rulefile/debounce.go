@@ -7,16 +7,16 @@ import (
 )
 
 const (
-	// settleFor is how long a file must be left alone before it is read.
-	settleFor = 300 * time.Millisecond
+	// debounce is how long a file must be left alone before it is read.
+	debounce = 300 * time.Millisecond
 	// rereadEvery catches a change that kept the file's size and time.
 	rereadEvery = 2 * time.Second
-	// patience is how long a file may be in the writing before that is reported.
-	patience = 5 * time.Second
+	// writeTimeout is how long a file may be in the writing before that is reported.
+	writeTimeout = 5 * time.Second
 )
 
-// settledFile reads a file only while nobody is writing it.
-type settledFile struct {
+// debouncedFile reads a file only while nobody is writing it.
+type debouncedFile struct {
 	path    string
 	writers *writers
 
@@ -26,18 +26,20 @@ type settledFile struct {
 }
 
 // start spares a file that was written long ago the wait.
-func (s *settledFile) start() {
-	if s.changed(); s.info != nil && time.Since(s.info.ModTime()) < settleFor {
-		s.readAt = time.Now().Add(settleFor)
+func (s *debouncedFile) start() {
+	s.changed()
+	if s.info != nil && time.Since(s.info.ModTime()) < debounce {
+		s.readAt = time.Now().Add(debounce)
 	}
 }
 
 // changed reports whether the file was touched since the last look.
-func (s *settledFile) changed() bool {
+func (s *debouncedFile) changed() bool {
 	touched := s.writers.poll(s.path)
 	was := s.info
 	// The read reports why a file is out of reach.
-	if s.info, _ = os.Stat(s.path); s.info == nil || was == nil {
+	s.info, _ = os.Stat(s.path)
+	if s.info == nil || was == nil {
 		return touched || s.info != was
 	}
 	retimed := !was.ModTime().Equal(s.info.ModTime())
@@ -48,7 +50,7 @@ func (s *settledFile) changed() bool {
 }
 
 // poll returns nil until it is time to read the file, and safe to.
-func (s *settledFile) poll() ([]byte, error) {
+func (s *debouncedFile) poll() ([]byte, error) {
 	changed := s.changed()
 	if !changed && !s.writers.active() {
 		if time.Now().Before(s.readAt) {
@@ -59,17 +61,18 @@ func (s *settledFile) poll() ([]byte, error) {
 			return nil, fmt.Errorf("%s is not a regular file", s.path)
 		}
 		data, err := read(s.path)
-		if changed = s.changed(); !changed {
+		changed = s.changed()
+		if !changed {
 			s.readAt, s.unsteady = time.Now().Add(rereadEvery), time.Time{}
 			return data, err
 		}
 	}
 	if changed {
-		s.readAt = time.Now().Add(settleFor)
+		s.readAt = time.Now().Add(debounce)
 	}
 	if s.unsteady.IsZero() {
 		s.unsteady = time.Now()
-	} else if time.Since(s.unsteady) > patience {
+	} else if time.Since(s.unsteady) > writeTimeout {
 		return nil, fmt.Errorf("%s is still being written, and is not read until its writer closes it and leaves it alone", s.path)
 	}
 	return nil, nil
