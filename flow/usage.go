@@ -13,4 +13,6 @@ type Usage struct {
 	Remaining int
 	// Reset is the time until nothing is used. Concurrency has none.
 	Reset time.Duration
+	// Refill is the time until more remains, and at most Reset. It is 0 when nothing is used.
+	Refill time.Duration
 }

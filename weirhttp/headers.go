@@ -57,7 +57,7 @@ func formatQuotas(quotas []weir.Quota) *quotaFields {
 		window := seconds(q.Per)
 		scale := float64(time.Duration(window)*time.Second) / float64(q.Per)
 		policy = appendParam(policy, ";q=", int64(min(float64(q.Limit)*scale, maxInteger)))
-		policy, state = appendParam(policy, ";w=", window), appendParam(state, ";t=", seconds(q.Reset))
+		policy, state = appendParam(policy, ";w=", window), appendParam(state, ";t=", seconds(q.Refill))
 	}
 	both := string(append(policy, state...))
 	return &quotaFields{policy: both[:len(policy)], state: both[len(policy):]}

@@ -50,9 +50,9 @@ func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {
 	}
 	if quota, ok := refusal.Quota(); ok {
 		if !refusal.Never {
-			// The draft wants t and Retry-After to name one moment, and a bucket
-			// admits a call long before it is full again.
-			quota.Reset = max(time.Second, refusal.RetryAfter)
+			// The draft wants t and Retry-After to name one moment, and a costly
+			// call needs more than the next refill.
+			quota.Refill = max(time.Second, refusal.RetryAfter)
 		}
 		SetQuotaHeaders(h, quota)
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -17,6 +18,8 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/memstore"
 	"github.com/weir-go/weir/weirhttp"
 )
 
@@ -293,4 +296,29 @@ func TestAHandlerCanUpdateItsQuotaHeaders(t *testing.T) {
 		}))
 		assert.Equal(t, []string{`"tokens";r=6;t=60`}, serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Header().Values("RateLimit"))
 	})
+}
+
+func TestTIsTheTimeUntilMoreQuota(t *testing.T) {
+	const day = 24 * time.Hour
+	for want, rule := range map[string]weir.Rule{
+		`"bucket";r=0;t=87`:     weir.Flow("*").TokenBucket(1000, day).Named("bucket"),
+		`"keyed";r=0;t=87`:      weir.Hotspot("*", "ip").TokenBucket(1000, day).Named("keyed"),
+		`"cluster";r=0;t=87`:    weir.Flow("*").TokenBucket(1000, day).Cluster(cluster.Exact).Named("cluster"),
+		`"log";r=0;t=86395`:     weir.Flow("*").SlidingLog(1001, day).Named("log"),
+		`"fixed";r=99;t=86395`:  weir.Flow("*").FixedWindow(1100, day).Named("fixed"),
+		`"sliding";r=0;t=86395`: weir.Flow("*").SlidingWindow(1001, day).Named("sliding"),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			guard, err := weir.New(weir.WithRules(rule), weir.WithStore(memstore.New()))
+			require.NoError(t, err)
+			defer guard.Close()
+			h := weirhttp.Middleware(guard, weirhttp.WithQuotaHeaders())(muxOf(hello, "/"))
+			if !strings.HasSuffix(want, "t=87") {
+				statuses(h, "/")
+				time.Sleep(5 * time.Second)
+			}
+			statuses(h, slices.Repeat([]string{"/"}, 999)...)
+			assert.Equal(t, want, serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Header().Get("RateLimit"))
+		})
+	}
 }

@@ -77,6 +77,7 @@ func without(r driver.Result, op *driver.Op, later int) driver.Result {
 	}
 	sooner := duration(float64(tokens) * micros(op.Limit.Per) / float64(op.Limit.Limit))
 	r.Usage.Reset -= sooner
+	r.Usage.Refill = min(r.Usage.Refill, r.Usage.Reset)
 	r.Ticket.Mark -= sooner.Microseconds()
 	r.History.Total = r.Ticket.Mark
 	return r
@@ -102,6 +103,7 @@ const (
 	resetField
 	limitField
 	totalField
+	refillField
 	resultFields
 
 	resultSize = resultFields * doubleSize
@@ -115,6 +117,7 @@ func decodeResult(r *driver.Result, s string, op *driver.Op) {
 	r.Usage = flow.Usage{
 		Used: int(min(double(s, usedField), flow.MaxLimit)), Remaining: int(double(s, remainingField)),
 		Reset: duration(double(s, resetField)), Limit: int(double(s, limitField)), Per: op.Limit.Per,
+		Refill: duration(double(s, refillField)),
 	}
 	granted := r.OK && (op.Verb == driver.Take || op.Verb == driver.Lease)
 	if op.Limit.Algorithm == flow.Concurrency {

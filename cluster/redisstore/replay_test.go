@@ -65,8 +65,11 @@ func agree(t *testing.T, want, got driver.Result, step string) {
 		interval := float64(u.Per) / float64(u.Limit)
 		if math.Abs(float64(u.Reset)-interval*float64(min(u.Used, want.Usage.Used))) < 2e3 {
 			want.Usage.Used, want.Usage.Remaining = u.Used, u.Remaining
+			want.Usage.Refill = u.Refill
 		}
 	}
+	require.InDelta(t, want.Usage.Refill, got.Usage.Refill, 1e4+float64(want.Usage.Reset)*1e-7, "%s\n go: %+v\nlua: %+v", step, want, got)
+	want.Usage.Refill = got.Usage.Refill
 	want.Wait, want.Usage.Reset, want.Ticket, want.History = got.Wait, got.Usage.Reset, got.Ticket, got.History
 	require.Equal(t, want, got, step)
 }

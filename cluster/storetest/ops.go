@@ -92,7 +92,8 @@ func batchRunsInOrder(s suite) {
 		used := min(4, 2*(round+1))
 		assert.Equal(s, round < 2, r.OK, i)
 		assert.Positive(s, r.Usage.Reset, i)
-		assert.Equal(s, flow.Usage{Limit: 5, Per: long, Used: used, Remaining: 5 - used, Reset: r.Usage.Reset}, r.Usage, i)
+		assert.Equal(s, flow.Usage{Limit: 5, Per: long, Used: used, Remaining: 5 - used, Reset: r.Usage.Reset, Refill: r.Usage.Refill}, r.Usage, i)
+		assert.True(s, 0 < r.Usage.Refill && r.Usage.Refill <= r.Usage.Reset, i)
 	}
 }
 

@@ -387,7 +387,8 @@ func (l *lease) quota(now int64) flow.Usage {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	usage := l.credited(l.usage, now)
-	usage.Reset = max(0, usage.Reset-time.Duration(now-l.usageAt))
+	age := time.Duration(now - l.usageAt)
+	usage.Reset, usage.Refill = max(0, usage.Reset-age), max(0, usage.Refill-age)
 	return usage
 }
 

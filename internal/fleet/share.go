@@ -106,4 +106,5 @@ func capToRule(r *driver.Result, whole *driver.Limit, cost, now int64) {
 		r.Wait = min(r.Wait, wait)
 	}
 	r.Usage.Per, r.Usage.Reset = whole.Per, min(r.Usage.Reset, reset)
+	r.Usage.Refill = min(r.Usage.Refill, wait, reset)
 }

@@ -95,6 +95,9 @@ func (c *windowDebt) closedFor(now int64) time.Duration {
 func (a *account) usage(now int64) flow.Usage {
 	u := flow.Usage(a.state.Usage(a.meter, now))
 	if closed := a.debt.closedFor(now); closed > 0 {
+		if u.Remaining > 0 || u.Refill < closed {
+			u.Refill = closed
+		}
 		u.Used, u.Remaining, u.Reset = max(u.Used, u.Limit), 0, max(u.Reset, closed)
 	}
 	return u

@@ -1,5 +1,7 @@
 package meter
 
+import "time"
+
 // Bucket is the [State] of a token or leaky bucket, by GCRA. It is exact to a
 // nanosecond. Refunds move its grants, and a [History] remembers how far.
 type Bucket struct {
@@ -92,7 +94,14 @@ func (b *Bucket) Usage(m *Meter, now int64) Usage {
 	if used == 0 || m.limit == 0 {
 		return m.usage(used/m.unit, 0)
 	}
-	return m.usage((used+m.unit-1)/m.unit, m.timeOf(b.tat)-now)
+	u := m.usage((used+m.unit-1)/m.unit, m.timeOf(b.tat)-now)
+	u.Refill = b.timeToHold(m, now, int64(u.Remaining+1)*m.unit)
+	return u
+}
+
+// timeToHold returns how long until the bucket has so many units, or else is full.
+func (b *Bucket) timeToHold(m *Meter, now, units int64) time.Duration {
+	return time.Duration(m.timeOf(b.tat-max(0, m.depth-units)) - now)
 }
 
 // Idle implements [State].

@@ -233,3 +233,22 @@ func TestConcurrencyMatchesACounter(t *testing.T) {
 		require.Equal(t, len(held), l.Usage(0).Used)
 	}
 }
+
+func TestRefillIsWhenMoreRemains(t *testing.T) {
+	eachRate(t, func(t *testing.T, a flow.Algorithm) {
+		for seed := range uint64(200) {
+			rng := rand.New(rand.NewPCG(seed, 3))
+			s, now := randomSpec(rng, a), midnight
+			m := compile.Meter(s, now)
+			state := m.NewState()
+			for range 20 {
+				now += randomGap(rng, s)
+				state.Charge(m, now, 1+rng.Int64N(3))
+			}
+			u := state.Usage(m, now)
+			require.LessOrEqual(t, u.Refill, u.Reset, "seed %d", seed)
+			require.Equal(t, u.Remaining, state.Usage(m, now+int64(u.Refill)-1).Remaining, "seed %d", seed)
+			require.Greater(t, state.Usage(m, now+int64(u.Refill)).Remaining, u.Remaining, "seed %d", seed)
+		}
+	})
+}

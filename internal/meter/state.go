@@ -42,6 +42,7 @@ type Usage struct {
 	Used      int
 	Remaining int
 	Reset     time.Duration
+	Refill    time.Duration
 }
 
 // State is what one caller has used under one algorithm: a [Bucket], a

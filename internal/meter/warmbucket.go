@@ -43,6 +43,9 @@ func (w *WarmBucket) Usage(m *Meter, now int64) Usage {
 	} else {
 		u.Remaining = int(spare/span) + 1
 	}
+	if u.Reset > 0 {
+		u.Refill = w.timeToHold(m, now, int64(u.Remaining)*span+min(span, m.lead))
+	}
 	return u
 }
 

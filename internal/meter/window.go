@@ -1,5 +1,7 @@
 package meter
 
+import "time"
+
 // maxEntries bounds a log at 16 MB.
 const maxEntries = 1 << 20
 
@@ -194,6 +196,9 @@ func (w *Window) Usage(m *Meter, now int64) Usage {
 	if w.newest.tick > now {
 		u.Remaining = 0
 	}
+	// One unit must expire, and any debt before it.
+	first := w.search(func(e entry) bool { return e.sum-w.expired > max(0, w.used()-m.limit) })
+	u.Refill = time.Duration(w.at(first).tick + m.per - now)
 	return u
 }
 

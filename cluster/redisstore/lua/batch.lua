@@ -2,7 +2,7 @@
 -- The reply has the packed results, and then the number and the message of each
 -- run of linked ops that failed.
 local HEADER_SIZE, OP_SIZE = 24, 30
-local RESULT = '<dddddddddddd'
+local RESULT = '<ddddddddddddd'
 local ops, extras = ARGV[1], ARGV[2]
 local families, states, stateFamilies, results = {}, {}, {}, {}
 local family, currentLimit

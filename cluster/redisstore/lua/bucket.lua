@@ -121,12 +121,15 @@ local function buckets()
   local function usage(b)
     local used, reset = over(b, b.used), refill(b, b.used)
     local whole = used > 0 and ceil(used) or 0
-    local remaining = b.capacity - whole
+    local remaining, span, lead = b.capacity - whole, 1, 1
     if b.warm and b.limit > 0 then
-      local span = coldSpan(b, 1)
-      remaining = floor((b.capacity - used - min(span, kind == LEAKY and 1 or b.capacity)) / span) + 1
+      span = coldSpan(b, 1)
+      lead = min(span, kind == LEAKY and 1 or b.capacity)
+      remaining = floor((b.capacity - used - lead) / span) + 1
     end
-    return whole, remaining > 0 and remaining or 0, reset, b.limit, b.now + reset
+    if remaining < 0 then remaining = 0 end
+    local room = b.capacity - remaining * span - lead -- what may be used for one more call to fit
+    return whole, remaining, reset, b.limit, b.now + reset, room > 0 and refill(b, b.used - room) or reset
   end
 
   local function refund(b, settled, ticket)

@@ -30,6 +30,6 @@ end
 --   save(s, key)     writes a state that is dirty
 --   delay(s, cost)   moves the key to the op's limit, and returns a take's wait
 --   take(s, cost, wait)   charges, and returns the ticket's mark and span
---   usage(s)         returns used, remaining, reset, limit and History.Total
+--   usage(s)         returns used, remaining, reset, limit, History.Total and refill
 --   other(s, verb, cost, extra)   runs any other verb, and returns whether it is OK
 

@@ -50,7 +50,7 @@ local function slots()
     if opLimit > 0 and maxWait > 0 and put(s, extra.holder, -1, maxWait) == 1 then s.queue[#s.queue + 1] = extra.holder end
   end
 
-  local function usage(s) return s.held, max(0, opLimit - s.held), 0, opLimit, 0 end
+  local function usage(s) return s.held, max(0, opLimit - s.held), 0, opLimit, 0, 0 end
 
   local function other(s, verb, _, extra)
     if verb == CHARGE then

@@ -115,8 +115,12 @@ local function windows()
 
   local function usage(w)
     local sum, limit = used(w), w.limit
-    if sum == 0 then return 0, limit, 0, limit, w.newestSum end
-    return sum, (w.newestTick > w.now or sum > limit) and 0 or limit - sum, w.newestTick + per - w.now, limit, w.newestSum
+    if sum == 0 then return 0, limit, 0, limit, w.newestSum, 0 end
+    -- One unit must expire, and any debt before it. Only a refund leaves an entry empty.
+    local first = w.older > 0 and w.oldestTick or w.newestTick
+    if w.older > 0 and (sum > limit or w.refunds > 0) then first = at(w, search(w, NEVER, max(0, sum - limit) + 1)) end
+    local remaining = (w.newestTick > w.now or sum > limit) and 0 or limit - sum
+    return sum, remaining, w.newestTick + per - w.now, limit, w.newestSum, first + per - w.now
   end
 
   local function refund(w, ticket)
