@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"maps"
 	"time"
 
 	"github.com/weir-go/weir/adaptive"
@@ -32,6 +33,17 @@ func (b AdaptiveBuilder) MaxCPU(fraction float64) AdaptiveBuilder {
 // TargetDelay is the standing queue delay that counts as overload.
 func (b AdaptiveBuilder) TargetDelay(d time.Duration) AdaptiveBuilder {
 	b.rule.TargetDelay = &d
+	return b
+}
+
+// FairBy sheds first from the values of a param, such as a tenant, that use more than
+// a fair share of what is full. Without it, resources share fairly.
+func (b AdaptiveBuilder) FairBy(param string) AdaptiveBuilder { b.rule.FairBy = param; return b }
+
+// WeightBy gives each value of FairBy as many shares as the value of a second param,
+// such as a plan, has in weights. An unknown plan gets 1.
+func (b AdaptiveBuilder) WeightBy(param string, weights map[string]int) AdaptiveBuilder {
+	b.rule.WeightBy, b.rule.Weights = param, maps.Clone(weights)
 	return b
 }
 

@@ -191,7 +191,7 @@ func (g *Guard) start(d *definition) {
 }
 
 func (g *Guard) startEngine(d *definition, previous check.Engine) check.Engine {
-	return d.kind.Start(d.plain, previous, check.Env{Clock: &g.clock, CPUQuota: g.cpuQuota, Publish: g.publishFor(d.id)})
+	return d.kind.Start(d.plain, previous, check.Env{Clock: &g.clock, CPUQuota: g.cpuQuota, Mask: g.mask, Publish: g.publishFor(d.id)})
 }
 
 // updateLimit brings the state that d inherited up to date with it.

@@ -8,8 +8,8 @@ import (
 )
 
 // Shedder applies one [Rule] to the process as a whole, and makes a [Gate] for
-// each resource. It holds one goroutine, one pipe and constant memory. It is
-// safe for concurrent use. Make one with [New].
+// each resource. It holds one goroutine, one pipe, and at most 3 MB for each
+// bottleneck that is full. It is safe for concurrent use. Make one with [New].
 type Shedder struct{ shedder *shed.Shedder }
 
 // Option configures a [Shedder].
@@ -34,7 +34,7 @@ func WithChangeFunc(notify func(Change)) Option {
 	}
 }
 
-// New starts a Shedder. It ignores the rule's Scope. The error for an invalid
+// New starts a Shedder. It ignores the rule's Scope and params: see [Gate.AdmitTenant]. The error for an invalid
 // rule is a [rule.Faults].
 func New(r Rule, opts ...Option) (*Shedder, error) {
 	alone, err := r.alone()
@@ -48,9 +48,9 @@ func New(r Rule, opts ...Option) (*Shedder, error) {
 	return &Shedder{shed.New(alone, cfg)}, nil
 }
 
-func (r Rule) alone() (shed.Rule, error) {
+func (r Rule) alone() (shed.Settings, error) {
 	r.Scope = rule.Scope{Name: string(rule.KindAdaptive), Resource: "*"}
-	return shed.Rule(r), r.Validate().Err()
+	return shed.SettingsOf(r.MaxCPU, r.TargetDelay, false), r.Validate().Err()
 }
 
 // Update changes the rule, and keeps what has been learned. It refuses what
@@ -69,14 +69,14 @@ func (s *Shedder) Status() Status { return Status(s.shedder.Status()) }
 // Close ends the Shedder's goroutine. Its gates admit every call from then on.
 func (s *Shedder) Close() { s.shedder.Close() }
 
-// Gate admits the calls of one resource. It takes about 400 bytes, needs no
+// Gate admits the calls of one resource. It takes about 1 KB, needs no
 // closing, and is safe for concurrent use. Make one with [Shedder.NewGate].
 type Gate struct {
 	shedder *shed.Shedder
 	gate    *shed.Gate
 }
 
-// NewGate returns a gate for one resource. The Shedder does not retain it.
+// NewGate returns a gate for one resource. The Shedder lets go of it soon after its last call.
 func (s *Shedder) NewGate(resource string) *Gate {
 	return &Gate{s.shedder, s.shedder.NewGate(resource)}
 }
@@ -98,8 +98,12 @@ type Ticket struct {
 }
 
 // Admit returns a ticket for a call that may go ahead, or else an [*OverloadError].
-func (g *Gate) Admit(p rule.Priority) (Ticket, error) {
-	ticket, refused := g.gate.Admit(g.shedder.Now(), p, false)
+func (g *Gate) Admit(p rule.Priority) (Ticket, error) { return g.AdmitTenant(p, "", 1) }
+
+// AdmitTenant is like [Gate.Admit], but tenants, and not resources, share what is full,
+// in proportion to their weights. A weight below 1 counts as 1.
+func (g *Gate) AdmitTenant(p rule.Priority, tenant string, weight int) (Ticket, error) {
+	ticket, refused := g.gate.Admit(g.shedder.Now(), shed.Call{Priority: p, Tenant: tenant, Weight: weight})
 	if refused != "" {
 		return Ticket{}, &OverloadError{refused}
 	}

@@ -16,21 +16,28 @@ const (
 	CauseQueue = shed.CauseQueue
 	// CauseCPU is the rule's MaxCPU.
 	CauseCPU = shed.CauseCPU
-	// CauseConcurrency is a queue inside one resource, such as for a pool.
+	// CauseConcurrency is a queue for a dependency, such as a pool or an upstream.
 	CauseConcurrency = shed.CauseConcurrency
+	// CauseStall is calls that pile up behind a dependency that answers nothing.
+	CauseStall = shed.CauseStall
+	// CauseMemory is calls in flight that fill the memory.
+	CauseMemory = shed.CauseMemory
 )
 
 // Change reports that shedding began or ended. It is plain data.
 type Change struct {
-	// Resource is empty when the whole process is meant.
-	Resource string
-	Shedding bool
+	// Resource is the first that was refused, and SharedWith up to 50 others that
+	// waited for the same thing. Both are empty when the bottleneck is the CPU.
+	Resource   string
+	SharedWith []string
+	Shedding   bool
 	// Cause is what began it.
 	Cause Cause
 }
 
 // Status is what a [Shedder] sees of the process. It is plain data.
 type Status struct {
+	// Shedding and Cause are about the CPU. Bottlenecks has every cause.
 	Shedding bool  `json:"shedding"`
 	Cause    Cause `json:"cause,omitempty"`
 	// CPU is the share of CPUQuota used since the last reading, from 0 to 1.
@@ -45,15 +52,39 @@ type Status struct {
 	TargetDelay time.Duration `json:"target_delay_ns"`
 	// Rate is the pace in calls a second, or 0 when there is none.
 	Rate float64 `json:"rate,omitempty"`
+	// Memory is the share of its limit that is live, or 0 with no limit.
+	Memory float64 `json:"memory,omitempty"`
+	// Bottlenecks are those that have a limit now.
+	Bottlenecks []Bottleneck `json:"bottlenecks,omitempty"`
 }
+
+// Bottleneck is something that is full, and that some resources share. It is plain data.
+//
+//   - ID numbers a dependency for as long as it has a limit. It is 0 for other causes.
+//   - Cause says what is full, and Shedding whether calls are being refused.
+//   - Resources names the busiest 50 of the ResourceCount resources that share it. It
+//     is empty for the CPU, which all share.
+//   - Limit is on the InFlight calls of them all, and Delay is how long a call queues.
+//   - Shed lists up to 8 that are refused most.
+type Bottleneck = shed.Bottleneck
+
+// Share is one resource's or tenant's part of the refusals at a [Bottleneck]. It is plain data.
+//
+//   - Name is the resource or, if Tenant is set, the value of the rule's FairBy, which a
+//     guard masks if it can be a secret. A Tenant with no Name stands for all new values.
+//   - Refusals is its part of those of the last few seconds, from 0 to 1. It can be too
+//     low by a ninth.
+type Share = shed.Share
 
 // GateStatus is what a [Gate] sees of its resource. It is plain data.
 type GateStatus struct {
-	// Shedding is whether the limit is refusing calls.
+	// Shedding is whether its calls are refused for a cause other than the CPU.
 	Shedding bool `json:"shedding"`
-	// Limit is 0 while the resource needs none.
-	Limit    int `json:"limit"`
-	InFlight int `json:"in_flight"`
+	// Bottleneck is the ID of the dependency that it waits for, and Limit is shared
+	// by all that do. Both are 0 while the resource needs no limit.
+	Bottleneck int `json:"bottleneck,omitempty"`
+	Limit      int `json:"limit"`
+	InFlight   int `json:"in_flight"`
 	// Latency is the recent mean, and Baseline the mean with no queue.
 	Latency  time.Duration `json:"latency_ns"`
 	Baseline time.Duration `json:"baseline_ns"`

@@ -17,7 +17,7 @@ const (
 	// EventBreaker is a transition: Resource, Rule, From, To, Shadow.
 	EventBreaker EventKind = "breaker"
 	// EventOverload is the start or end of shedding: Rule, Active, Cause, Shadow,
-	// and Resource unless the whole process is overloaded.
+	// and Resource and SharedWith unless the CPU is the bottleneck.
 	EventOverload EventKind = "overload"
 	// EventStore is the start or end of a store outage: Active, Error.
 	EventStore EventKind = "store"
@@ -42,6 +42,8 @@ type Event struct {
 
 	Active bool   `json:"active,omitempty"`
 	Cause  string `json:"cause,omitempty"`
+	// SharedWith names, as text, up to five other resources that wait for the same thing.
+	SharedWith string `json:"shared_with,omitempty"`
 
 	Reason rule.Reason `json:"reason,omitempty"`
 	// Key is the param's value, masked if it can be a secret.

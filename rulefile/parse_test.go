@@ -42,7 +42,7 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 	want := collect(t,
 		weir.Access("/admin/*", "ip").Allow("10.0.0.0/8", "2001:db8::/32").Deny("10.9.0.0/16"),
 		weir.Access("*", "header:X-Api-Key").Deny("stolen").Named("revoked").Shadow(),
-		weir.Adaptive("*").Except("/healthz").MaxCPU(0.9).TargetDelay(20*time.Millisecond),
+		weir.Adaptive("*").Except("/healthz").FairBy("header:X-Api-Key").WeightBy("plan", map[string]int{"pro": 4}).MaxCPU(0.9).TargetDelay(20*time.Millisecond),
 		weir.Breaker("payments").ErrorRatio(0.5).ErrorCount(100).ConsecutiveErrors(10).SlowRatio(0.8, 250*time.Millisecond).
 			MinCalls(30).Window(time.Minute).OpenFor(2*time.Second).MaxOpenFor(90*time.Second).Probes(3).ProbeTimeout(4*time.Second),
 		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(5, time.Minute).Override("vip", 100).

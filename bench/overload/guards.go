@@ -78,6 +78,9 @@ func behindWeir(spec serverSpec, mux *http.ServeMux, next http.Handler) (http.Ha
 	if spec.MaxCPU > 0 {
 		rule = rule.MaxCPU(spec.MaxCPU)
 	}
+	if spec.FairBy != "" {
+		rule = rule.FairBy(spec.FairBy)
+	}
 	guard, err := weir.New(weir.WithRules(rule))
 	if err != nil {
 		return nil, err

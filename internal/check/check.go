@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/observe"
 	"github.com/weir-go/weir/rule"
 )
@@ -60,6 +61,8 @@ type Env struct {
 	Clock *clock.Clock
 	// CPUQuota is the cores that the program said it may use, or 0.
 	CPUQuota float64
+	// Mask hides the values that can be secrets, in reports.
+	Mask mask.Policy
 	// Publish reports a change of state, and fills in the rule. It never blocks.
 	Publish func(observe.Event)
 }

@@ -17,6 +17,9 @@ func logEvent(logger *slog.Logger, e observe.Event) {
 	if e.Shadow {
 		logger = logger.With("shadow", true)
 	}
+	if e.SharedWith != "" {
+		logger = logger.With("shared_with", e.SharedWith)
+	}
 	switch {
 	case e.Kind == observe.EventRules && e.Error != "":
 		logger.Error("weir: rules not changed", "source", e.Source, "error", e.Error)

@@ -11,6 +11,10 @@ const (
 	cpuPeriod = 100 * time.Millisecond
 	// cpuHorizon is the span, in seconds, over which the ceiling is held.
 	cpuHorizon = 0.5
+	// ceilingBurst is the seconds of the rate that may come at once.
+	ceilingBurst = cpuHorizon / 4
+	// mostSpeedup bounds the rate, as a multiple of the recent one.
+	mostSpeedup = 4
 )
 
 // cpuShare turns readings of CPU time into a share of the quota.
@@ -48,11 +52,11 @@ type ceilingControl struct {
 // watching reports whether the controller needs admitted calls counted.
 func (c *ceilingControl) watching(ceiling float64) bool { return c.pacing || c.share > ceiling/2 }
 
-func (c *ceilingControl) step(t tick, share, ceiling float64) pace {
+func (c *ceilingControl) step(t *tick, share, ceiling float64) pace {
 	c.elapsed += t.elapsed
-	c.calls += t.admitted.from(0)
+	c.calls += t.traffic.admitted
 	if c.shadow {
-		c.calls += t.refused.from(0)
+		c.calls += t.traffic.refused
 	}
 	if c.elapsed >= cpuPeriod.Seconds() {
 		weight := 1 - math.Exp(-c.elapsed/cpuHorizon)
@@ -73,6 +77,6 @@ func (c *ceilingControl) step(t tick, share, ceiling float64) pace {
 	if !c.pacing {
 		return pace{}
 	}
-	rate := max(minRate, c.rate*ceiling/max(c.share, ceiling/4))
-	return pace{cause: CauseCPU, rate: rate, reserved: rate, burst: rate * cpuHorizon / 4}
+	rate := max(minRate, c.rate*ceiling/max(c.share, ceiling/mostSpeedup))
+	return pace{cause: CauseCPU, rate: rate, burst: rate * ceilingBurst}
 }

@@ -59,7 +59,7 @@ func bothKinds(t *testing.T, test func(t *testing.T, r *route, capacity float64)
 	t.Parallel()
 	for name, start := range map[string]server{"cpu": cpuServer, "pool": poolServer} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+			simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 				r, capacity := start(s)
 				test(t, r, capacity)
 			})
@@ -77,7 +77,7 @@ func TestTripleLoadKeepsGoodputAndLatency(t *testing.T) {
 }
 
 func TestAGrowingLineIsCutBeforeCallsAreLate(t *testing.T) {
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		r, capacity := cpuServer(s)
 		r.offer(3*capacity, 0, sec, rule.Normal)
 		assert.Less(t, r.score(0, 200*ms, deadline).p99, 75*ms)
@@ -140,7 +140,7 @@ func TestHandlersThatWaitHoldAndRecover(t *testing.T) {
 	t.Parallel()
 	for name, start := range waitingServers {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+			simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 				r, capacity := start(s)
 				r.offer(3*capacity, 0, 8*sec, rule.Normal)
 				r.offer(0.8*capacity, 8*sec, 12*sec, rule.Normal)
@@ -155,7 +155,7 @@ func TestHandlersThatWaitHoldAndRecover(t *testing.T) {
 }
 
 func TestSmallPoolIsLimitedSoon(t *testing.T) {
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		r := s.route(s.pool(5, fixed(10*ms)))
 		r.offer(1500, 0, 12*sec, rule.Normal)
 		assert.Less(t, r.score(0, 12*sec, deadline).p99, 75*ms)
@@ -226,7 +226,7 @@ func TestOtherShapesOfWorkDoNotCollapse(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+			simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 				r, capacity := c.server(s)
 				r.offer(3*capacity, 0, span, rule.Normal)
 				assert.Greater(t, r.score(0, span, c.deadline).good/capacity, 0.85)
@@ -236,11 +236,11 @@ func TestOtherShapesOfWorkDoNotCollapse(t *testing.T) {
 }
 
 func (s *sim) sometimes(share float64, h, otherwise handler) handler {
-	return func(done func()) {
+	return func(req *request, done func()) {
 		if s.Float64() < share {
-			h(done)
+			h(req, done)
 		} else {
-			otherwise(done)
+			otherwise(req, done)
 		}
 	}
 }
@@ -262,7 +262,7 @@ func TestDependencyWithRoomIsNotLimited(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+			simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 				r := s.route(s.sleeps(latency(s)))
 				r.offer(1000, 0, 10*sec, rule.Normal)
 				r.offer(20, 10*sec, 12*sec, rule.Normal)
@@ -273,12 +273,12 @@ func TestDependencyWithRoomIsNotLimited(t *testing.T) {
 	}
 }
 
-// A steady climb in latency looks just like a queue, and it takes a dip to tell.
-func TestSteepSlowdownCostsSomeCalls(t *testing.T) {
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+// A steady climb in latency can look just like a queue, and then it takes a baseline probe to tell.
+func TestSteepSlowdownCostsFewCalls(t *testing.T) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		r := s.route(s.sleeps(func() time.Duration { return 10*ms + min(s.now/10, 490*ms) }))
 		r.offer(500, 0, span, rule.Normal)
-		assert.InDelta(t, 0.06, r.score(0, span, span).shed, 0.05)
+		assert.Less(t, r.score(0, span, span).shed, 0.08)
 		assert.Zero(t, r.score(10*sec, span, span).shed)
 	})
 }
@@ -286,7 +286,7 @@ func TestSteepSlowdownCostsSomeCalls(t *testing.T) {
 func TestLimitFollowsAChangingPool(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][2]time.Duration{{10 * ms, 40 * ms}, {40 * ms, 10 * ms}} {
-		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 			r := s.route(s.pool(10, s.shifts(c[0], c[1])))
 			r.offer(2000, 0, span, rule.Normal)
 			s.run(span)
@@ -297,7 +297,7 @@ func TestLimitFollowsAChangingPool(t *testing.T) {
 }
 
 func TestFullPoolLeavesOtherRoutesAlone(t *testing.T) {
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		full, capacity := poolServer(s)
 		other := s.route(s.sleeps(fixed(5 * ms)))
 		full.offer(3*capacity, 0, 5*sec, rule.Normal)
@@ -309,7 +309,7 @@ func TestFullPoolLeavesOtherRoutesAlone(t *testing.T) {
 
 func TestBackgroundWorkIsNotBlamedOnCalls(t *testing.T) {
 	for hogs, most := range map[int]float64{1: 0, 4: 0.02} {
-		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 			s.hog(hogs)
 			r, capacity := cpuServer(s)
 			r.offer(0.3*capacity, 0, span, rule.Normal)
@@ -321,7 +321,7 @@ func TestBackgroundWorkIsNotBlamedOnCalls(t *testing.T) {
 func TestMaxCPU(t *testing.T) {
 	t.Parallel()
 	for _, load := range []float64{0.5, 0.8, 3} {
-		simulate(t, shed.Rule{MaxCPU: new(0.6)}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{MaxCPU: 0.6}, func(t *testing.T, s *sim) {
 			r, capacity := cpuServer(s)
 			r.offer(load*capacity, 0, span, rule.Normal)
 			got := r.score(0, span, deadline)
@@ -333,7 +333,7 @@ func TestMaxCPU(t *testing.T) {
 }
 
 func TestTargetDelayScalesTheQueue(t *testing.T) {
-	simulate(t, shed.Rule{TargetDelay: new(100 * ms)}, func(t *testing.T, s *sim) {
+	simulate(t, shed.Settings{TargetDelay: 100 * ms}, func(t *testing.T, s *sim) {
 		r, capacity := poolServer(s)
 		r.offer(2*capacity, 0, 10*sec, rule.Normal)
 		assert.InDelta(t, 115*ms, r.score(5*sec, 10*sec, sec).p99, float64(20*ms))

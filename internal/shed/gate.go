@@ -1,11 +1,10 @@
 package shed
 
 import (
-	"cmp"
+	"hash/maphash"
 	"math"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/weir-go/weir/rule"
 )
@@ -13,107 +12,158 @@ import (
 const (
 	// oneCall adds to both halves of Gate.calls.
 	oneCall = 1<<32 | 1
-	// stream is the length past which a call says nothing about a queue.
-	stream = 30 * time.Second
-	// outlier bounds a sample, as a multiple of the usual latency, so that a
-	// rare long call cannot outweigh a window.
-	outlier = 10
-	// turnovers of every slot show a change of limit, however long it was thought to take.
-	turnovers = 8
+	// tickSamples is how many of a gate's calls are timed in one tick.
+	tickSamples = 16
+	// surgeCalls of priority Low may begin at once. See [resource.surgeLimit].
+	surgeCalls = 64
 )
 
-// Gate admits the calls of one resource. It takes about 400 bytes, needs no
-// closing, and is safe for concurrent use. Make one with [Shedder.NewGate].
+// The kinds of slots that a gate can be under, in the order that a call asks them.
+const (
+	stallSlots = iota
+	dependencySlots
+	memorySlots
+	slotKinds
+)
+
+// Gate admits the calls of one resource. It takes about 1 KB, needs no closing,
+// and is safe for concurrent use. Make one with [Shedder.NewGate].
 type Gate struct {
 	shedder *Shedder
-	limit   atomic.Int64 // 0 is none
 	// calls holds the calls begun in its high half and those in flight in its
 	// low half, so that one addition counts both.
 	calls atomic.Uint64
-	// ranked counts, by level, the calls in flight that met a limit.
-	ranked   [levels]atomic.Int32
-	expires  atomic.Int64 // when a limit lapses unless a call ends
-	resource string
-	episode  episode
+	// limited is whether any of slots is set.
+	limited atomic.Bool
+	// watched is whether the controller visits the gate in each tick.
+	watched atomic.Bool
+	// scout lets one call past its dependency's limit.
+	scout      atomic.Bool
+	surgeLimit atomic.Uint32
+	slots      [slotKinds]atomic.Pointer[slots]
 
-	mu        sync.Mutex // guards the rest
-	control   limitControl
-	window    window
-	opens     int64  // when the window starts; 0 before the first sample
-	finished  uint32 // the count at that time
-	begunThen uint32 // the count when the limit was last adjusted
-	counting  bool   // whether finished has been read
-	adjusted  int64  // when the last window closed
-	sampled   int64  // when the last timed call ended
-	// shadowLeast is the least baseline while the rule is in shadow mode, and 0 otherwise.
-	shadowLeast float64
+	name string
+	key  uint64
+	// work and cpuWork are what a call costs slots and the pacer.
+	work, cpuWork atomicFloat
+	bursts        bursts
+	refused       atomic.Uint32
+
+	mu      sync.Mutex // guards samples and sampled
+	samples [tickSamples]sample
+	sampled int
+
+	// resource belongs to the controller.
+	resource resource
 }
 
-// Ticket stands for one admitted call. Give it to [Gate.Done] or
-// [Gate.Cancel] exactly once. The zero value stands for no call.
+// sample is one timed call.
+type sample struct {
+	start, end int64
+	flow       uint64 // a tenant's key, or 0
+	// inFlight is the count of its dependency's slots as it began, or 0 if it met none.
+	inFlight uint32
+	failed   bool
+}
+
+func (s *sample) latency() float64 { return seconds(max(0, s.end-s.start)) }
+
+// Call is what a gate needs to know of a call while something is overloaded.
+type Call struct {
+	Priority rule.Priority
+	// Nested marks a call made under an admitted one. Only its own dependency can
+	// refuse it, as shedding it for the process's sake would waste the work already done.
+	Nested bool
+	// Tenant is who shares fairly with the others. If it is empty, the resource does.
+	Tenant string
+	// Weight scales the tenant's share. Less than 1 means 1.
+	Weight int
+}
+
+// Ticket stands for one admitted call. Give it to [Gate.Done] or [Gate.Cancel]
+// exactly once. The zero value stands for no call.
 type Ticket struct {
 	start    int64
+	flow     uint64
 	inFlight uint32
 	marks    marks
 }
 
-// marks say where else a call is counted. They share a word because the
-// compiler keeps only small structs in registers.
+// marks say where a call is counted. They share a word because the compiler keeps
+// only small structs in registers.
 type marks uint32
 
 const (
-	// markRank holds the level plus one, if the call is in Gate.ranked.
-	markRank    marks = 7
-	markRunning marks = 8 // in Shedder.running
-	markNested  marks = 16
+	markHeld    marks = 1 << iota // in Gate.calls
+	markRunning                   // in Shedder.running
+	markNested
 )
 
-// GateStatus converts to an adaptive.GateStatus, which describes its fields.
-type GateStatus struct {
-	Shedding bool
-	Limit    int
-	InFlight int
-	Latency  time.Duration
-	Baseline time.Duration
+// NewGate returns a gate for one resource. The Shedder lets go of it soon after its last call.
+func (s *Shedder) NewGate(resource string) *Gate {
+	g := &Gate{shedder: s, name: resource, key: maphash.String(s.resourceSeed, resource)}
+	g.resource.gate = g
+	g.surgeLimit.Store(surgeCalls)
+	g.work.store(leastWork)
+	g.cpuWork.store(1)
+	return g
 }
-
-// NewGate returns a gate for one resource. The Shedder does not retain it.
-func (s *Shedder) NewGate(resource string) *Gate { return &Gate{shedder: s, resource: resource} }
 
 // Calm reports that nothing is overloaded. A caller may then leave out most of
 // its calls, if they take only microseconds.
-func (g *Gate) Calm() bool { return !g.shedder.engaged.Load() && g.limit.Load() == 0 }
+func (g *Gate) Calm() bool { return !g.shedder.engaged.Load() && !g.limited.Load() }
 
-// AdmitCalm admits a call if nothing is overloaded, which spares a caller looking
-// up its priority. When it reports false, ask [Gate.Admit].
+// AdmitCalm admits a call if nothing is overloaded, which spares a caller finding
+// out more about it. When it reports false, ask [Gate.Admit].
 func (g *Gate) AdmitCalm(now int64) (t Ticket, ok bool) {
-	if !g.Calm() {
+	g.shedder.poll(now)
+	g.wake()
+	if !g.Calm() || g.surging() {
 		return Ticket{}, false
 	}
-	g.shedder.poll(now)
-	return Ticket{start: now, inFlight: uint32(g.calls.Add(oneCall))}, true
+	g.calls.Add(oneCall)
+	return Ticket{start: now, marks: markHeld}, true
 }
 
-// Admit returns a ticket, or the cause of a refusal. A nested call is one made
-// under an admitted call. Only the resource's own limit can refuse it, as
-// shedding it for the process's sake would waste the work already done.
-func (g *Gate) Admit(now int64, p rule.Priority, nested bool) (t Ticket, refused Cause) {
-	level := level(p)
+func (g *Gate) surging() bool { return uint32(g.calls.Load()) >= g.surgeLimit.Load() }
+
+// wake has the controller visit the gate, if it does not already.
+func (g *Gate) wake() {
+	if !g.watched.Load() {
+		g.shedder.watch(g)
+	}
+}
+
+// Admit returns a ticket, or the cause of a refusal.
+func (g *Gate) Admit(now int64, call Call) (t Ticket, refused Cause) {
 	s := g.shedder
 	s.poll(now)
-	t = Ticket{start: now, inFlight: uint32(g.calls.Add(oneCall))}
-	if limit := g.limit.Load(); limit != 0 {
-		t.marks = marks(level + 1)
-		if !g.fits(t, level, limit) {
-			g.Cancel(t)
-			g.episode.refuse(s, g.resource, now, CauseConcurrency)
-			return Ticket{}, CauseConcurrency
-		}
+	g.wake()
+	c := g.claim(now, call)
+	t = Ticket{start: now, marks: markHeld}
+	if c.tenant {
+		t.flow = c.key
 	}
-	if nested {
+	if call.Priority <= rule.Low && g.surging() && !s.closed.Load() {
+		s.surges.refuse(s, now, CauseConcurrency, g.name)
+		return Ticket{}, CauseConcurrency
+	}
+	if g.limited.Load() {
+		t.inFlight, refused = g.takeSlots(&c, call.Nested)
+	}
+	if refused != "" {
+		g.refused.Add(1)
+		return Ticket{}, refused
+	}
+	g.calls.Add(oneCall)
+	if call.Nested {
 		t.marks |= markNested
-	} else if s.engaged.Load() {
-		if refused = s.admit(now, level); refused != "" {
+		return t, ""
+	}
+	if s.engaged.Load() {
+		c.work = g.cpuWork.load()
+		refused = s.admit(g, &c)
+		if refused != "" {
 			g.Cancel(t)
 			return Ticket{}, refused
 		}
@@ -122,195 +172,122 @@ func (g *Gate) Admit(now int64, p rule.Priority, nested bool) (t Ticket, refused
 	return t, ""
 }
 
-// fits holds a call against those of its own priority and above, so higher
-// priorities crowd out lower ones and never the reverse.
-func (g *Gate) fits(t Ticket, level int, limit int64) bool {
-	g.ranked[level].Add(1)
-	var lower, rivals int64
-	for l := range levels {
-		if n := int64(g.ranked[l].Load()); l < level {
-			lower += n
-		} else {
-			rivals += n
+func (g *Gate) claim(now int64, call Call) claim {
+	c := claim{now: now, level: levelOf(call.Priority, call.Nested), key: g.key, name: g.name, weight: 1, work: g.work.load()}
+	if call.Tenant != "" {
+		c.key, c.name, c.tenant = maphash.String(g.shedder.tenantSeed, call.Tenant), call.Tenant, true
+		c.weight = float64(max(1, call.Weight))
+	}
+	return c
+}
+
+// takeSlots asks each limit that the gate is under. It returns how many calls its dependency then has.
+func (g *Gate) takeSlots(c *claim, nested bool) (inFlight uint32, refused Cause) {
+	for kind := range g.slots {
+		s := g.slots[kind].Load()
+		c.scout = kind == dependencySlots && g.scout.Load() && g.scout.Swap(false)
+		switch {
+		case s == nil:
+		case nested && kind == memorySlots:
+			s.inFlight.Add(1)
+		case !s.admit(c):
+			g.freeSlots(kind)
+			s.episode.refuse(g.shedder, c.now, s.cause, g.name)
+			return 0, s.cause
+		case kind == dependencySlots:
+			inFlight = uint32(max(1, s.inFlight.Load()))
 		}
 	}
-	if level <= normal {
-		// Calls from before the limit have no rank, and count as normal.
-		rivals = int64(t.inFlight) - lower
-	}
-	if lower > 0 || level > normal {
-		// Room for chance bunching, for calls that others are to give way to.
-		limit = 2*limit + slackCalls
-	}
-	return rivals <= limit || g.lapse(t.start)
+	return inFlight, ""
 }
 
-// lapse lifts a limit under which no call ends. Streams may hold every slot,
-// and then no sample would ever raise it.
-func (g *Gate) lapse(now int64) bool {
-	if now < g.expires.Load() && !g.shedder.closed.Load() {
-		return false
+// freeSlots gives back a call's place in the first so many kinds of slots.
+func (g *Gate) freeSlots(kinds int) {
+	for kind := range kinds {
+		if s := g.slots[kind].Load(); s != nil {
+			s.inFlight.Add(-1)
+		}
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.lift()
-	return true
 }
 
-// lift drops the limit, and the window that was measuring it.
-func (g *Gate) lift() {
-	g.control.lift()
-	g.limit.Store(0)
-	g.opens, g.counting = 0, false
+// setSlots puts the gate under a limit, or with nil frees it. Only the controller calls it.
+func (g *Gate) setSlots(kind int, s *slots) {
+	if g.slots[kind].Swap(s) == s {
+		return
+	}
+	limited := false
+	for kind := range g.slots {
+		limited = limited || g.slots[kind].Load() != nil
+	}
+	g.limited.Store(limited)
 }
 
 // Cancel gives back a ticket whose call says nothing about latency.
 func (g *Gate) Cancel(t Ticket) {
-	if t.inFlight != 0 {
+	if t.marks != 0 {
 		g.calls.Add(^uint64(oneCall - 1))
-		g.unmark(t.marks)
+		g.release(t)
 	}
 }
 
-func (g *Gate) unmark(m marks) {
-	if m&markRunning != 0 {
+func (g *Gate) release(t Ticket) {
+	if t.marks&markRunning != 0 {
 		g.shedder.running.Add(-1)
 	}
-	if rank := m & markRank; rank != 0 {
-		g.ranked[rank-1].Add(-1)
+	if g.limited.Load() {
+		g.freeSlots(slotKinds)
 	}
 }
 
 // Done ends a call. A busy caller may pass 0 for now on most calls, which are
 // then counted but not timed.
 func (g *Gate) Done(t Ticket, now int64, outcome rule.Outcome) {
-	if t.inFlight == 0 {
+	if t.marks == 0 {
 		return
 	}
 	g.calls.Add(^uint64(0))
-	g.unmark(t.marks)
+	g.release(t)
 	s := g.shedder
 	if s.engaged.Load() && t.marks&markNested == 0 {
-		s.finished.Add(1)
-		s.held.Add(min(max(0, now-t.start), int64(longestLag)))
+		s.finish(g, t, now)
 	}
 	if now != 0 {
+		g.wake()
+		g.record(sample{start: t.start, end: now, flow: t.flow, inFlight: t.inFlight, failed: outcome != rule.Success})
 		// Under load no call may begin for a long while, though many end.
 		s.poll(now)
-		g.sample(t, now, outcome)
 	}
 }
 
-func (g *Gate) sample(t Ticket, now int64, outcome rule.Outcome) {
+func (g *Gate) record(s sample) {
 	// Losing a sample is better than making calls wait for each other.
-	if now-t.start > int64(stream) || !g.mu.TryLock() {
+	if !g.mu.TryLock() {
 		return
+	}
+	if g.sampled < len(g.samples) {
+		g.samples[g.sampled] = s
+		g.sampled++
+	}
+	g.mu.Unlock()
+}
+
+// takeSamples moves the gate's samples to a buffer, and returns that.
+func (g *Gate) takeSamples(buffer *[tickSamples]sample) []sample {
+	if !g.mu.TryLock() {
+		return nil
 	}
 	defer g.mu.Unlock()
-	c, w := &g.control, &g.window
-	g.followShadow()
-	if g.age(t, now); c.limit != 0 {
-		g.renew(now)
-	}
-	if now < g.opens {
-		return
-	}
-	if !g.counting {
-		g.open(now)
-		return
-	}
-	latency := seconds(max(0, now-t.start))
-	if c.latency > 0 {
-		latency = min(latency, outlier*(c.latency+w.target))
-	}
-	w.add(latency, float64(t.inFlight), outcome != rule.Success)
-	finished, inFlight := g.counts()
-	w.finished, w.current = max(w.samples, float64(int32(finished-g.finished))), float64(inFlight)
-	if w.elapsed = seconds(now - g.opens); c.ready(w) {
-		g.adjust(now)
-	}
+	taken := copy(buffer[:], g.samples[:g.sampled])
+	g.sampled = 0
+	return buffer[:taken]
 }
-
-// followShadow starts afresh when the rule leaves shadow mode, in which no limit
-// shortens a queue, and so any queue passes for a slow dependency.
-func (g *Gate) followShadow() {
-	c := &g.control
-	if g.shedder.shadow.Load() {
-		g.shadowLeast = min(cmp.Or(g.shadowLeast, c.baseline), c.baseline)
-	} else if g.shadowLeast != 0 {
-		g.lift()
-		c.baseline, g.shadowLeast = g.shadowLeast, 0
-	}
-}
-
-// age ends what has outlasted its traffic. Windows close on a count of calls, so
-// after a pause they would judge new calls by old ones, at next to no throughput.
-func (g *Gate) age(t Ticket, now int64) {
-	c := &g.control
-	pause := linger + 5*c.latency
-	if gap := t.start - g.sampled; seconds(gap) > pause {
-		if c.limit != 0 || c.rise != (rise{}) {
-			g.lift()
-		} else if g.counting {
-			g.opens += gap
-		}
-	}
-	g.sampled = now
-	if now < g.opens && (seconds(t.start-g.adjusted) > pause || float64(g.begun()-g.begunThen) > turnovers*c.limit) {
-		// The limit has admitted calls for a while, so the backlog has gone.
-		g.opens, c.settle = now, min(c.settle, pause)
-	}
-	if c.limit != 0 && seconds(now-max(g.adjusted, g.episode.last.Load())) > pause+2*min(c.settle, pause) {
-		g.lift()
-	}
-}
-
-// open starts a window.
-func (g *Gate) open(now int64) {
-	// A call that wakes from a wait also queues for the CPU. That is the
-	// Shedder's to shorten, and no fault of this resource.
-	target := g.shedder.target.Load()
-	g.window = window{target: seconds(target + min(g.shedder.delay.Load(), 2*target))}
-	g.opens, g.counting = now, true
-	g.finished, _ = g.counts()
-}
-
-func (g *Gate) begun() uint32 { return uint32(g.calls.Load() >> 32) }
 
 func (g *Gate) counts() (finished, inFlight uint32) {
 	calls := g.calls.Load()
 	return uint32(calls>>32) - uint32(calls), uint32(calls)
 }
 
-func (g *Gate) adjust(now int64) {
-	c, w := &g.control, &g.window
-	w.pressed = seconds(now-g.episode.last.Load()) < linger+2*c.settle
-	c.step(w)
-	g.adjusted, g.begunThen = now, g.begun()
-	g.open(now)
-	if c.limit != 0 {
-		g.opens, g.counting = now+int64(c.settle*1e9), false
-		g.renew(now)
-	}
-	g.limit.Store(int64(math.Round(c.limit)))
-}
+type atomicFloat struct{ bits atomic.Uint64 }
 
-func (g *Gate) renew(now int64) { g.expires.Store(now + int64((linger+4*g.control.latency)*1e9)) }
-
-// Status reports the limit and what it was found from.
-func (g *Gate) Status() GateStatus {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	now := g.shedder.now()
-	_, inFlight := g.counts()
-	status := GateStatus{
-		Shedding: g.episode.current(now) != "",
-		InFlight: int(inFlight),
-		Latency:  time.Duration(g.control.latency * 1e9),
-		Baseline: time.Duration(g.control.baseline * 1e9),
-	}
-	if now < g.expires.Load() {
-		status.Limit = int(g.limit.Load())
-	}
-	return status
-}
+func (f *atomicFloat) load() float64   { return math.Float64frombits(f.bits.Load()) }
+func (f *atomicFloat) store(x float64) { f.bits.Store(math.Float64bits(x)) }

@@ -46,7 +46,7 @@ func (p *poller) wait() bool {
 }
 
 // writeThenRead declines to read on its first call, as a plain Read would
-// find the byte at once and skip the line.
+// find the byte at once and skip the run queue.
 func (p *poller) writeThenRead(fd uintptr) (done bool) {
 	if !p.written {
 		p.written = true

@@ -14,7 +14,7 @@ import (
 
 func TestLimitGoesWhenFewCallsCome(t *testing.T) {
 	for _, gap := range []time.Duration{sec / 2, time.Hour} {
-		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 			r, capacity := poolServer(s)
 			r.offer(3*capacity, 0, sec, rule.Normal)
 			s.run(sec)
@@ -37,7 +37,7 @@ func TestLimitGoesWhenFewCallsCome(t *testing.T) {
 func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
 	t.Parallel()
 	for cut := 20 * ms; cut < 400*ms; cut += 20 * ms {
-		simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 			r, capacity := poolServer(s)
 			r.offer(capacity/3, 0, sec, rule.Normal)
 			r.offer(3*capacity, sec, sec+cut, rule.Normal)
@@ -55,7 +55,7 @@ func TestAPauseAtAnyMomentLeavesNoMark(t *testing.T) {
 func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]server{"cpu": cpuServer, "pool": poolServer} {
-		simulate(t, shed.Rule{Scope: rule.Scope{Shadow: true}}, func(t *testing.T, s *sim) {
+		simulate(t, shed.Settings{Shadow: true}, func(t *testing.T, s *sim) {
 			r, capacity := start(s)
 			r.offer(capacity/3, 0, sec, rule.Normal)
 			s.run(2 * sec)
@@ -63,8 +63,8 @@ func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 			var call func()
 			call = func() {
 				s.enqueue(func() {
-					ticket, _ := r.gate.Admit(s.clock(), rule.Normal, false)
-					r.handler(func() {
+					ticket, _ := r.gate.Admit(s.clock(), shed.Call{})
+					r.handler(&request{}, func() {
 						r.gate.Done(ticket, s.clock(), rule.Success)
 						if s.yield(); s.now < 12*sec {
 							call()
@@ -76,7 +76,7 @@ func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 				s.after(time.Duration(i)*5*ms, call)
 			}
 			s.run(12 * sec)
-			s.shedder.Update(shed.Rule{})
+			s.shedder.Update(shed.Settings{})
 			r.offer(2*capacity, 12*sec, 18*sec, rule.Normal)
 			assert.Greater(t, r.score(16*sec, 18*sec, deadline).good, 0.9*capacity, name)
 		})
@@ -85,7 +85,7 @@ func TestLeavingShadowModeEndsAnOverloadUnderWay(t *testing.T) {
 
 func TestOverloadAfterBackgroundWorkIsShed(t *testing.T) {
 	t.Parallel()
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		r, capacity := cpuServer(s)
 		for range 20 * s.procs {
 			s.enqueue(func() { s.compute(150*ms, s.yield) })
@@ -99,7 +99,7 @@ func TestOverloadAfterBackgroundWorkIsShed(t *testing.T) {
 func TestVeryCostlyCallsAreShedAndForgotten(t *testing.T) {
 	for _, procs := range []int{2, 32} {
 		synctest.Test(t, func(t *testing.T) {
-			s := newSim(shed.Rule{}, 1, procs)
+			s := newSim(shed.Settings{}, 1, procs)
 			defer s.shedder.Close()
 			r := s.route(s.computes(s.shifts(500*ms, 50*ms)))
 			r.offer(s.capacity(50*ms)/2, 0, span, rule.Normal)

@@ -1,51 +1,50 @@
-// Package shed holds the signals, the controllers and the enforcement that
-// package adaptive describes. Its callers supply the time.
 package shed
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/field"
-	"github.com/weir-go/weir/rule"
 )
 
 // DefaultTargetDelay is the TargetDelay of a rule that sets none.
 const DefaultTargetDelay = 20 * time.Millisecond
 
-// Rule converts from an adaptive.Rule, which describes its fields.
-type Rule struct {
-	rule.Scope
-	MaxCPU      *float64
-	TargetDelay *time.Duration
-}
-
-// linger is how long, in seconds, a controller stays engaged after its last
-// refusal, so that a lull does not cost a second onset.
-const linger = 1.0
-
-// briefestRefusal is far less than a server spends on a request that it refuses.
-const briefestRefusal = 2 * time.Microsecond
-
-// Cause is adaptive.Cause.
-type Cause string
-
-// The causes, which package adaptive describes.
 const (
-	CauseQueue       Cause = "queue"
-	CauseCPU         Cause = "cpu"
-	CauseConcurrency Cause = "concurrency"
+	// linger is how long, in seconds, a controller stays engaged after its last
+	// refusal, so that a lull does not cost a second onset.
+	linger = 1.0
+	// ticksPerTarget is how often the controllers run in a target delay. The run
+	// queue's runs that many times as often again while it paces, and once more so
+	// while calls are stale, though no more than finestTicks as often.
+	ticksPerTarget = 4
+	finestTicks    = 256
+	// briefestRefusal is far less than a server spends on a request that it refuses.
+	briefestRefusal = 2 * time.Microsecond
+	// visitTime for each resource in use lies between two surveys, which keeps them to a small share of the CPU.
+	visitTime = 4 * time.Microsecond
+	// idleTime without a call takes a resource out of the surveys.
+	idleTime = 200 * time.Millisecond
 )
 
-// Change converts to an adaptive.Change, which describes its fields.
-type Change struct {
-	Resource string
-	Shedding bool
-	Cause    Cause
+// Settings are the parts of a rule that the engine needs. The zero value has the defaults.
+type Settings struct {
+	// MaxCPU is a share of the quota, or 0 for none.
+	MaxCPU      float64
+	TargetDelay time.Duration
+	// Shadow says that refused calls run all the same.
+	Shadow bool
+}
+
+// SettingsOf reads a rule's optional fields.
+func SettingsOf(maxCPU *float64, targetDelay *time.Duration, shadow bool) Settings {
+	return Settings{MaxCPU: field.Or(maxCPU, 0), TargetDelay: field.Or(targetDelay, 0), Shadow: shadow}
 }
 
 // Config connects a [Shedder] to its surroundings. The zero value is ready.
@@ -70,64 +69,75 @@ func CheckQuota(pkg string, cores float64) error {
 	return nil
 }
 
-// Status converts to an adaptive.Status, which describes its fields.
-type Status struct {
-	Shedding    bool
-	Cause       Cause
-	CPU         float64
-	CPUQuota    float64
-	MaxCPU      float64
-	Queue       int
-	Delay       time.Duration
-	TargetDelay time.Duration
-	Rate        float64
-}
-
-// tick is what happened since the controllers last ran. Times are in seconds.
+// tick is what happened since a controller last ran. Times are in seconds.
 type tick struct {
+	now                           int64
 	elapsed, sinceRefusal, target float64
-	admitted, refused             byLevel
-	// Calls are counted only while the Shedder is engaged.
+	queue                         Queue
+
+	// The rest is counted only while the Shedder is engaged.
+	traffic           traffic
+	levels            levelSet
 	finished, running float64
-	// held is the sum of the finished calls' latencies.
-	held  float64
-	queue Queue
+	// held sums the latencies of the finished calls. The others weigh each call by its work.
+	held, finishedWork, heldWork float64
+	// meanWork is that of a recent call.
+	meanWork float64
 }
 
-// Shedder applies one [Rule] to the process as a whole, and makes a [Gate] for
-// each resource. It holds one goroutine, one pipe and constant memory. It is
-// safe for concurrent use. Make one with [New].
+// Shedder is the controller of one process, and makes a [Gate] for each resource.
+// It holds one goroutine, one pipe, and at most 3 MB for each bottleneck that is
+// full. It is safe for concurrent use. Make one with [New].
 type Shedder struct {
 	// Every call reads these, and they seldom change.
 	due     atomic.Int64 // when the controllers next run
 	engaged atomic.Bool  // calls are counted and go through the pacer
 	closed  atomic.Bool
-	shadow  atomic.Bool
 	target  atomic.Int64
-	delay   atomic.Int64 // the scheduler's, which the gates allow for
 
-	now      func() int64
-	signals  Signals
-	onChange func(Change)
-	stop     func()
+	now                      func() int64
+	signals                  Signals
+	onChange                 func(Change)
+	stop                     func()
+	resourceSeed, tenantSeed maphash.Seed
 
-	finished, running, held atomic.Int64
-	pacer                   pacer
-	episode                 episode
+	running         atomic.Int64
+	pacer           pacer
+	episode, surges episode
 
-	mu      sync.Mutex // guards the rest, and the use of signals
-	maxCPU  float64
-	ticked  int64
-	reading Queue
-	pace    pace
-	cpu     cpuShare
-	queue   queueControl
-	ceiling ceilingControl
+	arrivalsMu sync.Mutex // guards the next three
+	// presumed is the dependency that a resource is taken to wait for while too little
+	// is known of it, and presumedOnset whether that has a backlog.
+	presumed      *dependency
+	presumedOnset bool
+	arrivals      []*resource // wait to join resources
+
+	mu       sync.Mutex // guards the rest, and the use of signals
+	maxCPU   float64
+	shadow   bool
+	ticked   int64
+	reading  Queue
+	pace     pace
+	meanWork float64
+	cpu      cpuShare
+	runQueue runQueueControl
+	ceiling  ceilingControl
+
+	// resources are those in use, and surveyed is when they were last visited.
+	resources []*resource
+	surveyed  int64
+	samples   [tickSamples]sample
+	grouping  grouping
+	stall     stallControl
+	memory    memoryControl
 }
 
-// New starts a Shedder for a valid rule.
-func New(r Rule, cfg Config) *Shedder {
-	s := &Shedder{now: cfg.Now, signals: cfg.Signals, onChange: cfg.OnChange, stop: func() {}}
+// New starts a Shedder with valid settings.
+func New(settings Settings, cfg Config) *Shedder {
+	s := &Shedder{
+		now: cfg.Now, signals: cfg.Signals, onChange: cfg.OnChange, stop: func() {},
+		resourceSeed: maphash.MakeSeed(), tenantSeed: maphash.MakeSeed(), meanWork: 1,
+	}
 	if s.now == nil {
 		own := clock.New()
 		s.now = own.Now
@@ -137,28 +147,34 @@ func New(r Rule, cfg Config) *Shedder {
 		s.signals, s.stop = process, sync.OnceFunc(process.close)
 	}
 	s.ticked = s.now()
+	s.surveyed = s.ticked
 	s.cpu.read(s.ticked, s.signals)
-	s.Update(r)
+	s.Update(settings)
 	return s
 }
 
 // Now returns the time to give to the Shedder's gates.
 func (s *Shedder) Now() int64 { return s.now() }
 
-// Update applies a changed rule, and keeps what has been learned. A rule that
-// leaves shadow mode forgets what it learned of queues.
-func (s *Shedder) Update(r Rule) {
+// Update applies changed settings, and keeps what has been learned. Leaving shadow
+// mode forgets what was learned of queues.
+func (s *Shedder) Update(settings Settings) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.shadow.Swap(r.Shadow) && !r.Shadow {
-		// Its refusals left the delay as it was, so it put that down to other work.
-		s.queue = queueControl{}
+	if s.shadow && !settings.Shadow {
+		// Its refusals left every delay as it was, so it put them down to other causes.
+		s.runQueue = runQueueControl{}
+		s.grouping.clear(s.resources)
 	}
-	s.ceiling.shadow = r.Shadow
-	s.target.Store(int64(field.Or(r.TargetDelay, DefaultTargetDelay)))
-	if s.maxCPU = field.Or(r.MaxCPU, 0); s.maxCPU == 0 {
-		s.ceiling = ceilingControl{shadow: r.Shadow}
+	s.shadow, s.maxCPU = settings.Shadow, settings.MaxCPU
+	if s.maxCPU == 0 {
+		s.ceiling = ceilingControl{}
 	}
+	s.ceiling.shadow = s.shadow
+	if settings.TargetDelay == 0 {
+		settings.TargetDelay = DefaultTargetDelay
+	}
+	s.target.Store(int64(settings.TargetDelay))
 	s.due.Store(s.ticked)
 }
 
@@ -168,26 +184,14 @@ func (s *Shedder) Close() {
 	s.mu.Lock()
 	s.closed.Store(true)
 	s.engaged.Store(false)
+	s.updateResources(s.surveyed)
+	for _, r := range s.resources {
+		for kind := range slotKinds {
+			r.gate.setSlots(kind, nil)
+		}
+	}
 	s.mu.Unlock()
 	s.stop()
-}
-
-// Status reads the CPU, and reports it with the latest reading of the queue.
-func (s *Shedder) Status() Status {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := s.now()
-	s.cpu.read(now, s.signals)
-	cause := s.episode.current(now)
-	status := Status{
-		Shedding: cause != "", Cause: cause,
-		CPU: min(1, s.cpu.share), CPUQuota: s.cpu.cores, MaxCPU: s.maxCPU,
-		TargetDelay: time.Duration(s.target.Load()),
-	}
-	if seconds(now-s.ticked) < linger {
-		status.Queue, status.Delay, status.Rate = s.reading.Runnable, time.Duration(s.delay.Load()), s.pace.rate
-	}
-	return status
 }
 
 func (s *Shedder) poll(now int64) {
@@ -203,8 +207,8 @@ func (s *Shedder) control(now int64) {
 		if now-s.due.Load() < int64(negligible) {
 			return
 		}
-		// The holder may have been preempted to the back of the line. Calls that
-		// went on without it would keep it there.
+		// The holder may have been preempted to the back of the run queue. Calls
+		// that went on without it would keep it there.
 		s.mu.Lock()
 	}
 	defer s.mu.Unlock()
@@ -215,52 +219,144 @@ func (s *Shedder) control(now int64) {
 	if now < s.due.Load() {
 		return
 	}
-	target := s.target.Load()
 	s.reading = s.signals.Queue(now)
-	t := tick{
-		elapsed:      seconds(now - s.ticked),
-		finished:     float64(s.finished.Swap(0)),
-		running:      float64(s.running.Load()),
-		held:         seconds(s.held.Swap(0)),
-		sinceRefusal: seconds(now - s.episode.last.Load()),
-		target:       seconds(target),
-		queue:        s.reading,
+	period := min(s.target.Load(), int64(DefaultTargetDelay)) / ticksPerTarget
+	if now-s.surveyed >= max(period/2, int64(len(s.resources))*int64(visitTime)) {
+		s.survey(now)
 	}
-	t.admitted, t.refused = s.pacer.take()
+	s.controlCPU(now)
+	s.due.Store(now + s.nextTick(period))
+}
+
+func (s *Shedder) tickSince(then, now int64) tick {
+	return tick{now: now, elapsed: seconds(now - then), target: seconds(s.target.Load()), queue: s.reading}
+}
+
+func (s *Shedder) controlCPU(now int64) {
+	t := s.tickSince(s.ticked, now)
 	s.ticked = now
-	s.pace = s.queue.step(t)
-	engaged := s.queue.watching()
+	t.running, t.meanWork = float64(s.running.Load()), s.meanWork
+	t.sinceRefusal = seconds(now - s.episode.last.Load())
+	s.pacer.take(&t)
+	s.pace = s.runQueue.step(&t)
+	engaged := s.runQueue.watching()
 	if s.maxCPU > 0 {
 		s.cpu.read(now, s.signals)
-		s.pace = s.pace.tighter(s.ceiling.step(t, s.cpu.share, s.maxCPU))
+		s.pace = s.pace.tighter(s.ceiling.step(&t, s.cpu.share, s.maxCPU))
 		engaged = engaged || s.ceiling.watching(s.maxCPU)
 	}
-	s.pacer.set(now, s.pace)
-	s.engaged.Store(engaged)
-	s.delay.Store(int64(max(s.reading.Delay, s.reading.Waiting)))
-
-	period := min(target, int64(DefaultTargetDelay)) / 4
-	switch {
-	case s.pace.stale > 0:
-		// The CPU would idle if refusals went on after the line had cleared.
-		period = min(period/4, max(period/256, int64(s.reading.Runnable/max(1, s.reading.Procs))*int64(briefestRefusal)))
-	case s.pace.cause == CauseQueue:
-		period /= 4
-	case s.pace.cause == CauseCPU && !s.queue.watching():
-		// The ceiling keeps a line from forming, and probes count against it.
-		period *= 4
+	wasEngaged := s.engaged.Load()
+	if engaged || wasEngaged {
+		s.pacer.set(&t, s.pace)
+		s.engaged.Store(engaged)
 	}
-	s.due.Store(now + period)
+	if wasEngaged && !engaged {
+		s.pacer.forget()
+	}
+}
+
+func (s *Shedder) nextTick(period int64) int64 {
+	switch {
+	case s.pace.stale && s.pace.bar >= 0:
+		// The CPU would idle if refusals went on after the queue had cleared.
+		clearing := int64(s.reading.Runnable/max(1, s.reading.Procs)) * int64(briefestRefusal)
+		return min(period/ticksPerTarget, max(period/finestTicks, clearing))
+	case s.pace.cause == CauseQueue:
+		return period / ticksPerTarget
+	case s.pace.cause == CauseCPU && !s.runQueue.watching():
+		// The ceiling keeps a queue from forming, and probes count against it.
+		return period * ticksPerTarget
+	}
+	return period
+}
+
+// watch has the surveys visit a gate.
+func (s *Shedder) watch(g *Gate) {
+	s.arrivalsMu.Lock()
+	defer s.arrivalsMu.Unlock()
+	if !g.watched.Load() && !s.closed.Load() {
+		g.watched.Store(true)
+		s.arrivals = append(s.arrivals, &g.resource)
+		// The controller leaves a resource alone while it is not watched.
+		if s.presumed != nil && g.resource.presumable(s.presumed, s.presumedOnset, s.target.Load()) {
+			g.setSlots(dependencySlots, &s.presumed.slots)
+			g.resource.presumedOf = s.presumed
+		}
+	}
+}
+
+// survey reads every resource in use, and runs the controllers that set slots.
+func (s *Shedder) survey(now int64) {
+	t := s.tickSince(s.surveyed, now)
+	s.surveyed = now
+	s.updateResources(now)
+	s.grouping.beginTick(s.resources, &t)
+	for _, r := range s.resources {
+		r.read(&t)
+		r.followShadow(s.shadow)
+		s.grouping.observe(r, r.gate.takeSamples(&s.samples), &t)
+		r.gate.work.store(r.work())
+	}
+	s.stall.step(s.resources, &t)
+	s.grouping.endTick(s.resources, &t)
+	s.presume(s.grouping.presumed())
+	s.memory.step(s.resources, s.signals.Memory(), &t)
+	if s.engaged.Load() {
+		typical, mean := priceCalls(s.resources, &t)
+		s.pacer.typical.store(typical)
+		s.meanWork = mean
+	}
+}
+
+func (s *Shedder) presume(d *dependency) {
+	s.arrivalsMu.Lock()
+	defer s.arrivalsMu.Unlock()
+	s.presumed, s.presumedOnset = d, d != nil && d.backlog > 0
+}
+
+// updateResources lets go of the gates that are idle, and takes in those that no longer are.
+func (s *Shedder) updateResources(now int64) {
+	s.arrivalsMu.Lock()
+	defer s.arrivalsMu.Unlock()
+	s.resources = slices.DeleteFunc(s.resources, func(r *resource) bool {
+		if now-r.activeAt < int64(idleTime) || r.gate.limited.Load() {
+			return false
+		}
+		// A call that begins just now goes unseen until the next one does, or it ends.
+		finished, inFlight := r.gate.counts()
+		idle := inFlight == 0 && finished == r.finishedBefore
+		r.gate.watched.Store(!idle)
+		return idle
+	})
+	for _, r := range s.arrivals {
+		r.activeAt = now
+		s.grouping.arrive(r, now)
+	}
+	s.resources = append(s.resources, s.arrivals...)
+	clear(s.arrivals)
+	s.arrivals = s.arrivals[:0]
 }
 
 // admit is the process-wide decision, for a Shedder that is engaged.
-func (s *Shedder) admit(now int64, level int) (refused Cause) {
-	if refused = s.pacer.admit(now, level); refused != "" {
-		s.episode.refuse(s, "", now, refused)
+func (s *Shedder) admit(g *Gate, c *claim) (refused Cause) {
+	refused = s.pacer.admit(c)
+	if refused != "" {
+		s.markBegin(nil, c.now)
+		s.episode.refuse(s, c.now, refused, "")
 		return refused
 	}
+	s.markBegin(g, c.now)
 	s.running.Add(1)
 	return ""
+}
+
+// finish counts a call that has ended, for a Shedder that is engaged.
+func (s *Shedder) finish(g *Gate, t Ticket, now int64) {
+	if now == 0 {
+		now = s.now()
+	}
+	burst := s.markEnd(g, t.start, now)
+	s.pacer.finish(t.flow, g.cpuWork.load(), seconds(burst), seconds(min(max(0, now-t.start), int64(longestLag))))
 }
 
 func (s *Shedder) report(c Change) {

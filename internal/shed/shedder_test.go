@@ -32,12 +32,15 @@ func (s *steady) CPU() (time.Duration, float64) {
 	return time.Duration(s.busy * float64(time.Since(s.start))), s.cores
 }
 
+func (*steady) Memory() shed.Memory          { return shed.Memory{} }
+func (*steady) SwapMark(shed.Mark) shed.Mark { return shed.Mark{} }
+
 // drive makes a call in each millisecond, and returns the last refusal's cause.
 func drive(s *shed.Shedder, span time.Duration, nested bool) (last shed.Cause) {
 	gate := s.NewGate("route")
 	for range span / ms {
 		time.Sleep(ms)
-		ticket, refused := gate.Admit(s.Now(), rule.Normal, nested)
+		ticket, refused := gate.Admit(s.Now(), shed.Call{Nested: nested})
 		if refused != "" {
 			last = refused
 		}
@@ -57,14 +60,14 @@ func TestCPUIsAShareOfTheQuota(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			signals := &steady{start: time.Now(), busy: c.busy, cores: c.cores}
-			s := shed.New(shed.Rule{MaxCPU: new(0.8)}, shed.Config{Signals: signals})
+			s := shed.New(shed.Settings{MaxCPU: 0.8}, shed.Config{Signals: signals})
 			defer s.Close()
 			assert.Zero(t, s.Status().CPU, "no time has passed")
 			assert.Equal(t, c.cause, drive(s, 3*sec, false))
 			assert.InDelta(t, c.reads, s.Status().CPU, 1e-6)
 			assert.InDelta(t, c.reads, s.Status().CPU, 1e-6)
 
-			s.Update(shed.Rule{})
+			s.Update(shed.Settings{})
 			assert.Empty(t, drive(s, sec, false))
 		})
 	}
@@ -73,7 +76,7 @@ func TestCPUIsAShareOfTheQuota(t *testing.T) {
 func TestSheddingIsReportedOnceAndEndsWithoutCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		changes := make(chan shed.Change, 10)
-		s := shed.New(shed.Rule{}, shed.Config{
+		s := shed.New(shed.Settings{}, shed.Config{
 			Signals:  &steady{start: time.Now(), jammed: true},
 			OnChange: func(c shed.Change) { changes <- c },
 		})
@@ -94,7 +97,7 @@ func TestSheddingIsReportedOnceAndEndsWithoutCalls(t *testing.T) {
 
 func TestNestedCallsAndClosedSheddersIgnoreTheProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := shed.New(shed.Rule{}, shed.Config{Signals: &steady{start: time.Now(), jammed: true}})
+		s := shed.New(shed.Settings{}, shed.Config{Signals: &steady{start: time.Now(), jammed: true}})
 		require.NotEmpty(t, drive(s, sec, false))
 		assert.Empty(t, drive(s, sec, true))
 		s.Close()
@@ -103,21 +106,25 @@ func TestNestedCallsAndClosedSheddersIgnoreTheProcess(t *testing.T) {
 	})
 }
 
-func TestLimitLapsesWhenNoCallEnds(t *testing.T) {
-	simulate(t, shed.Rule{}, func(t *testing.T, s *sim) {
+func TestCallsThatNeverEndDoNotShutALimitForGood(t *testing.T) {
+	simulate(t, shed.Settings{}, func(t *testing.T, s *sim) {
 		r, capacity := poolServer(s)
-		r.offer(3*capacity, 0, 4*sec, rule.Normal)
+		r.offer(3*capacity, 0, 2*sec, rule.Normal)
+		r.offer(capacity/2, 2*sec, 12*sec, rule.Normal)
 		s.run(sec)
 		require.NotZero(t, r.gate.Status().Limit)
+		answers := r.handler
 		r.handler = s.sleeps(fixed(time.Hour))
-		assert.Zero(t, r.score(2500*ms, 4*sec, sec).shed)
+		s.run(2 * sec)
+		r.handler = answers
+		assert.Zero(t, r.score(5*sec, 12*sec, sec).shed)
 	})
 }
 
 // The bubble would hang on a probe that blocked, and fail on one that outlived Close.
 func TestRealSignalsWorkInABubble(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := shed.New(shed.Rule{}, shed.Config{CPUQuota: 0.5})
+		s := shed.New(shed.Settings{}, shed.Config{CPUQuota: 0.5})
 		defer s.Close()
 		assert.Empty(t, drive(s, sec, false))
 		synctest.Wait()
@@ -128,7 +135,7 @@ func TestRealSignalsWorkInABubble(t *testing.T) {
 }
 
 func TestRealQueueIsSeenAndEveryTicketComesBack(t *testing.T) {
-	s := shed.New(shed.Rule{TargetDelay: new(ms)}, shed.Config{})
+	s := shed.New(shed.Settings{TargetDelay: ms}, shed.Config{})
 	defer s.Close()
 	gate := s.NewGate("route")
 	var wasShed atomic.Bool
@@ -136,7 +143,7 @@ func TestRealQueueIsSeenAndEveryTicketComesBack(t *testing.T) {
 	limit := time.Now().Add(time.Minute)
 	for i := 0; !wasShed.Load() && time.Now().Before(limit); i++ {
 		wg.Go(func() {
-			ticket, refused := gate.Admit(s.Now(), rule.Priority(i%6-2), false)
+			ticket, refused := gate.Admit(s.Now(), shed.Call{Priority: rule.Priority(i%6 - 2)})
 			if refused == shed.CauseQueue {
 				wasShed.Store(true)
 			}
@@ -159,7 +166,7 @@ func TestRealQueueIsSeenAndEveryTicketComesBack(t *testing.T) {
 }
 
 func BenchmarkCalm(b *testing.B) {
-	s := shed.New(shed.Rule{}, shed.Config{})
+	s := shed.New(shed.Settings{}, shed.Config{})
 	defer s.Close()
 	gate, now := s.NewGate("route"), s.Now()
 	for i := 0; b.Loop(); i++ {

@@ -3,28 +3,38 @@ package shed
 import (
 	"runtime"
 	"runtime/metrics"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/weir-go/weir/internal/cpuquota"
+	"github.com/weir-go/weir/internal/process"
 )
 
 // Signals is what a [Shedder] can see of its process. The Shedder never calls
-// one method twice at once.
+// one method twice at once, except SwapMark.
 type Signals interface {
 	// Queue reports on the probes sent so far, and sends one if none is out.
 	Queue(now int64) Queue
 	// CPU returns the CPU time that the process has used, and the cores that
 	// it may use. Zero cores means unknown.
 	CPU() (used time.Duration, cores float64)
+	Memory() Memory
+	// SwapMark replaces the mark of the caller's processor, and returns the old one.
+	SwapMark(Mark) Mark
 }
 
-// Queue is one reading of the line for a processor. The zero value is an
-// empty line.
+// Memory is one reading of the process's memory, in bytes. The zero value has no limit.
+type Memory struct {
+	// Live is what the last of so many Collections found in use, and Limit is the most that it may be.
+	Live, Limit, Collections uint64
+}
+
+// Queue is one reading of the run queue. The zero value is an
+// empty queue.
 type Queue struct {
 	// Delay is how long the last probe waited, or 0 if that was long ago.
 	Delay time.Duration
-	// Waiting is the age of the probe that is still in line. Calls that reach
+	// Waiting is the age of the probe that is still queued. Calls that reach
 	// the guard now were ahead of it, so they have waited at least as long.
 	Waiting time.Duration
 	// Runnable counts the goroutines that wait for one of Procs processors.
@@ -44,7 +54,11 @@ const (
 
 // processSignals reads the real process. Its one goroutine is the probe.
 type processSignals struct {
-	*cpuquota.Meter
+	*process.CPUMeter
+	memory *process.MemoryMeter
+	// marks holds a *Mark for each processor, because a Pool keeps one item private to each.
+	marks      sync.Pool
+	collector  [2]metrics.Sample
 	now        func() int64
 	send       chan struct{}
 	stop, done chan struct{}
@@ -58,11 +72,14 @@ type processSignals struct {
 
 func startSignals(now func() int64, quota float64) *processSignals {
 	p := &processSignals{
-		Meter: cpuquota.NewMeter(quota),
-		now:   now,
-		send:  make(chan struct{}, 1),
-		stop:  make(chan struct{}),
-		done:  make(chan struct{}),
+		CPUMeter:  process.NewCPUMeter(quota),
+		memory:    process.NewMemoryMeter(),
+		marks:     sync.Pool{New: func() any { return new(Mark) }},
+		collector: [...]metrics.Sample{{Name: "/gc/gomemlimit:bytes"}, {Name: "/gc/gogc:percent"}},
+		now:       now,
+		send:      make(chan struct{}, 1),
+		stop:      make(chan struct{}),
+		done:      make(chan struct{}),
 		samples: [...]metrics.Sample{
 			{Name: "/sched/goroutines/runnable:goroutines"},
 			{Name: "/sched/gomaxprocs:threads"},
@@ -84,7 +101,7 @@ func (p *processSignals) probe(poller *poller) {
 		case <-p.send:
 		}
 		if !poller.wait() {
-			// The back of the run queue is most of the same line.
+			// The back of the run queue is most of the same wait.
 			runtime.Gosched()
 		}
 		p.back = p.now()
@@ -111,6 +128,29 @@ func (p *processSignals) Queue(now int64) Queue {
 		q.Runnable, q.Procs = int(p.samples[0].Value.Uint64()), int(p.samples[1].Value.Uint64())
 	}
 	return q
+}
+
+func (p *processSignals) Memory() Memory {
+	const percent = 100
+	m := p.memory.Memory()
+	if m.Limit == 0 {
+		return Memory{}
+	}
+	metrics.Read(p.collector[:])
+	goLimit, growth := p.collector[0].Value.Uint64(), int64(p.collector[1].Value.Uint64())
+	if goLimit > m.Limit && growth > 0 {
+		// The collector does not know of the cgroup's limit, and lets garbage grow to GOGC regardless.
+		m.Limit = m.Limit / uint64(percent+growth) * percent
+	}
+	return Memory{Live: m.Live + m.Stacks, Limit: m.Limit, Collections: m.Collections}
+}
+
+func (p *processSignals) SwapMark(next Mark) Mark {
+	held := p.marks.Get().(*Mark)
+	last := *held
+	*held = next
+	p.marks.Put(held)
+	return last
 }
 
 func (p *processSignals) close() {

@@ -3,13 +3,11 @@ package shed_test
 import (
 	"container/heap"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/weir-go/weir/internal/shed"
-	"github.com/weir-go/weir/rule"
 )
 
 const (
@@ -24,27 +22,33 @@ const (
 	epoch = time.Hour
 )
 
-// sim is a server in simulated time: processors that serve one line in order.
+// sim is a server in simulated time: processors that serve one run queue in order.
 // It is the Shedder's clock and its signals, so a seed decides the whole run.
 type sim struct {
 	*rand.Rand
-	shedder *shed.Shedder
-	now     time.Duration
-	events  events
-	serial  int
+	shedder       *shed.Shedder
+	now           time.Duration
+	events        events
+	serial, gates int
 
-	procs, busy int
-	line        []func()
+	// proc is the processor that the current event runs on, and idle those with nothing to run.
+	procs, proc int
+	idle        []int
+	marks       []shed.Mark
+	runQueue    []func()
 	used        time.Duration
+
+	memory           shed.Memory
+	live, heap, peak int64
 
 	probing     bool
 	sent, delay time.Duration
 }
 
 type event struct {
-	at     time.Duration
-	serial int
-	run    func()
+	at           time.Duration
+	serial, proc int
+	run          func()
 }
 
 type events []event
@@ -63,7 +67,7 @@ func (e *events) Pop() any {
 
 // simulate runs a test on one and two processors. The bubble
 // keeps the Shedder's own timers from firing.
-func simulate(t *testing.T, r shed.Rule, test func(*testing.T, *sim)) {
+func simulate(t *testing.T, r shed.Settings, test func(*testing.T, *sim)) {
 	t.Helper()
 	for seed := range uint64(2) {
 		synctest.Test(t, func(t *testing.T) {
@@ -74,8 +78,11 @@ func simulate(t *testing.T, r shed.Rule, test func(*testing.T, *sim)) {
 	}
 }
 
-func newSim(r shed.Rule, seed uint64, procs int) *sim {
-	s := &sim{Rand: rand.New(rand.NewPCG(seed, 7)), procs: procs}
+func newSim(r shed.Settings, seed uint64, procs int) *sim {
+	s := &sim{Rand: rand.New(rand.NewPCG(seed, 7)), procs: procs, marks: make([]shed.Mark, procs)}
+	for proc := range procs {
+		s.idle = append(s.idle, proc)
+	}
 	s.shedder = shed.New(r, shed.Config{Now: s.clock, Signals: s})
 	return s
 }
@@ -83,7 +90,7 @@ func newSim(r shed.Rule, seed uint64, procs int) *sim {
 func (s *sim) clock() int64 { return int64(epoch + s.now) }
 
 func (s *sim) Queue(int64) shed.Queue {
-	q := shed.Queue{Delay: s.delay, Runnable: len(s.line), Procs: s.procs}
+	q := shed.Queue{Delay: s.delay, Runnable: len(s.runQueue), Procs: s.procs}
 	if s.probing {
 		q.Waiting = s.now - s.sent
 		return q
@@ -100,13 +107,13 @@ func (s *sim) CPU() (time.Duration, float64) { return s.used.Truncate(10 * ms), 
 
 func (s *sim) after(d time.Duration, run func()) {
 	s.serial++
-	heap.Push(&s.events, event{s.now + d, s.serial, run})
+	heap.Push(&s.events, event{s.now + d, s.serial, s.proc, run})
 }
 
 func (s *sim) run(until time.Duration) {
 	for len(s.events) > 0 && s.events[0].at <= until {
 		e := heap.Pop(&s.events).(event)
-		s.now = e.at
+		s.now, s.proc = e.at, e.proc
 		e.run()
 	}
 	s.now = until
@@ -114,21 +121,23 @@ func (s *sim) run(until time.Duration) {
 
 // enqueue runs a job once it has a processor, which it must yield.
 func (s *sim) enqueue(job func()) {
-	if s.busy == s.procs {
-		s.line = append(s.line, job)
+	if len(s.idle) == 0 {
+		s.runQueue = append(s.runQueue, job)
 		return
 	}
-	s.busy++
+	caller := s.proc
+	s.proc, s.idle = s.idle[0], s.idle[1:]
 	s.after(0, job)
+	s.proc = caller
 }
 
 func (s *sim) yield() {
-	if len(s.line) == 0 {
-		s.busy--
+	if len(s.runQueue) == 0 {
+		s.idle = append(s.idle, s.proc)
 		return
 	}
-	s.after(0, s.line[0])
-	s.line = s.line[1:]
+	s.after(0, s.runQueue[0])
+	s.runQueue = s.runQueue[1:]
 }
 
 // compute holds the caller's processor for a time, a slice at a time.
@@ -160,117 +169,21 @@ func (s *sim) exponential(mean time.Duration) time.Duration {
 	return time.Duration(s.ExpFloat64() * float64(mean))
 }
 
-// A handler starts and ends on a processor.
-type handler func(done func())
+// Memory collects when the heap has doubled or met the limit, as Go does.
+func (s *sim) Memory() shed.Memory { return s.memory }
 
-func fixed(d time.Duration) func() time.Duration { return func() time.Duration { return d } }
-
-func (s *sim) computes(d func() time.Duration) handler {
-	return func(done func()) { s.compute(d(), done) }
-}
-
-func (s *sim) sleeps(d func() time.Duration) handler {
-	return func(done func()) { s.sleep(d(), done) }
-}
-
-func (h handler) then(next handler) handler { return func(done func()) { h(func() { next(done) }) } }
-
-// pool serves some calls at a time, in order.
-func (s *sim) pool(size int, d func() time.Duration) handler {
-	free := make([]time.Duration, size)
-	return func(done func()) {
-		i := slices.Index(free, slices.Min(free))
-		free[i] = max(free[i], s.now) + d()
-		s.sleep(free[i]-s.now, done)
+// allocate takes memory, or with a negative size lets go of it.
+func (s *sim) allocate(size int64) {
+	s.live += size
+	s.heap += max(0, size)
+	s.peak = max(s.peak, s.live)
+	if s.heap >= min(2*int64(s.memory.Live), int64(s.memory.Limit)) {
+		s.heap, s.memory.Live = s.live, uint64(s.live)
+		s.memory.Collections++
 	}
 }
 
-// route is a resource and a record of its requests.
-type route struct {
-	*sim
-	gate     *shed.Gate
-	handler  handler
-	requests []*request
-}
-
-type request struct {
-	at, latency time.Duration
-	priority    rule.Priority
-	refused     shed.Cause
-}
-
-func (s *sim) route(h handler) *route {
-	return &route{sim: s, gate: s.shedder.NewGate("route"), handler: h}
-}
-
-func (r *route) send(p rule.Priority) {
-	req := &request{at: r.now, latency: time.Hour, priority: p}
-	r.requests = append(r.requests, req)
-	r.enqueue(func() {
-		r.compute(overhead, func() {
-			var ticket shed.Ticket
-			if ticket, req.refused = r.gate.Admit(r.clock(), p, false); req.refused != "" {
-				r.yield()
-				return
-			}
-			r.handler(func() {
-				r.gate.Done(ticket, r.clock(), rule.Success)
-				req.latency = r.now - req.at
-				r.yield()
-			})
-		})
-	})
-}
-
-// offer schedules Poisson arrivals.
-func (r *route) offer(rate float64, from, until time.Duration, p rule.Priority) {
-	var next func()
-	next = func() {
-		if r.now < until {
-			r.send(p)
-			r.after(r.exponential(time.Duration(1e9/rate)), next)
-		}
-	}
-	r.after(from-r.now, next)
-}
-
-// bursts schedules calls that come at once in each second.
-func (r *route) bursts(size int, until time.Duration) {
-	for at := sec / 2; at < until; at += sec {
-		r.after(at, func() {
-			for range size {
-				r.send(rule.Normal)
-			}
-		})
-	}
-}
-
-type score struct {
-	good       float64 // answers in time, a second
-	shed, kept float64 // shares: refused, and answered in time
-	p99        time.Duration
-}
-
-// score runs the simulation on, and counts the requests of a span, of the
-// given priorities or of all.
-func (r *route) score(from, until, deadline time.Duration, only ...rule.Priority) score {
-	r.run(max(r.now, until+5*sec))
-	var sent, shed, good float64
-	latencies := []time.Duration{0}
-	for _, req := range r.requests {
-		if req.at < from || req.at >= until || len(only) > 0 && !slices.Contains(only, req.priority) {
-			continue
-		}
-		sent++
-		if req.refused != "" {
-			shed++
-			continue
-		}
-		latencies = append(latencies, req.latency)
-		if req.latency <= deadline {
-			good++
-		}
-	}
-	slices.Sort(latencies)
-	return score{good / (until - from).Seconds(), shed / sent, good / sent, latencies[(len(latencies)-1)*99/100]}
+func (s *sim) SwapMark(next shed.Mark) (last shed.Mark) {
+	last, s.marks[s.proc] = s.marks[s.proc], next
+	return last
 }

@@ -3,7 +3,7 @@ access:
   - {resource: "/admin/*", param: ip, allow: [10.0.0.0/8, "2001:db8::/32"], deny: [10.9.0.0/16]}
   - {resource: "*", param: "header:X-Api-Key", deny: [stolen], name: revoked, shadow: true}
 adaptive:
-  - {resource: "*", except: [/healthz], max_cpu: 0.9, target_delay: 20ms}
+  - {resource: "*", except: [/healthz], max_cpu: 0.9, target_delay: 20ms, fair_by: "header:X-Api-Key", weight_by: plan, weights: {pro: 4}}
 breaker:
   - resource: payments
     error_ratio: 0.5

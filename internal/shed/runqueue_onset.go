@@ -20,19 +20,25 @@ const (
 	// large machine must not ask for more than maxCrowd.
 	crowdPerProc = 8
 	maxCrowd     = 64
+	// A probe that has waited less than shrinkingShare of the last one's delay shows a queue that shrinks.
+	shrinkingShare = 0.75
+	// leastFinishedShare of the calls admitted in an onset are taken as the capacity,
+	// as long calls that share the CPU finish late.
+	leastFinishedShare = 1.0 / 3
 )
 
 // onset follows a queue that may prove to stand.
 type onset struct {
 	begun             bool
 	elapsed, finished float64
-	admitted          byLevel
-	// arrived is the length of the line once a burst would have come whole.
+	admitted          float64
+	levels            levelSet
+	// arrived is the length of the run queue once a burst would have come whole.
 	arrived float64
 }
 
 // overloaded tells a standing queue from a burst.
-func (c *queueControl) overloaded(t tick) bool {
+func (c *runQueueControl) overloaded(t *tick) bool {
 	delay := t.queue.seconds()
 	excess := delay - c.background
 	c.sinceCrowd += t.elapsed
@@ -40,50 +46,47 @@ func (c *queueControl) overloaded(t tick) bool {
 		c.sinceCrowd = 0
 	}
 	o := &c.onset
-	if standing := excess >= t.target/2 && c.sinceCrowd <= delay; !standing || !o.begun {
+	stands := excess >= t.target/2 && c.sinceCrowd <= delay
+	if !stands || !o.begun {
 		// The time before this reading does not count: the process may have been paused.
-		*o = onset{begun: standing}
+		*o = onset{begun: stands}
 		return false
 	}
 	o.elapsed += t.elapsed
 	o.finished += t.finished
-	for l, n := range t.admitted {
-		o.admitted[l] += n
-	}
+	o.admitted += t.traffic.admittedCalls
+	o.levels |= t.levels
 	if c.foreseen(t) {
 		return true
 	}
-	if o.admitted.mixed() {
-		// Calls that matter more are in the line, and would pay for the doubt.
+	if o.levels.mixed() {
+		// Calls that matter more are in the run queue, and would pay for the doubt.
 		return o.elapsed >= urgentTargets*t.target && excess >= deepTargets*t.target
 	}
-	shrinking := t.queue.Waiting < t.queue.Delay*3/4
+	shrinking := t.queue.Waiting.Seconds() < shrinkingShare*t.queue.Delay.Seconds()
 	return o.elapsed >= standTargets*t.target && excess >= deepTargets*t.target &&
 		(!shrinking || excess >= hopelessTargets*t.target)
 }
 
-// foreseen judges the line by how long it will take at the rate that calls
+// foreseen judges the run queue by how long it will take at the rate that calls
 // finish. The probe would learn that only by waiting it out.
-func (c *queueControl) foreseen(t tick) bool {
-	o, line := &c.onset, float64(t.queue.Runnable)
+func (c *runQueueControl) foreseen(t *tick) bool {
+	o, length := &c.onset, float64(t.queue.Runnable)
 	if o.elapsed < t.target || o.arrived == 0 {
-		o.arrived = line
+		o.arrived = length
 	}
 	if o.elapsed < 2*t.target || o.finished < 2*crowdPerProc {
 		return false
 	}
-	excess := line*o.elapsed/o.finished - c.background
-	growing := line-o.arrived > o.finished/2
+	excess := length*o.elapsed/o.finished - c.background
+	growing := length-o.arrived > o.finished/2
 	return excess >= hopelessTargets*t.target || growing && excess >= growingTargets*t.target
 }
 
-func (c *queueControl) begin() {
+func (c *runQueueControl) begin(t *tick) {
 	o := c.onset
-	// The CPU was busy throughout, so what finished is what it can do. Long
-	// calls that share it finish late, hence the floor.
-	c.capacity = max(o.finished, o.admitted.from(0)/3, 1) / o.elapsed
-	for l, n := range o.admitted {
-		c.admitted[l] = n / o.elapsed
-	}
+	// The CPU was busy throughout, so what finished is what it can do.
+	c.capacity = max(t.meanWork*max(o.finished, leastFinishedShare*o.admitted), 1) / o.elapsed
+	c.rates = traffic{admitted: t.meanWork * o.admitted / o.elapsed, admittedCalls: o.admitted / o.elapsed}
 	c.pacing, c.onset = true, onset{}
 }

@@ -1,0 +1,204 @@
+package shed
+
+import (
+	"cmp"
+	"math"
+)
+
+const (
+	// leastWork, in seconds, is what any call costs, if only for its request.
+	leastWork = 20e-6
+	// trustedSamples make a baseline.
+	trustedSamples = 4
+	// recentSamples is the span of the moving averages of a resource's latency.
+	recentSamples      = 16
+	leastLatencyWeight = 0.2
+	// baselineHorizon is the time, in seconds, in which the baseline of a resource
+	// under no limit follows its latency. Any faster, and it would follow a queue.
+	baselineHorizon = 3
+	// lateShare of the baseline or the target delay, whichever is more, makes a resource late.
+	lateShare = 0.25
+	// A resource is silent once it has finished nothing for silentLatencies and silentTargets.
+	silentLatencies = 4
+	silentTargets   = 10
+	// surgeHorizon is the time, in seconds, over which a surge becomes the usual level.
+	surgeHorizon = 0.2
+	// surgeGrowth is how far calls of priority Low may pass that level.
+	surgeGrowth = 1.5
+	// refusalHorizon is the span, in seconds, of a resource's counts of calls.
+	refusalHorizon = 1
+)
+
+// resource is what the controller knows of one gate. Times are in seconds, and
+// instants in nanoseconds.
+type resource struct {
+	gate *Gate
+
+	// In this tick.
+	inFlight, finished, refusedNow float64
+	finishedBefore                 uint32
+
+	// baseline is the mean latency with no queue. It rests on trust samples.
+	baseline, trust float64
+	// guessed is whether the baseline began as that of other resources, and guesses counts the samples that have refined it.
+	guessed bool
+	guesses float64
+	// latency is a moving average that gives a rare call as much weight as a busy spell.
+	latency float64
+	// variance is that of a call with no queue, and latencyNoise the share of it that is in latency.
+	variance, latencyNoise float64
+	// excess is how much longer than the baseline recent calls took.
+	excess moments
+
+	firstEnd, lastStart, lastEnd int64
+	// movedAt and servedAt are when it was last idle, or last ended a call in any way and with success.
+	movedAt, servedAt   int64
+	activeAt, refusedAt int64
+	// level is a moving average of inFlight.
+	level float64
+	// served and refused are decayed counts of calls.
+	served, refused float64
+
+	membership
+	// shadowLeast is its least baseline while the rule is in shadow mode, in which
+	// no limit shortens a queue, and so any queue passes for a slow dependency.
+	shadowLeast float64
+	// left is the ID of the dependency that it was last freed from, and leftSlow whether for being slower.
+	left     int
+	leftSlow bool
+	// While it is free: the ramp that watches it, its calls a second when none last
+	// did, and since when its delay has been like a dependency's.
+	watcher    *ramp
+	calmRate   float64
+	alikeSince int64
+	// presumedOf is the dependency that it was put under as it woke. Shedder.arrivalsMu guards it.
+	presumedOf *dependency
+	cpu        cpuCost
+	// roomyLevel is level as it was when memory was last plentiful.
+	roomyLevel float64
+}
+
+// read takes the gate's counts for a tick.
+func (r *resource) read(t *tick) {
+	finished, inFlight := r.gate.counts()
+	r.finished, r.finishedBefore = float64(finished-r.finishedBefore), finished
+	if r.inFlight == 0 {
+		r.movedAt, r.servedAt = t.now, t.now
+	}
+	r.inFlight = float64(inFlight)
+	if r.finished > 0 {
+		r.movedAt = t.now
+	}
+	refused := float64(r.gate.refused.Swap(0))
+	r.refusedNow = refused
+	if refused > 0 {
+		r.refusedAt = t.now
+	}
+	if r.inFlight+r.finished+refused > 0 {
+		r.activeAt = t.now
+	}
+	keep := max(0, 1-t.elapsed/refusalHorizon)
+	r.served, r.refused = r.served*keep+r.finished, r.refused*keep+refused
+	r.level += (r.inFlight - r.level) * min(1, t.elapsed/surgeHorizon, lateShare)
+	r.gate.surgeLimit.Store(r.surgeLimit())
+}
+
+// surgeLimit is the calls in flight at which those of priority Low are refused,
+// overload or not. It is TCP's slow start: hundreds that began at once would be
+// ahead of every other call in some queue before any latency could tell.
+func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*r.level) }
+
+// observe takes in a call, and returns the time since the last one.
+func (r *resource) observe(s *sample, target float64) (gap float64) {
+	if r.firstEnd == 0 {
+		r.firstEnd, r.lastEnd, r.latency, r.latencyNoise = s.end, s.end, s.latency(), 1
+	}
+	r.baseline = cmp.Or(r.baseline, s.latency())
+	gap = seconds(max(0, s.end-r.lastEnd))
+	r.lastStart, r.lastEnd = s.start, s.end
+	if !s.failed {
+		r.servedAt = s.end
+	}
+	weight := clamp(gap/max(target, r.baseline), leastLatencyWeight, 1)
+	r.latency += weight * (s.latency() - r.latency)
+	r.latencyNoise = (1-weight)*(1-weight)*r.latencyNoise + weight*weight
+	r.excess.addRecent(s.latency()-r.baseline, recentSamples)
+	return gap
+}
+
+// follow moves the baseline of a resource that is under no limit.
+func (r *resource) follow(s *sample, gap, target float64) {
+	weight := min(gap/baselineHorizon, 1.0/recentSamples)
+	if r.trust < trustedSamples || !r.late(target) {
+		r.trust++
+		r.guessed = r.guessed && !r.trusted()
+		weight = max(weight, 1/r.trust)
+	}
+	surging := r.inFlight > r.level+math.Sqrt(r.level)+1
+	if !surging && r.excess.mean() < -confidence*math.Sqrt(max(r.variance, r.excess.variance())/r.excess.count) {
+		// Nothing but a lower baseline makes calls faster, unless the slow ones have yet to end.
+		weight = max(weight, 1.0/recentSamples)
+	}
+	off := s.latency() - r.baseline
+	r.variance += weight * ((1-weight)*off*off - r.variance)
+	if most := max(r.baseline, target); r.trusted() && r.excess.mean() > most {
+		// It may double in a horizon, and no more.
+		weight *= most / r.excess.mean()
+	}
+	r.baseline += weight * off
+}
+
+func (r *resource) followShadow(shadow bool) {
+	switch {
+	case shadow && r.trusted():
+		r.shadowLeast = min(cmp.Or(r.shadowLeast, r.baseline), r.baseline)
+	case !shadow && r.shadowLeast != 0:
+		r.baseline, r.shadowLeast = r.shadowLeast, 0
+	}
+}
+
+func (r *resource) trusted() bool { return r.trust >= trustedSamples }
+
+func (r *resource) margin(target float64) float64 { return lateShare * max(target, r.baseline) }
+
+func (r *resource) late(target float64) bool { return r.latency > r.baseline+r.margin(target) }
+
+// provenDelay is how long its latest calls have waited, or its open ones are
+// waiting, beyond what chance explains.
+func (r *resource) provenDelay(t *tick) float64 {
+	ended := r.latency - confidence*math.Sqrt(r.variance*r.latencyNoise)
+	open := seconds(t.now-r.movedAt) - confidence*math.Sqrt(r.variance)
+	return max(ended, open) - r.baseline
+}
+
+// suspect reports whether the resource may be behind a queue, for all that is known.
+func (r *resource) suspect(t *tick) bool {
+	overdue := seconds(t.now-r.movedAt) > r.baseline+r.margin(t.target)
+	young := r.firstEnd == 0 || !silent(t, r.firstEnd, r.baseline)
+	return young && !r.trusted() || r.late(t.target) || overdue || r.watcher != nil && r.excess.mean() > r.margin(t.target)
+}
+
+// silent reports whether nothing has ended since an instant, for far longer than calls of some latency take.
+func silent(t *tick, since int64, latency float64) bool {
+	return seconds(t.now-since) > silentTargets*t.target+silentLatencies*latency
+}
+
+// work is how long a call holds a slot when there is no queue.
+func (r *resource) work() float64 { return max(r.baseline+r.extraDelay(r.baseline), leastWork) }
+
+const (
+	// Resources are of one time scale if their baselines are within scaleRatio.
+	// The first scale ends at firstScaleTargets.
+	scales            = 4
+	scaleRatio        = 8
+	firstScaleTargets = 4
+)
+
+// scaleOf sorts latencies by magnitude, so that the scatter of slow calls cannot
+// hide a queue of quick ones.
+func scaleOf(latency, target float64) int {
+	if latency <= firstScaleTargets*target {
+		return 0
+	}
+	return min(scales-1, 1+int(math.Log(latency/(firstScaleTargets*target))/math.Log(scaleRatio)))
+}
