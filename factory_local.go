@@ -69,7 +69,7 @@ func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOpt
 	}
 	c := l.host.NewCall()
 	defer c.Recycle()
-	e := BlockError{Never: true}
+	var e *BlockError
 	fits := addCharges(c, &l.bound, 0, key, plan, int64(cost))
 	if fits {
 		refusal, err := c.Admit(ctx, nil, noWait)
@@ -80,9 +80,11 @@ func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOpt
 			return errRefused
 		}
 		e = limitError(refusal, l.quota, c.Now)
+	} else {
+		e = &BlockError{Never: true}
 	}
 	e.Reason, e.Resource, e.Rule = l.reason, l.resource, l.id
-	return new(e)
+	return e
 }
 
 func (l *localLimiter) release(key CallOption) {

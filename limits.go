@@ -82,13 +82,13 @@ func (c *call) refuseLimit(r limit.Refusal) error {
 	if r.Charge.Bound.HasKeys {
 		value = r.Charge.Key.Value
 	}
-	return c.refuse(s, value, limitError(r, s.quota, c.Now))
+	return c.countRefusal(s, value, limitError(r, s.quota, c.Now))
 }
 
 // limitError returns a refusal that still lacks its names.
-func limitError(r limit.Refusal, quota *quotaSource, now int64) BlockError {
+func limitError(r limit.Refusal, quota *quotaSource, now int64) *BlockError {
 	ch := r.Charge
-	e := BlockError{Never: r.RetryAfter == meter.Never, quota: quota, key: ch.Key.Hash()}
+	e := &BlockError{Never: r.RetryAfter == meter.Never, quota: quota, key: ch.Key.Hash()}
 	if !e.Never {
 		e.RetryAfter = time.Duration(r.RetryAfter)
 	}

@@ -94,13 +94,17 @@ func (e *BlockError) Class() Class { return cmp.Or(e.class, e.Reason.Class()) }
 // refuse counts a refusal by the step, of a call with this value of its param. It
 // returns e with the step's names filled in.
 func (c *call) refuse(s *step, value string, e BlockError) *BlockError {
+	return c.countRefusal(s, value, &e)
+}
+
+func (c *call) countRefusal(s *step, value string, e *BlockError) *BlockError {
 	e.Reason, e.Resource, e.Rule = s.def.reason, c.Resource, s.def.id
 	n := c.plan.node
 	s.refused.Inc(&c.Stripe)
 	n.refused[s.def.counter].Inc(&c.Stripe)
 	n.touch(c.Now)
 	c.sampleRefusal(s, value)
-	return &e
+	return e
 }
 
 // shadow counts a call that the step would have refused.

@@ -54,15 +54,18 @@ const (
 	tombstone = 1 << iota
 	// calledAgain breaks a tie in eviction.
 	calledAgain
+	// frequent marks a key whose call was among the few that are sampled.
+	frequent
 )
 
 func (s *slot[S]) has(flag uint32) bool { return s.flags.Load()&flag != 0 }
 
 func (s *slot[S]) live() bool { return s.hash.Load() != 0 && !s.has(tombstone) }
 
-func (s *slot[S]) markCalledAgain() {
-	if !s.has(calledAgain) {
-		s.flags.Or(calledAgain)
+// mark writes only once, as every core reads a hot key's slot.
+func (s *slot[S]) mark(flag uint32) {
+	if !s.has(flag) {
+		s.flags.Or(flag)
 	}
 }
 
@@ -158,15 +161,16 @@ func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {
 func (a *array[S, P]) rebuild(size int) {
 	slots := slices.Grow([]slot[S](nil), size)
 	slots = slots[:cap(slots)] // the allocator rounds up
-	for i := range a.slots {
-		if old := &a.slots[i]; old.live() {
-			s, _ := probe(slots, old.hash.Load(), old.tier)
-			P(&old.state).MoveTo(&s.state)
-			s.tier = old.tier
-			if old.has(calledAgain) {
-				s.markCalledAgain()
+	// Frequent keys go in first, and so are found at the first probe.
+	for _, first := range [...]bool{true, false} {
+		for i := range a.slots {
+			if old := &a.slots[i]; old.live() && old.has(frequent) == first {
+				s, _ := probe(slots, old.hash.Load(), old.tier)
+				P(&old.state).MoveTo(&s.state)
+				s.tier = old.tier
+				s.flags.Store(old.flags.Load())
+				s.hash.Store(old.hash.Load())
 			}
-			s.hash.Store(old.hash.Load())
 		}
 	}
 	a.slots, a.used = slots, a.count
@@ -198,7 +202,7 @@ func (a *array[S, P]) take(hash uint64, t tier, now, cost, maxWait int64) meter.
 		if s.tier != t {
 			s = a.retier(s, t, now)
 		}
-		s.markCalledAgain()
+		s.mark(calledAgain)
 	}
 	return P(&s.state).Take(a.meter(t), now, cost, maxWait)
 }

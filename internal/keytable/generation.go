@@ -46,13 +46,18 @@ type shard struct {
 	surplus map[uint64]meter.Surplus
 }
 
-// bucket finds a known bucket without the lock. It returns nil for a shard that
-// is nil, or holds another type of state.
-func (s *shard) bucket(hash uint64, t tier) *slot[meter.AtomicBucket] {
+// publishedBuckets needs no lock. It returns nil for a shard that is nil, or holds
+// another type of state.
+func (s *shard) publishedBuckets() *[]slot[meter.AtomicBucket] {
 	if s == nil {
 		return nil
 	}
-	if slots := s.buckets.published.Load(); slots != nil {
+	return s.buckets.published.Load()
+}
+
+// bucket finds a known bucket without the lock, or returns nil.
+func (s *shard) bucket(hash uint64, t tier) *slot[meter.AtomicBucket] {
+	if slots := s.publishedBuckets(); slots != nil {
 		if known, found := probe(*slots, hash, t); found {
 			return known
 		}

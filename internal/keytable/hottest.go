@@ -2,7 +2,7 @@ package keytable
 
 import (
 	"cmp"
-	"math/rand/v2"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,11 +40,11 @@ type sampler struct {
 }
 
 // weigh returns how many calls this one stands for, or 0 if it is not counted.
-func (s *sampler) weigh(now int64) uint64 {
+func (s *sampler) weigh(now int64, random uint64) uint64 {
 	switch {
 	case now>>periodBits > s.samplingIn.Load():
 		return 1
-	case rand.Uint32()%sampleWeight == 0:
+	case random <= math.MaxUint64/sampleWeight:
 		return sampleWeight
 	}
 	return 0

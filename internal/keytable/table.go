@@ -2,6 +2,7 @@ package keytable
 
 import (
 	"hash/maphash"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -125,20 +126,42 @@ func (t *Table) Allow(value string, scope Scope, now int64) bool {
 
 // Take charges a call to its key, unless it would have to wait longer than
 // maxWait nanoseconds. The caller does the waiting.
-func (t *Table) Take(k *Key, now, cost, maxWait int64) (g meter.Grant) {
+func (t *Table) Take(k *Key, now, cost, maxWait int64) meter.Grant {
 	gen := t.current.Load()
-	s, under, decided := gen.place(k.hash).Load(), gen.tiers.of(k), false
-	if known := s.bucket(k.hash, under); known != nil && maxWait == 0 {
-		known.markCalledAgain()
-		g, decided = known.state.TryTake(gen.tiers.meters[under], now, cost)
+	s, under := gen.place(k.hash).Load(), gen.tiers.of(k)
+	if slots := s.publishedBuckets(); slots != nil && maxWait == 0 {
+		if known, found := probe(*slots, k.hash, under); found {
+			g, live := known.state.TryTake(gen.tiers.meters[under], now, cost)
+			if live {
+				known.mark(calledAgain)
+				if weight := s.sampler.weigh(now, draw(k, g)); weight > 0 {
+					t.countBucket(s, known, k, now, weight, !g.OK())
+				}
+				return g
+			}
+		}
 	}
-	if !decided {
-		s, g = t.takeLocked(k, now, cost, maxWait)
-	}
-	if weight := s.sampler.weigh(now); weight > 0 {
+	s, g := t.takeLocked(k, now, cost, maxWait)
+	if weight := s.sampler.weigh(now, rand.Uint64()); weight > 0 {
 		t.hottest.add(&s.sampler, k, t.isIP, now, weight, !g.OK())
 	}
 	return g
+}
+
+// draw returns a number whose high bits are as good as random. A bucket's word differs
+// for each call that it admits, and hashing it costs a fifth as much as package rand.
+func draw(k *Key, g meter.Grant) uint64 {
+	if !g.OK() {
+		return rand.Uint64()
+	}
+	return (k.hash ^ uint64(g.Mark())) * goldenRatio
+}
+
+func (t *Table) countBucket(s *shard, known *slot[meter.AtomicBucket], k *Key, now int64, weight uint64, refused bool) {
+	if weight == sampleWeight {
+		known.mark(frequent)
+	}
+	t.hottest.add(&s.sampler, k, t.isIP, now, weight, refused)
 }
 
 func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.Grant) {
@@ -146,7 +169,7 @@ func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.
 	under := s.tiers.of(k)
 	// A known key is most calls, and generic code costs it a fifth more.
 	if known := s.windows().get(k.hash); known != nil && known.tier == under {
-		known.markCalledAgain()
+		known.mark(calledAgain)
 		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
 	} else if known := s.concurrent().get(k.hash); known != nil && known.tier == under {
 		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
@@ -180,7 +203,7 @@ func (t *Table) DelayBehind(k *Key, now, ahead, cost int64) int64 {
 func (t *Table) Observe(k *Key, now int64, refused bool) {
 	gen := t.current.Load()
 	s := gen.shard(gen.place(k.hash))
-	if weight := s.sampler.weigh(now); weight > 0 {
+	if weight := s.sampler.weigh(now, rand.Uint64()); weight > 0 {
 		t.hottest.add(&s.sampler, k, t.isIP, now, weight, refused)
 	}
 }

@@ -173,7 +173,9 @@ func (c *Call) wouldWait(ctx context.Context, ch *Charge) int64 {
 // Refused is the refusal of a call that cannot wait, and whose ith limit has no room.
 func (c *Call) Refused(i int, wait int64) Refusal {
 	c.noWait = true
-	c.Refund()
+	if i > 0 {
+		c.Refund()
+	}
 	return c.explain(queue.Answer{Refused: true, Limit: i, Wait: wait})
 }
 

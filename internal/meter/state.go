@@ -26,6 +26,9 @@ type Grant struct {
 // OK reports whether the call was admitted and charged.
 func (g Grant) OK() bool { return g.by != nil }
 
+// Mark returns where the charge ends on a bucket's clock, or its tick in a window.
+func (g Grant) Mark() int64 { return g.mark }
+
 // settled stands in a grant's Wait to mark the refund of a call that went ahead.
 const settled = -1
 
