@@ -48,6 +48,10 @@ func TestSchemaAndSampleHaveEveryField(t *testing.T) {
 	}
 }
 
+func TestSchemaTakesEachNumberAndBooleanInQuotes(t *testing.T) {
+	assert.NotRegexp(t, `"type": "(integer|number|boolean)"`, string(Schema()), `want the type "string" too, and a pattern for it`)
+}
+
 func TestSchemaAgreesWithParse(t *testing.T) {
 	schema := compileSchema(t)
 	agree := func(text string) {
@@ -61,14 +65,14 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	require.NoError(t, err)
 	agree(string(sample))
 	for template, values := range map[string][]any{
-		"{%v}": {"", "version: 1", "version: 2", "flows: []", "flow: []", "flow: ", "$schema: a.json"},
+		"{%v}": {"", "version: 1", "version: 1.0", `version: "1"`, "version: 2", "flows: []", "flow: []", "flow: ", "$schema: a.json"},
 		"flow: [{resource: a, limit: 1, per: %v}]":                  {"1s", "1.5d", "1d12h", "90m", "5us", 1, 0, "1w", "1 s", "d", "1h1d", "-1s"},
-		"flow: [{resource: a, limit: %v, per: 1d}]":                 {0, -1, 1.5, "100.0", "[]", "null", "2000000000000000"},
+		"flow: [{resource: a, limit: %v, per: 1d}]":                 {0, -1, 1.5, "100.0", `"1"`, `"1.5"`, `"-1"`, `""`, "[]", "null", "2000000000000000"},
 		"flow: [{resource: a, limit: 1, per: 1s, algorithm: %v}]":   {"token-bucket", "leaky_bucket", "FixedWindow", "SLIDING-LOG", "sliding-window", "gcra"},
-		"flow: [{resource: a, limit: 1, %v}]":                       {"algorithm: Concurrency", "", "per: 1s, burst: 0", "per: 1s, bust: 1", "per: 1s, shared: 1"},
+		"flow: [{resource: a, limit: 1, %v}]":                       {"algorithm: Concurrency", "", "per: 1s, burst: 0", "per: 1s, bust: 1", "per: 1s, shared: 1", `per: 1s, shared: "true"`, `per: 1s, shared: "1"`, `per: 1s, burst: "0"`},
 		"flow: [{resource: a, limit: 1, per: 1s, %v}]":              {"cluster: Exact", "cluster: leased", "cluster: split", "cluster: true", "on_store_failure: admit"},
-		"hotspot: [{resource: a, param: p, limit: 1, per: 1s, %v}]": {"overrides: {a: 0}", "overrides: {a: -1}", "limit_by: p", "limits: {a: 1}", "max_keys: 0"},
-		"breaker: [{resource: a, %v}]":                              {"", "error_ratio: 1", "error_ratio: 0", "error_ratio: 50", "slow_ratio: 0.5", "error_count: 0"},
+		"hotspot: [{resource: a, param: p, limit: 1, per: 1s, %v}]": {"overrides: {a: 0}", "overrides: {a: -1}", `overrides: {a: "5"}`, "limit_by: p", "limits: {a: 1}", "max_keys: 0"},
+		"breaker: [{resource: a, %v}]":                              {"", "error_ratio: 1", "error_ratio: 0", "error_ratio: 50", `error_ratio: "0.5"`, `error_ratio: "50"`, `error_ratio: "0.0"`, `error_ratio: "1"`, "slow_ratio: 0.5", "error_count: 0"},
 		"breaker: [{resource: a, error_count: 1, %v}]":              {"probes: 10000", "probes: 10001", "min_calls: 0", "slower_than: 1s"},
 		"access: [{resource: a, param: p, %v}]":                     {"", "allow: []", "deny: []", "allow: [42]", "allow: a", `deny: [""]`},
 		"adaptive: [{%v}]":                                          {"", "resource: 404", `resource: ""`, "resource: a, max_cpu: 1.1", "resource: a, except: [b]"},
