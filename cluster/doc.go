@@ -21,8 +21,8 @@ const (
 	// them locally. A token is never spent before the store has minted it, nor
 	// over a second later. It is for token-bucket and fixed-window flow rules.
 	Leased = rule.Leased
-	// Split gives each instance a share of the limit, by its weight. No call
-	// reaches the store, and what one instance leaves unused no other can use.
+	// Split gives each instance that has the rule a share of the limit, by its weight.
+	// No call reaches the store, and what one instance leaves unused no other can use.
 	// It is for flow rules.
 	Split = rule.Split
 )

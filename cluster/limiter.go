@@ -57,8 +57,9 @@ func (l *Limiter) checkKey(key string) error {
 
 // Take charges a call of some cost if it may go ahead now, and otherwise returns a
 // [*flow.LimitError]. It waits only for the store, and returns the context's error
-// if that ends first. An outage is no error: the spec's [Policy] decides. Under
-// Concurrency, nil must be followed by [Limiter.Release].
+// if that ends first. In an outage the spec's [Policy] decides, and a refusal by
+// [Refuse] also matches [ErrUnavailable]. Under Concurrency, nil must be followed by
+// [Limiter.Release].
 func (l *Limiter) Take(ctx context.Context, key string, cost int) error {
 	return l.take(ctx, key, cost, true)
 }
@@ -82,6 +83,9 @@ func (l *Limiter) take(ctx context.Context, key string, cost int, noWait bool) e
 	refusal, err := c.Admit(ctx, &l.usual, noWait)
 	if refusal.Charge != nil {
 		err = refusal.LimitError()
+	}
+	if refusal.Unavailable {
+		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	if err == nil && l.bound.Slots {
 		l.held.Add(key, c)

@@ -55,7 +55,7 @@ type Status struct {
 	Share     float64 `json:"share"`
 	// RoundTrips counts the batches, heartbeats and probes sent to the store.
 	RoundTrips uint64 `json:"round_trips"`
-	// Fallbacks counts the calls that a [Policy] decided.
+	// Fallbacks counts the calls that a [Policy] or a share decided in the store's place.
 	Fallbacks uint64 `json:"fallbacks"`
 	// Outages counts the times that the store went down.
 	Outages uint64 `json:"outages"`

@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	// DefaultTimeout is how long a call waits for the store: 100 ms.
+	// DefaultTimeout is how long a call waits for a store that is near: 100 ms. Eight
+	// measured round trips are added, up to a second in all. A call whose share is under
+	// 10 calls waits the whole second.
 	DefaultTimeout = fleet.DefaultTimeout
 	// DefaultHeartbeat is the time between two heartbeats: a second.
 	DefaultHeartbeat = fleet.DefaultHeartbeat
@@ -31,10 +33,10 @@ func WithWeight(weight int) Option { return func(c *config) { c.Weight = weight 
 // whole limit.
 func WithFleetSize(n int) Option { return func(c *config) { c.FleetSize = n } }
 
-// WithTimeout replaces [DefaultTimeout]. It bounds the sum of a call's waits for
-// the store, over all its rules. A store that is slower counts as down. When the
-// lateness is the process's own, as with a saturated CPU, a call waits up to ten
-// times as long.
+// WithTimeout replaces [DefaultTimeout], and nothing is added to it. It bounds the
+// sum of a call's waits for the store, over all its rules. A store that is slower
+// counts as down. When the lateness is the process's own, as with a saturated CPU, a
+// call waits up to ten times as long.
 func WithTimeout(d time.Duration) Option {
 	return func(c *config) { c.Timeout, c.FixedTimeout = d, true }
 }

@@ -18,7 +18,8 @@ import (
 // that error.
 type Store interface {
 	// Do runs up to [driver.MaxBatch] ops, and returns one result for each. An op is
-	// atomic, runs at most once, and sees the earlier ones on its key.
+	// atomic, runs at most once, and sees the earlier ones on its key. Linked takes
+	// should be one atomic step: see [driver.Op.Linked].
 	Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error)
 
 	// Heartbeat registers an instance, or keeps it registered.

@@ -316,9 +316,15 @@ func TestKeysAndRights(t *testing.T) {
 	server := redistest.Start(t)
 	admin := server.Client()
 	require.NoError(t, admin.Do(t.Context(), command...).Err())
-	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "weir", Password: "secret"})
-	defer client.Close()
-	conform(t, client)
+	conform(t, dial(t, redis.Options{Addr: server.Addr, Username: "weir", Password: "secret"}))
+	ring := redis.NewRing(&redis.RingOptions{
+		Addrs: map[string]string{"only": server.Addr}, DB: 1, Username: "weir", Password: "secret", HeartbeatFrequency: 10 * time.Millisecond,
+	})
+	defer ring.Close()
+	assert.NoError(t, ring.Ping(t.Context()).Err())
+	guards := join(t, 1, ring, hundred(), patient())
+	assert.Equal(t, 100, passes(guards, 101, "ann"))
+	assert.Zero(t, fallbacks(guards))
 	for _, denied := range admin.ACLLog(t.Context(), 100).Val() {
 		assert.Regexp(t, `^client\b`, denied.Object, "only go-redis's greeting is denied")
 	}
@@ -326,7 +332,7 @@ func TestKeysAndRights(t *testing.T) {
 	keys := admin.Keys(t.Context(), "*").Val()
 	require.NotEmpty(t, keys)
 	for _, key := range keys {
-		assert.Regexp(t, `^weir:[^:{}]+:v1:([bwc]:|report:|fleet$|rules$)`, key)
-		assert.Equal(t, strings.HasSuffix(key, ":rules"), admin.TTL(t.Context(), key).Val() == -1, "only the rules have no TTL: %s", key)
+		assert.Regexp(t, `^weir:[^:{}]+:v1:([bwc]:|report:|mail:|fleet$|rules$|actions$)`, key)
+		assert.Equal(t, strings.HasSuffix(key, ":rules") || strings.HasSuffix(key, ":actions"), admin.TTL(t.Context(), key).Val() == -1, "only the rules and actions have no TTL: %s", key)
 	}
 }

@@ -11,14 +11,14 @@
 // A full shard evicts by sampling, as Redis does: of a few random keys, the one
 // that has used the least goes.
 //
-// A ledger of shares adds two things. Unsynced charges are what a share admitted
-// in the store's place, to be written back. Window debt lets a call that costs
-// more than a window's share pass, and then closes the share for as many periods
-// as the call spans.
+// A ledger of shares adds three things. A sighting is what the store last said of a
+// key, by which a loss is noticed. Unsynced charges are what a share admitted in the
+// store's place, to be written back. Window debt lets a call that costs more than a
+// window's share pass, and then closes the share for as many periods as the call spans.
 //
 // Invariants:
 //
-//   - An op is atomic: it runs under its shard's lock.
+//   - An op is atomic: it runs under its shard's lock. Linked takes hold all theirs.
 //   - A ledger and the Lua of package redisstore give the same result for the same
 //     ops. A test there replays random ones on both.
 //   - A key with slots held is never evicted.
