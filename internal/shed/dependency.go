@@ -74,6 +74,9 @@ func newDependency(id int, control limitControl, backlog float64, t *tick) *depe
 
 func (d *dependency) delayAt(start int64) float64 { return d.history.at(start) }
 
+// inOnset reports whether it is still finding out who its members are.
+func (d *dependency) inOnset() bool { return d.backlog > 0 || d.control.probe.first }
+
 // wait is the latest latency of its calls.
 func (d *dependency) wait() float64 {
 	return d.control.baseline + max(d.history.points.latest(0).delay, d.control.allowance)

@@ -147,7 +147,7 @@ func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 	case len(d.members) == 1:
 	case r.slow(t):
 		r.leave(true, t)
-	case sampled && (r.overtook() || r.own.count >= verdictSamples && r.quick(confidence)):
+	case sampled && (r.overtook() || r.judgeable() && r.quick(confidence)):
 		if r.pressed() && d.control.proven {
 			// Set free, it would flood whatever it does wait for.
 			d.splitting = true
@@ -159,7 +159,7 @@ func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 
 // explains returns the dependency that a free resource has been waiting for, or nil.
 func (g *grouping) explains(r *resource, sampled bool, t *tick) *dependency {
-	if d := g.presumed(); d.backlog > 0 && !(r.leftSlow && d.id == r.left) && r.firstEnd != 0 {
+	if d := g.presumed(); d.inOnset() && !(r.leftSlow && d.id == r.left) && r.firstEnd != 0 {
 		delay := r.provenDelay(t)
 		if delay > highAllowances*d.control.allowance && delay < alikeRatio*d.wait() {
 			return d
@@ -252,11 +252,16 @@ func (g *grouping) divide(d *dependency, leaves func(*resource) bool, t *tick) {
 			staying = append(staying, r)
 		}
 	}
+	quick := d.splitting
 	d.factions, d.splitting = factions{}, false
 	if len(leaving) == 0 || len(staying) == 0 || len(g.dependencies) == mostDependencies {
 		return
 	}
 	control := d.control.split(level / max(total, 1))
+	if quick {
+		// They have met no queue yet, and may need no limit at all.
+		control.delay, control.limit = 0, 2*level+slackCalls
+	}
 	d.members, d.steadyAt = staying, t.now
 	d.restart(t.now)
 	other := g.add(control, 0, t)
@@ -307,17 +312,13 @@ func (g *grouping) form(watcher *ramp, found finding, resources []*resource, t *
 		d = g.add(newLimitControl(found, t.target), found.inFlight, t)
 	}
 	for _, r := range resources {
-		// A call that began after those that are ending now, and took far less, overtook the queue.
-		fresh := r.firstEnd != 0 && seconds(t.now-r.lastStart) < found.latency
-		overtook := fresh && r.inFlight <= 1 && r.latency < found.latency/2
-		untried := r.watcher == nil && !fresh && r.inFlight <= 1 && r.presumable(d, true, nanoseconds(t.target))
-		if r.dependency != nil || overtook || r.watcher != watcher && !untried {
+		if r.dependency != nil || !r.implicated(watcher, &found, d, t) {
 			continue
 		}
 		if r.firstEnd == 0 || r.trust == 0 || seconds(t.now-r.firstEnd) < 2*(found.span+found.latency) {
 			r.guess(found.baseline)
 		}
-		if r.inFlight > 0 && max(r.latency, seconds(t.now-r.movedAt)) > (found.baseline+found.latency)/2 {
+		if r.inFlight > 0 && max(r.latency, seconds(t.now-r.movedAt))-r.baseline > delay/2 {
 			// It is plainly in the queue, so its next calls are not taken for those of a modest flow.
 			d.slots.charge(r.gate.key, t.now, (r.inFlight+firstCalls)*r.work())
 		}
@@ -326,6 +327,20 @@ func (g *grouping) form(watcher *ramp, found finding, resources []*resource, t *
 	}
 	d.slots.publish(d.members)
 	watcher.reset()
+}
+
+// implicated reports whether a free resource is taken to be behind the queue that a ramp has found.
+func (r *resource) implicated(watcher *ramp, found *finding, d *dependency, t *tick) bool {
+	// A call that began after those that are ending now, and took far less, overtook the queue.
+	fresh := r.firstEnd != 0 && seconds(t.now-r.lastStart) < found.latency
+	switch {
+	case r.inFlight <= 1 && fresh && r.latency < found.latency/2:
+		return false
+	case r.watcher != watcher:
+		return r.watcher == nil && !fresh && r.presumable(d, true, nanoseconds(t.target))
+	}
+	// Chance makes a busy resource with a calm past late now and then, and it can join later.
+	return r.calmRate < rareRate || r.provenDelay(t) > 0 || r.inFlight > r.calmRate*r.baseline+slackCalls
 }
 
 // conclude corrects the members' baselines after a round.

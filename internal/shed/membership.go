@@ -18,7 +18,9 @@ const (
 	// followSamples is the span of the fit of a member's latency to the delay.
 	followSamples = 128
 	// delayNoise is the error, in allowances, of a dependency's history.
-	delayNoise = 0.3
+	delayNoise = 0.2
+	// A resource with fewer calls a second than rareRate is rarely called.
+	rareRate = 5
 	// priorSamples is the weight of what a resource's baseline was expected to be.
 	priorSamples = 2
 )
@@ -44,12 +46,13 @@ type membership struct {
 }
 
 // presumable reports whether a resource that has had no call of late is taken to wait for
-// a dependency: if it has no baseline, or in an onset if it is of the same time scale.
+// a dependency: if it has no baseline, or in an onset if it is rarely called.
 func (r *resource) presumable(d *dependency, onset bool, target int64) bool {
 	if r.left == d.id || r.firstEnd != 0 && scaleOf(r.baseline, seconds(target)) > d.scale {
 		return false
 	}
-	return onset || !r.trusted()
+	// A busy resource soon shows for itself, and a rare one may never.
+	return !r.trusted() || onset && r.calmRate < rareRate
 }
 
 func (r *resource) join(d *dependency, now int64) {
@@ -119,7 +122,14 @@ func (r *resource) tickAsMember(t *tick) {
 	r.steadyPile, r.steadyEnded = r.steadyPile*keep, r.steadyEnded*keep
 	// With no call, a member could never show that the backlog is not in its way.
 	starved := r.inFlight == 0 && seconds(t.now-max(r.lastEnd, r.joinedAt)) > starvedTargets*t.target
-	r.gate.scout.Store(starved && d.backlog > 0)
+	// A probe turns costly calls away first, yet only its own calls can correct a guess.
+	unprobed := r.inFlight == 0 && r.guessed && d.control.probe.active && r.baseline > 2*d.control.baseline && r.pressed()
+	r.gate.scout.Store(starved && d.backlog > 0 || unprobed)
+}
+
+// judgeable reports whether a member has had the calls for a verdict. A known baseline halves them.
+func (r *resource) judgeable() bool {
+	return r.own.count >= verdictSamples || r.trusted() && r.own.count >= verdictSamples/2
 }
 
 // quick reports whether a member's calls have not waited as the others' have, beyond
@@ -131,7 +141,7 @@ func (r *resource) quick(errors float64) bool {
 		return false
 	}
 	// A few calls can be alike by chance, so they are taken to scatter at least as the others' do.
-	uncertainty := max(r.own.variance(), r.dependency.scatter.mean()*shared*shared) / r.own.count
+	uncertainty := max(r.own.variance(), r.variance, r.dependency.scatter.mean()*shared*shared) / r.own.count
 	if r.own.mean()+errors*math.Sqrt(uncertainty) < (1-quickShare)*shared {
 		// Its calls were over before the others had left the queue.
 		return true
@@ -141,7 +151,7 @@ func (r *resource) quick(errors float64) bool {
 		return r.dependency.control.proven && r.follows.x.count >= 2*verdictSamples && slope+confidence*stderr < quickShare
 	}
 	stderr := math.Sqrt(uncertainty + max(r.variance, r.own.variance())/max(1, r.trust))
-	return r.own.mean()-r.baseline+errors*stderr < quickShare*shared
+	return r.own.mean()-r.baseline+errors*stderr < shared/2
 }
 
 // overtook reports whether all of a member's calls have passed a long queue, for which one is enough.

@@ -67,7 +67,7 @@ func TestPoolThatServesWaitersAtRandom(t *testing.T) {
 	})
 }
 
-func TestSecondPoolWithRoomLosesNothing(t *testing.T) {
+func TestSecondPoolWithRoomIsLeftAlone(t *testing.T) {
 	for _, mean := range []time.Duration{10 * ms, 25 * ms} {
 		for _, warm := range []time.Duration{0, 3 * sec} {
 			service(t, fmt.Sprint(mean, " after ", warm), func(t *testing.T, s *sim) {
@@ -76,9 +76,9 @@ func TestSecondPoolWithRoomLosesNothing(t *testing.T) {
 				full.offer(3000, warm, 10*sec, rule.Normal)
 				roomy.offer(2.5/mean.Seconds(), 0, 10*sec, rule.Normal)
 				assert.Greater(t, full.score(warm, 10*sec, deadline).work, 900.0)
-				// A process that starts in overload knows nothing of its routes at first.
+				// In the onset, too little is known of rare routes, and in a new process of any.
 				assert.Less(t, roomy.score(0, 10*sec, deadline).shed, 0.01)
-				assert.Zero(t, roomy.score(max(warm, 2*sec), 10*sec, deadline).shed)
+				assert.Zero(t, roomy.score(warm+2*sec, 10*sec, deadline).shed)
 			})
 		}
 	}

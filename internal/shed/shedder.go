@@ -107,7 +107,7 @@ type Shedder struct {
 
 	arrivalsMu sync.Mutex // guards the next three
 	// presumed is the dependency that a resource is taken to wait for while too little
-	// is known of it, and presumedOnset whether that has a backlog.
+	// is known of it, and presumedOnset whether that is in its onset.
 	presumed      *dependency
 	presumedOnset bool
 	arrivals      []*resource // wait to join resources
@@ -311,7 +311,7 @@ func (s *Shedder) survey(now int64) {
 func (s *Shedder) presume(d *dependency) {
 	s.arrivalsMu.Lock()
 	defer s.arrivalsMu.Unlock()
-	s.presumed, s.presumedOnset = d, d != nil && d.backlog > 0
+	s.presumed, s.presumedOnset = d, d != nil && d.inOnset()
 }
 
 // updateResources lets go of the gates that are idle, and takes in those that no longer are.
