@@ -8,7 +8,7 @@ import (
 )
 
 // Breaker starts a rule that stops calls to a resource while it is failing. It
-// needs at least one threshold, and opens when any is reached.
+// needs Adaptive or a threshold, and opens when any threshold is reached.
 func Breaker(resource string) BreakerBuilder {
 	return BreakerBuilder{breaker.Rule{Scope: rule.Scope{Resource: resource}}}
 }
@@ -22,6 +22,11 @@ type BreakerBuilder struct {
 func (b BreakerBuilder) addTo(r *Rules, _ *rule.Faults) {
 	r.Breaker = append(r.Breaker, b.rule)
 }
+
+// Adaptive needs no threshold. While calls fail it sends as many as the resource can
+// usefully take, and drops the rest, lowest priority first. Failures that load does
+// not cause drop nothing.
+func (b BreakerBuilder) Adaptive() BreakerBuilder { b.rule.Adaptive = true; return b }
 
 // ErrorRatio opens the breaker when this share of the window's calls failed.
 func (b BreakerBuilder) ErrorRatio(ratio float64) BreakerBuilder {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/limit"
@@ -26,9 +27,10 @@ type call struct {
 	callFlags
 
 	limits  limit.Call
-	tickets []check.Ticket // by plan.checks
-	opts    []CallOption   // a copy for the checks, so that the caller's stay on its stack
-	asking  *definition    // the check that is being asked
+	tickets []check.Ticket       // by plan.checks
+	opts    []CallOption         // a copy for the checks, so that the caller's stay on its stack
+	asking  *definition          // the check that is being asked
+	cancels []context.CancelFunc // of the contexts that end with the call
 	recent  recentNodes
 
 	gathered []CallOption // the options, and the params from the context
@@ -39,6 +41,8 @@ type call struct {
 type callFlags struct {
 	priority                  optionalPriority
 	noWait, shadowed, settled bool
+	patient                   bool // it waits out refusals
+	bound, repeatable         bool // something obeys its timeout rule, and its retry rule
 	several                   bool // a param has several values
 	isRequest                 bool // it has headers and the like of its own
 }
@@ -116,7 +120,7 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 	if c.Start != c.began {
 		c.restartBreakers()
 	}
-	entry := Entry{call: c, generation: c.generation.Load(), priority: c.priority}
+	entry := Entry{call: c, generation: c.generation.Load(), traits: traits{c.priority, p.has}}
 	if p.runsUserCode {
 		entry.tellAdmitted(ctx)
 	}
@@ -156,6 +160,10 @@ func (c *call) read(opts []CallOption) error {
 			c.several = true
 		case optionNoWait:
 			c.noWait = true
+		case optionWaitOut:
+			return errWaitOut
+		case optionPatient:
+			c.patient, c.began = true, c.Now-int64(o.number)*int64(time.Millisecond)
 		}
 	}
 	if c.cost < 0 {
@@ -177,11 +185,18 @@ func (c *call) countDetour(p *plan) {
 // reject ends a call that was not admitted, or starts it over.
 func (c *call) reject(ctx context.Context, handle *Resource, r *routed, opts []CallOption, err error) (Entry, error) {
 	c.cancelChecks()
-	g, decision := c.guard, c.decision(err)
+	g, decision, couldRetry := c.guard, c.decision(err), r == nil && c.plan.retries.rule != nil
 	c.recycle()
 	refusal, _ := err.(*BlockError) //nolint:errorlint // it is never wrapped here
 	switch {
+	case refusal != nil && refusal.deferred:
+		return Entry{refusal: refusal}, err
 	case refusal != nil:
+		if couldRetry {
+			g.giveUp(ctx)
+		}
+	case errors.Is(err, errWaitOut):
+		return g.enterPatiently(ctx, handle, decision.Resource, r, opts)
 	case errors.Is(err, errAtPath):
 		return g.enterAtPath(ctx, decision.Resource, opts)
 	case errors.Is(err, errStale) && r == nil:
@@ -196,6 +211,9 @@ func (c *call) reject(ctx context.Context, handle *Resource, r *routed, opts []C
 // finish records how the call ended, and recycles its record.
 func (c *call) finish(outcome Outcome) {
 	p := c.plan
+	if p.has != 0 {
+		outcome = c.finishAttempt(outcome)
+	}
 	cutShort := p.mayWait && c.noteDuration(outcome)
 	if outcome == Failure && p.hasBreaker && (cutShort || endedByClient(c.ctx)) {
 		outcome = Ignored
@@ -236,6 +254,9 @@ func (c *call) release(outcome Outcome) {
 
 func (c *call) recycle() {
 	c.ctx = nil
+	if len(c.cancels) > 0 {
+		c.endContexts()
+	}
 	if c.plan.borrows {
 		c.returnStates()
 	}

@@ -16,6 +16,7 @@ type outcomeError interface {
 //
 //   - A cancelled context and a refusal by a nested call are Ignored.
 //   - An answer that nothing was found, [sql.ErrNoRows] or go-redis's Nil, is a Success.
+//     So is an error that is marked [OverQuota].
 //   - An error with a method Outcome() Outcome is what that returns.
 //   - Any other error, a deadline included, is a Failure.
 func Classify(err error) Outcome {
@@ -39,7 +40,7 @@ func classify(err error) (outcome Outcome, certain bool) {
 		return Success, true
 	case errors.Is(err, context.Canceled), errors.Is(err, ErrBlocked):
 		return Ignored, true
-	case errors.Is(err, sql.ErrNoRows), isRedisNil(err):
+	case errors.Is(err, sql.ErrNoRows), isRedisNil(err), marksOf(err).overQuota:
 		return Success, true
 	}
 	if stated, ok := errors.AsType[outcomeError](err); ok {

@@ -18,8 +18,9 @@ type carrier struct {
 	call           *call
 	generation     uint64
 	priority       optionalPriority
-	served         bool // it is a ServerContext
-	unlisted       bool // EntryFrom passes it by
+	served         bool   // it is a ServerContext
+	unlisted       bool   // EntryFrom passes it by
+	gaveUp         uint32 // a time, which giveUp stores atomically
 	clientDeadline func(context.Context) (time.Time, bool)
 }
 
@@ -31,7 +32,7 @@ func (c *carrier) options() []CallOption {
 }
 
 func (c *carrier) entry() Entry {
-	return Entry{call: c.call, generation: c.generation, priority: c.priority}
+	return Entry{call: c.call, generation: c.generation, traits: traits{priority: c.priority}}
 }
 
 func (c *carrier) Value(key any) any {
@@ -63,11 +64,12 @@ func ContextWithParams(ctx context.Context, opts ...CallOption) context.Context 
 // Context marks ctx as that of this call. While the call is in flight, calls
 // made with the context inherit its priority. If it passed an adaptive rule, they
 // are not shed again for the load on the process, which would waste the work done.
+// It has the deadline of a [Timeout] rule.
 func (e Entry) Context(ctx context.Context) context.Context {
 	if e.call == nil {
 		return ctx
 	}
-	return &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority}
+	return &carrier{Context: e.Bound(ctx), call: e.call, generation: e.generation, priority: e.priority}
 }
 
 // EntryFrom returns the innermost call marked by [Entry.Context] or by a server
@@ -105,10 +107,17 @@ func carriedParam(ctx context.Context, name string) string {
 	return ""
 }
 
-// carriedPriority returns the innermost priority that was set.
-func carriedPriority(ctx context.Context) Priority {
+// PriorityFrom returns the priority that a handler's request has, or that
+// [ContextWithParams] or [Entry.Context] gave to ctx. Without one it is Normal.
+func PriorityFrom(ctx context.Context) Priority { return findPriority(ctx, false) }
+
+// carriedPriority also finds that of a [Do] around the call, which is there under overload.
+func carriedPriority(ctx context.Context) Priority { return findPriority(ctx, true) }
+
+// findPriority returns the innermost priority that was set.
+func findPriority(ctx context.Context, evenUnlisted bool) Priority {
 	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
-		if c.priority.set {
+		if c.priority.set && (evenUnlisted || !c.unlisted) {
 			return c.priority.value
 		}
 		if p, ok := findNumber(c.options(), optionPriority); ok {
@@ -116,6 +125,13 @@ func carriedPriority(ctx context.Context) Priority {
 		}
 	}
 	return Normal
+}
+
+// WithClientDeadline is [context.WithDeadline] for a deadline that a remote client chose.
+// A call that fails because it passed counts as [Ignored] for breakers.
+func WithClientDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	return &carrier{Context: ctx, clientDeadline: func(context.Context) (time.Time, bool) { return deadline, true }}, cancel
 }
 
 // ServerContext is the context that a server adapter gives its handler: a
@@ -133,7 +149,7 @@ type ServerContext struct{ carrier }
 // It may be nil, and runs only after a failure. The Entry may be the zero one.
 func (e Entry) ServerContext(ctx context.Context, clientDeadline func(context.Context) (time.Time, bool)) ServerContext {
 	return ServerContext{carrier{
-		Context: ctx, call: e.call, generation: e.generation, priority: e.priority,
+		Context: e.Bound(ctx), call: e.call, generation: e.generation, priority: e.priority,
 		served: true, clientDeadline: clientDeadline,
 	}}
 }

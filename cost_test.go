@@ -83,3 +83,12 @@ func TestChecksAndHooksAllocateNothing(t *testing.T) {
 		entry.Exit(nil)
 	}))
 }
+
+func TestFirstAttemptThatSucceedsAllocatesNothing(t *testing.T) {
+	s := newSubject(t, weir.WithRules(weir.Retry("r"), weir.Breaker("r").Adaptive(), weir.Hotspot("r", "user").TokenBucket(1e9, time.Second)))
+	wrapped := weir.Wrap(s.Guard, "r", func(context.Context, string) (int, error) { return 0, nil }).With(user)
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		_, _ = weir.Do(t.Context(), s.Guard, "r", func(context.Context) (int, error) { return 0, nil }, user("a"))
+		_, _ = wrapped.Call(t.Context(), "a")
+	}))
+}

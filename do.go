@@ -8,26 +8,87 @@ import (
 
 // Do runs fn if the guard admits the call, and otherwise returns the error that
 // [Guard.Entry] would. A panic or a [runtime.Goexit] in fn counts as a failure.
+//
+// Under a [Retry] rule fn may run several times, and under Hedge twice at once, so it
+// must hand back its result only by returning it. Under a [Timeout] rule or Hedge, its
+// context ends when it returns.
 func Do[T any](ctx context.Context, g *Guard, resource string, fn func(context.Context) (T, error), opts ...CallOption) (T, error) {
 	entry, err := g.Entry(ctx, resource, opts...)
 	if err != nil {
 		var zero T
 		return zero, err
 	}
-	outcome := Failure
-	defer func() { entry.End(outcome) }()
-	out, err := fn(entry.contextIfShedChecked(ctx))
-	outcome = g.Classify(resource, err)
-	return out, err
+	last := job[noInput, T]{plain: fn}.do(ctx, entry, opts)
+	return last.Value, last.Err
 }
 
-// contextIfShedChecked allocates a context only while it can spare nested calls
-// from being shed. The entry must not have been shared yet.
-func (e Entry) contextIfShedChecked(ctx context.Context) context.Context {
-	if e.call.ShedChecked {
-		return &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority, unlisted: true}
+type noInput struct{}
+
+// job is the function of one call to [Do] or [Func.Call]. It is a value, so that a
+// first attempt that succeeds allocates nothing.
+type job[In, Out any] struct {
+	plain   func(context.Context) (Out, error)
+	wrapped *Func[In, Out]
+	in      In
+}
+
+// do makes the first attempt, and more if a rule says so.
+func (j job[In, Out]) do(ctx context.Context, entry Entry, opts []CallOption) Attempt[Out] {
+	if !entry.Retries() {
+		return j.run(ctx, entry)
 	}
-	return ctx
+	r := entry.takeRetries()
+	if entry.Hedges() {
+		return j.attempts(r, opts).do(ctx, r, entry)
+	}
+	first := j.run(ctx, entry)
+	if first.answered() {
+		return first
+	}
+	return j.attempts(r, opts).retry(ctx, r, first, 1)
+}
+
+func (j job[In, Out]) attempts(r retries, opts []CallOption) Attempts[Out] {
+	kept := slices.Clone(opts)
+	return Attempts[Out]{
+		Enter: func(ctx context.Context) (Entry, error) { return r.guard.Entry(ctx, r.resource, kept...) },
+		Run:   j.run,
+	}
+}
+
+// run makes one attempt, under an entry that has not been shared.
+func (j job[In, Out]) run(ctx context.Context, entry Entry) (a Attempt[Out]) {
+	outcome := Failure
+	defer func() { entry.End(outcome) }()
+	g, resource := entry.call.guard, entry.call.Resource
+	ctx = entry.workContext(ctx)
+	if j.wrapped == nil {
+		a.Value, a.Err = j.plain(ctx)
+	} else {
+		a.Value, a.Err = j.wrapped.fn(ctx, j.in)
+	}
+	if j.wrapped != nil && j.wrapped.settle != nil {
+		entry.Settle(j.wrapped.settle(a.Value, a.Err))
+	}
+	if a.Err == nil {
+		outcome = Success
+		return a
+	}
+	marks := marksOf(a.Err)
+	entry.PushBack(marks.class(), marks.retryAfter)
+	outcome = g.Classify(resource, a.Err)
+	a.Failed, a.OverQuota = outcome == Failure, marks.overQuota
+	a.Permanent, a.RetryAfter = marks.permanent, marks.retryAfter
+	return a
+}
+
+// workContext allocates a context only for a timeout, and while it can spare nested
+// calls from being shed.
+func (e Entry) workContext(ctx context.Context) context.Context {
+	if e.call.ShedChecked {
+		ctx = &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority, unlisted: true}
+	}
+	return e.Bound(ctx)
 }
 
 // Func is a guarded function. Like a builder it is an immutable value, safe for
@@ -97,16 +158,9 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 		}
 		return out, err
 	}
-	outcome := Failure
-	defer func() { entry.End(outcome) }()
-	out, err = f.fn(entry.contextIfShedChecked(ctx), in)
-	if f.settle != nil {
-		entry.Settle(f.settle(out, err))
+	last := job[In, Out]{wrapped: f, in: in}.do(ctx, entry, opts)
+	if f.fallback != nil && (errors.Is(last.Err, ErrBlocked) || last.Failed && f.onFailure) {
+		return f.fallback(ctx, in, last.Err)
 	}
-	outcome = f.resource.guard.Classify(f.resource.name, err)
-	if f.fallback != nil && (errors.Is(err, ErrBlocked) || outcome == Failure && f.onFailure) {
-		entry.End(outcome) // the fallback is not part of the call
-		return f.fallback(ctx, in, err)
-	}
-	return out, err
+	return last.Value, last.Err
 }

@@ -22,6 +22,8 @@
 //   - [Hotspot] limits each value of a param on its own: each user, key or address.
 //   - [Flow] limits the rate or the concurrency of all calls together.
 //
+// [Timeout] then bounds the call, and [Retry] repeats it if it fails, within a budget.
+//
 // Any rule can run in shadow mode, where it counts what it would refuse and refuses
 // nothing.
 //

@@ -26,8 +26,23 @@ type Entry struct {
 	call       *call
 	generation uint64
 	refusal    *BlockError
-	priority   optionalPriority
+	traits
 }
+
+// traits is what an [Entry] knows of its call without borrowing the record.
+type traits struct {
+	priority optionalPriority
+	has      attemptRules
+}
+
+// attemptRules is the set of rules of a plan that act after admission.
+type attemptRules uint8
+
+const (
+	hasTimeout attemptRules = 1 << iota
+	hasRetry
+	hasHedge
+)
 
 // How far claim moves a record's generation.
 const (
@@ -83,6 +98,9 @@ func (e Entry) Exit(err *error) {
 func (c *call) finishWith(err error) {
 	outcome := Failure
 	defer func() { c.finish(outcome) }()
+	if marks := marksOf(err); marks.retryAfter > 0 {
+		c.pushBack(marks.class(), marks.retryAfter)
+	}
 	outcome = c.guard.Classify(c.Resource, err)
 }
 

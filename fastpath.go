@@ -8,29 +8,33 @@ import (
 
 // fastPath serves the commonest plans by far: at most one adaptive rule, one
 // breaker, one hotspot rule and one flow rule, all local, and none that waits.
+// Retry rules have no part in admission.
 // Going straight to them saves a fifth of the call. Any other plan takes the slow
 // path, which would give these calls the same answers. The zero value serves none.
 type fastPath struct {
-	serves  bool
-	plain   *step          // the last limit
-	keyed   *step          // the first limit
-	gate    *check.Gate    // the first check
-	breaker *check.Breaker // the last check
+	serves    bool
+	plain     *step       // the last limit
+	keyed     *step       // the first limit
+	gate      *check.Gate // the first check
+	breaker   *check.Breaker
+	breakerAt int
 }
 
-// fastSteps is the most checks, and the most limits, that a fast path has.
-const fastSteps = 2
+// fastSteps bounds the checks, and the limits, of a fast path.
+const fastSteps = 4
 
 func (p *plan) findFastPath() fastPath {
-	f := fastPath{serves: true}
+	f := fastPath{serves: len(p.checks) <= fastSteps}
 	for i := range p.checks {
 		gate, isGate := p.checks[i].check.(*check.Gate)
 		breaker, isBreaker := p.checks[i].check.(*check.Breaker)
+		_, isRetry := p.checks[i].check.(*check.Retry)
 		switch {
+		case isRetry:
 		case isGate && i == 0:
 			f.gate = gate
-		case isBreaker && i == len(p.checks)-1:
-			f.breaker = breaker
+		case isBreaker && f.breaker == nil:
+			f.breaker, f.breakerAt = breaker, i
 		default:
 			return fastPath{}
 		}
@@ -53,10 +57,10 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	if !ok || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
+	if !ok || c.guard.limits.Pausing(c.Now) || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
-	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[len(c.plan.checks)-1]) ||
+	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[f.breakerAt]) ||
 		f.gate != nil && !f.gate.TryAdmit(&c.Call, &c.tickets[0]) {
 		c.cancelChecks()
 		return c.admit(ctx, opts)

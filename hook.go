@@ -6,13 +6,16 @@ import (
 )
 
 // Hook sees every call, with its context and on its goroutine, as tracing needs.
-// The call waits for it, so it must be quick, and safe for concurrent use. Either
+// The call waits for it, so it must be quick, and safe for concurrent use. Any
 // function may be nil. If one panics, the call is ended and the panic goes on.
 type Hook struct {
 	// OnDecision runs once for each call, before [Guard.Entry] returns.
 	OnDecision func(ctx context.Context, d Decision)
 	// OnExit runs once for each admitted call, when it ends.
 	OnExit func(ctx context.Context, r Result)
+	// OnRetry runs before each attempt that a retry rule adds. To the other two, each
+	// attempt is a call.
+	OnRetry func(ctx context.Context, r Repeat)
 }
 
 // Decision is what the guard made of one call. It is plain data.
@@ -32,6 +35,16 @@ type Result struct {
 	Outcome  Outcome
 	// Latency is the time since admission, or 0 after [Entry.LongLived].
 	Latency time.Duration
+}
+
+// Repeat is an attempt after the first. It is plain data.
+type Repeat struct {
+	Resource string
+	// Attempt is 2 for the first retry.
+	Attempt int
+	// Waited is the backoff, or for a hedge the time that the first attempt had run.
+	Waited time.Duration
+	Hedge  bool
 }
 
 // WithHook adds a hook. Hooks run in the order in which they were added.
@@ -54,16 +67,28 @@ func (g *Guard) tellDecision(ctx context.Context, d Decision) {
 	}
 }
 
-// tellAdmitted ends the call if a hook panics, as the caller never gets the entry.
 func (e Entry) tellAdmitted(ctx context.Context) {
-	told := false
+	e.endOnPanic(func() { e.call.guard.tellDecision(ctx, e.call.decision(nil)) })
+}
+
+func (e Entry) tellRepeat(ctx context.Context, r Repeat) {
+	for _, h := range e.call.guard.hooks {
+		if h.OnRetry != nil {
+			e.endOnPanic(func() { h.OnRetry(ctx, r) })
+		}
+	}
+}
+
+// endOnPanic runs a hook before the caller has the entry, and so could end it.
+func (e Entry) endOnPanic(hook func()) {
+	returned := false
 	defer func() {
-		if !told {
+		if !returned {
 			e.End(Ignored)
 		}
 	}()
-	e.call.guard.tellDecision(ctx, e.call.decision(nil))
-	told = true
+	hook()
+	returned = true
 }
 
 func (c *call) tellResult(outcome Outcome) {

@@ -24,6 +24,8 @@ var builders = map[string]Rule{
 	"Adaptive": Adaptive("r"),
 	"Breaker":  Breaker("r"),
 	"Hotspot":  Hotspot("r", "p"),
+	"Timeout":  Timeout("r", 1),
+	"Retry":    Retry("r"),
 	"Flow":     Flow("r"),
 }
 

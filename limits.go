@@ -19,6 +19,7 @@ const (
 // prepareCharges lists what each limit is to be asked.
 func (c *call) prepareCharges(opts []CallOption) error {
 	c.limits.Begin(c.Now)
+	c.limits.Resource, c.limits.Patient = c.Resource, c.patient
 	for i := range c.plan.limits {
 		s := &c.plan.limits[i]
 		fits := addCharges(&c.limits, &s.limit, i, findOption(opts, s.param), findOption(opts, s.limitBy), c.cost)

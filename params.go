@@ -39,6 +39,8 @@ const (
 	optionPath
 	optionOutbound
 	optionNoWait
+	optionWaitOut
+	optionPatient // in place of optionWaitOut, with the milliseconds waited so far
 )
 
 // Param gives the value that rules on this param see. An empty value is a

@@ -55,11 +55,13 @@ type plan struct {
 	hasBreaker        bool
 	runsUserCode      bool // a check or a hook, which may panic
 	isOwn, borrows    bool
+	has               attemptRules
 	fast              fastPath
 	checks            []step
 
 	limits []step // the enforced rates, the enforced slots, and the shadow rules
 
+	retries retryRules
 	params  []string
 	watched []watchedParam
 	steps   []step        // all the above, then the disabled
@@ -211,6 +213,7 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 func (p *plan) divide() {
 	p.checks, p.limits = p.steps[:len(p.checks)], p.steps[len(p.checks):][:len(p.limits)]
 	p.fast = p.findFastPath()
+	p.findAttemptRules()
 }
 
 // addParams lists what a step reads, and under which names.

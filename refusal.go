@@ -66,7 +66,8 @@ type BlockError struct {
 	// for overload and for a breaker that is forced open.
 	RetryAfter time.Duration
 
-	class Class // unless it is that of the Reason
+	deferred bool  // the call waits it out, so no caller sees it
+	class    Class // unless it is that of the Reason
 
 	// What it takes to read the quota, which few callers want.
 	quota *quotaSource
@@ -99,6 +100,10 @@ func (c *call) refuse(s *step, value string, e BlockError) *BlockError {
 
 func (c *call) countRefusal(s *step, value string, e *BlockError) *BlockError {
 	e.Reason, e.Resource, e.Rule = s.def.reason, c.Resource, s.def.id
+	if c.defers(e) {
+		e.deferred = true
+		return e
+	}
 	n := c.plan.node
 	s.refused.Inc(&c.Stripe)
 	n.refused[s.def.counter].Inc(&c.Stripe)

@@ -13,7 +13,9 @@ import (
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/deepcopy"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/retry"
 	"github.com/weir-go/weir/rule"
+	"github.com/weir-go/weir/timeout"
 )
 
 // maxRules bounds the rules of one source.
@@ -36,6 +38,8 @@ type Rules struct {
 	Breaker  []breaker.Rule  `json:"breaker,omitempty"`
 	Hotspot  []hotspot.Rule  `json:"hotspot,omitempty"`
 	Flow     []flow.Rule     `json:"flow,omitempty"`
+	Timeout  []timeout.Rule  `json:"timeout,omitempty"`
+	Retry    []retry.Rule    `json:"retry,omitempty"`
 }
 
 // All yields each rule, in the order of the fields. A rule points into its list, so

@@ -59,13 +59,18 @@ func (r Rule) validateAlone() error {
 // OpenError is a breaker's refusal of a call. It is plain data.
 type OpenError struct {
 	// RetryAfter is the time until a probe may run, or 0 when the breaker is
-	// forced open.
+	// forced open or throttling.
 	RetryAfter time.Duration
+	// Throttled says that an adaptive breaker dropped the call.
+	Throttled bool
 }
 
 // Error says when to try again.
 func (e *OpenError) Error() string {
-	if e.RetryAfter == 0 {
+	switch {
+	case e.Throttled:
+		return "breaker: throttling"
+	case e.RetryAfter == 0:
 		return "breaker: forced open"
 	}
 	return "breaker: open, retry after " + e.RetryAfter.String()
@@ -82,9 +87,9 @@ type Ticket struct {
 // Admit returns a ticket for a call that may go ahead, or else an [*OpenError].
 func (b *Breaker) Admit() (Ticket, error) {
 	now := b.clock.Now()
-	ticket, retryAfter := b.circuit.Allow(now)
+	ticket, retryAfter := b.circuit.Allow(now, rule.Normal)
 	if !ticket.OK() {
-		return Ticket{}, &OpenError{time.Duration(retryAfter)}
+		return Ticket{}, &OpenError{RetryAfter: time.Duration(retryAfter), Throttled: retryAfter == 0 && b.Status().State == Throttling}
 	}
 	b.circuit.Start(&ticket, stats.Stripe(now), now)
 	return Ticket{b, ticket, now}, nil

@@ -24,9 +24,12 @@ const (
 )
 
 // Rule stops calls to a resource that is failing. It is plain data. It needs
-// at least one threshold, and opens when any of them is reached.
+// Adaptive or a threshold, and opens when any threshold is reached.
 type Rule struct {
 	rule.Scope
+	// Adaptive sends as many calls as the resource can usefully take, and drops the
+	// rest, lowest priority first. Failures that load does not cause drop nothing.
+	Adaptive bool `json:"adaptive,omitempty"`
 	// ErrorRatio is a share of the calls that ended in the window.
 	ErrorRatio *float64 `json:"error_ratio,omitempty"`
 	// ErrorCount is a number of failures in the window.
@@ -58,12 +61,34 @@ type Rule struct {
 // setting, so that an open breaker stays open through any edit.
 func (r Rule) ID() string { return field.ID(r.Scope, rule.KindBreaker) }
 
+func (r Rule) hasThreshold() bool {
+	return r.ErrorRatio != nil || r.ErrorCount != nil || r.ConsecutiveErrors != nil || r.SlowRatio != nil
+}
+
+func (r Rule) checkAdaptiveOnly(f *field.Faults) {
+	if !r.Adaptive {
+		f.Add("error_ratio", "is missing, want at least one of error_ratio, error_count, consecutive_errors, slow_ratio, adaptive")
+		return
+	}
+	refuse := func(name string, set bool) {
+		if set {
+			f.Add(name, "is set, want it only beside a threshold: an adaptive breaker on its own never opens")
+		}
+	}
+	refuse("min_calls", r.MinCalls != nil)
+	refuse("window", r.Window != nil)
+	refuse("open_for", r.OpenFor != nil)
+	refuse("max_open_for", r.MaxOpenFor != nil)
+	refuse("probes", r.Probes != nil)
+	refuse("probe_timeout", r.ProbeTimeout != nil)
+}
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
-	if r.ErrorRatio == nil && r.ErrorCount == nil && r.ConsecutiveErrors == nil && r.SlowRatio == nil {
-		f.Add("error_ratio", "is missing, want at least one of error_ratio, error_count, consecutive_errors, slow_ratio")
+	if !r.hasThreshold() {
+		r.checkAdaptiveOnly(&f)
 	}
 	f.Fraction("error_ratio", r.ErrorRatio)
 	f.Int("error_count", r.ErrorCount, 1, maxCalls)
@@ -104,7 +129,9 @@ func (r Rule) Describe() string {
 	when.AddIf(r.ConsecutiveErrors != nil, "after %s in a row", words.Count(field.Or(r.ConsecutiveErrors, 0), "failure"))
 	when.AddIf(r.SlowRatio != nil, "when %s of %s take over %s", words.Percent(r.SlowRatio), calls, words.Span(r.SlowerThan, 0))
 
-	c := words.Clauses{"stop calls for " + words.Span(r.OpenFor, DefaultOpenFor) + " " + when.Join(", or ")}
+	var c words.Clauses
+	c.AddIf(r.Adaptive, "while calls fail, send only as many as are served, dropping the lowest priority first")
+	c.AddIf(r.hasThreshold(), "stop calls for %s %s", words.Span(r.OpenFor, DefaultOpenFor), when.Join(", or "))
 	c.AddIf(r.MaxOpenFor != nil, "each failed probe doubles the pause, up to %s", words.Span(r.MaxOpenFor, 0))
 	c.AddIf(r.Probes != nil, "resume after %s", words.Count(field.Or(r.Probes, 0), "good probe"))
 	c.AddIf(r.ProbeTimeout != nil, "a probe has %s to end", words.Span(r.ProbeTimeout, 0))

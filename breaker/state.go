@@ -13,6 +13,8 @@ const (
 	Open = circuit.Open
 	// HalfOpen lets only probes through.
 	HalfOpen = circuit.HalfOpen
+	// Throttling refuses a share of the calls. Only an adaptive breaker does.
+	Throttling = circuit.Throttling
 	// ForcedOpen refuses every call until it is released.
 	ForcedOpen = circuit.ForcedOpen
 	// ForcedClosed lets every call through until it is released.
@@ -28,4 +30,6 @@ type Status struct {
 	Slow     uint64 `json:"slow"`
 	// Opened counts the transitions to Open.
 	Opened uint64 `json:"opened"`
+	// Dropping is the share of calls that are refused while Throttling, from 0 to 1.
+	Dropping float64 `json:"dropping,omitempty"`
 }

@@ -80,9 +80,16 @@ type Decisions struct {
 	// Passed counts the calls under the rule that every rule admitted.
 	Passed  uint64 `json:"passed"`
 	Refused uint64 `json:"refused"`
-	// Shadowed counts the calls that the rule would have refused, were it not
-	// in shadow mode.
+	// Shadowed counts the calls that the rule would have refused, timed out or retried,
+	// were it not in shadow mode.
 	Shadowed uint64 `json:"shadowed"`
+	// TimedOut counts the attempts that outlasted a timeout rule.
+	TimedOut uint64 `json:"timed_out,omitempty"`
+	// Retried and Hedged count a retry rule's further attempts, and OverBudget those
+	// that its budget did not allow.
+	Retried    uint64 `json:"retried,omitempty"`
+	Hedged     uint64 `json:"hedged,omitempty"`
+	OverBudget uint64 `json:"over_budget,omitempty"`
 }
 
 // Add adds other to d.
@@ -90,6 +97,10 @@ func (d *Decisions) Add(other Decisions) {
 	d.Passed += other.Passed
 	d.Refused += other.Refused
 	d.Shadowed += other.Shadowed
+	d.TimedOut += other.TimedOut
+	d.Retried += other.Retried
+	d.Hedged += other.Hedged
+	d.OverBudget += other.OverBudget
 }
 
 // ResourceRule is one rule on one resource. It is plain data.

@@ -1,6 +1,9 @@
 package rule
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // Priority orders calls for shedding under overload: the lowest go first. The
 // zero value is Normal.
@@ -20,6 +23,16 @@ func (p Priority) String() string {
 		return "priority(" + strconv.Itoa(int(p)) + ")"
 	}
 	return [...]string{"low", "normal", "high", "critical"}[p-Low]
+}
+
+// ParsePriority reads a priority's name.
+func ParsePriority(name string) (Priority, bool) {
+	for p := Low; p <= Critical; p++ {
+		if strings.EqualFold(name, p.String()) {
+			return p, true
+		}
+	}
+	return Normal, false
 }
 
 // Outcome is what a finished call says about the health of the thing that it

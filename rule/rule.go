@@ -16,6 +16,8 @@ const (
 	KindAccess   Kind = "access"
 	KindAdaptive Kind = "adaptive"
 	KindBreaker  Kind = "breaker"
+	KindTimeout  Kind = "timeout"
+	KindRetry    Kind = "retry"
 	KindHotspot  Kind = "hotspot"
 	KindFlow     Kind = "flow"
 	// KindCheck is a check of the program's own. No rules file can hold one.

@@ -16,9 +16,12 @@ import (
 	"github.com/weir-go/weir"
 )
 
-// UnaryClientInterceptor guards a client's unary calls, each with its retries as
-// one call. A refused call is not sent. Its error has the code of [Status], and
+// UnaryClientInterceptor guards a client's unary calls. A refused call is not sent. Its error has the code of [Status], and
 // matches [weir.ErrBlocked].
+//
+// Under a [weir.Retry] rule it repeats a failure, and ResourceExhausted if the server said
+// when. It obeys pushback, as [weir.Entry.PushBack] says. The retries of gRPC's own service
+// config are all one attempt to it, so use one or the other.
 func UnaryClientInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryClientInterceptor {
 	i := newClientInterceptor(guard, opts)
 	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, callOpts ...grpc.CallOption) error {
@@ -29,11 +32,11 @@ func UnaryClientInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryClientI
 		if err != nil {
 			return statusError(err)
 		}
-		outcome := weir.Failure
-		defer func() { entry.End(outcome) }()
-		err = invoke(ctx, method, request, reply, conn, callOpts...)
-		outcome = i.made(ctx, resource, err)
-		return err
+		call := unaryCall{i, resource, Call{method, request}, conn, invoke}
+		if entry.Retries() {
+			return call.makeWithRetries(ctx, entry, reply, callOpts)
+		}
+		return call.make(ctx, entry, reply, callOpts).Err
 	}
 }
 
@@ -64,7 +67,7 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 				end(err)
 			}
 		}()
-		stream, err := open(ctx, desc, conn, method, append(slices.Clip(callOpts), grpc.OnFinish(end))...)
+		stream, err := open(i.propagate(ctx, Call{Method: method}), desc, conn, method, append(slices.Clip(callOpts), grpc.OnFinish(end))...)
 		if err != nil {
 			return nil, err
 		}

@@ -17,17 +17,18 @@ import (
 
 // interceptor is what servers and clients have in common.
 type interceptor struct {
-	guard     *weir.Guard
-	resources *handles.Cache[*weir.Resource]
-	metadata  func(ctx context.Context, key string) []string
-	proxies   clientaddr.Proxies
-	outbound  bool
-	prefix    string
-	exempt    func(method string) bool
-	resource  func(context.Context, Call) string
-	params    []param // few enough that a scan beats a map; the last wins
-	priority  func(context.Context, Call) weir.Priority
-	cost      func(context.Context, Call) int
+	guard      *weir.Guard
+	resources  *handles.Cache[*weir.Resource]
+	metadata   func(ctx context.Context, key string) []string
+	proxies    clientaddr.Proxies
+	outbound   bool
+	propagates bool
+	prefix     string
+	exempt     func(method string) bool
+	resource   func(context.Context, Call) string
+	params     []param // few enough that a scan beats a map; the last wins
+	priority   func(context.Context, Call) weir.Priority
+	cost       func(context.Context, Call) int
 
 	overloaded answer // made once, since an overloaded server sends little else
 }
@@ -70,6 +71,9 @@ func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Valu
 	}
 	if i.priority != nil {
 		opts = append(opts, weir.AtPriority(i.priority(ctx, call)))
+	}
+	if i.propagates && !i.outbound {
+		opts = append(opts, propagatedPriority(ctx))
 	}
 	if i.cost != nil {
 		opts = append(opts, weir.Cost(i.cost(ctx, call)))

@@ -52,12 +52,16 @@ func pushback(refusal *weir.BlockError) metadata.MD {
 	if refusal.Class() == weir.ClassDenied {
 		return nil
 	}
-	ms := int64(-1)
-	if !refusal.Never {
-		ms = min((retryDelay(refusal)-1).Milliseconds()+1, math.MaxInt32)
+	if refusal.Never {
+		return doNotRetry()
 	}
-	return metadata.MD{"grpc-retry-pushback-ms": {strconv.FormatInt(ms, 10)}}
+	ms := min((retryDelay(refusal)-1).Milliseconds()+1, math.MaxInt32)
+	return metadata.MD{pushbackKey: {strconv.FormatInt(ms, 10)}}
 }
+
+const pushbackKey = "grpc-retry-pushback-ms"
+
+func doNotRetry() metadata.MD { return metadata.MD{pushbackKey: {"-1"}} }
 
 // answer is what a server sends for a refusal. It is immutable.
 type answer struct {
@@ -76,6 +80,9 @@ func (i *interceptor) refuse(ctx context.Context, err error) error {
 	a := i.overloaded
 	if refusal.Reason != weir.ReasonOverload || refusal.RetryAfter != 0 {
 		a = answerTo(refusal)
+	}
+	if a.trailer != nil && weir.GaveUp(ctx) {
+		a.trailer = doNotRetry()
 	}
 	_ = grpc.SetTrailer(ctx, a.trailer) // it fails when no one is left to tell
 	return &refusedError{refusal, a.status}

@@ -32,7 +32,8 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 		}
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		response, err := handler(i.handlerContext(ctx, entry, call, memo), request)
+		ctx = i.handlerContext(ctx, entry, call, memo)
+		response, err := handler(ctx, request)
 		outcome, err = i.served(ctx, resource, err)
 		return response, err
 	}
@@ -55,7 +56,8 @@ func StreamServerInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamServe
 		entry.LongLived()
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
-		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, i.handlerContext(ctx, entry, call, memo)}))
+		ctx = i.handlerContext(ctx, entry, call, memo)
+		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, ctx}))
 		return err
 	}
 }
@@ -83,8 +85,11 @@ func (i *interceptor) served(ctx context.Context, resource *weir.Resource, err e
 	if outcome == weir.Failure && clientLeft(ctx) {
 		outcome = weir.Ignored // or any client could open a breaker for all
 	}
-	if needsAnswer(err) {
+	switch {
+	case needsAnswer(err):
 		err = i.refuse(ctx, err)
+	case outcome == weir.Failure && weir.GaveUp(ctx):
+		_ = grpc.SetTrailer(ctx, doNotRetry()) // it fails when no one is left to tell
 	}
 	return outcome, err
 }

@@ -12,6 +12,7 @@
 package weirhttp
 
 import (
+	"context"
 	"net/http"
 
 	"github.com/weir-go/weir"
@@ -61,6 +62,7 @@ type exchange struct {
 type admitted struct {
 	weir.Request
 	entry weir.Entry
+	ctx   context.Context // the request's, with any deadline that its client sent
 	// direct is the route's handler, if the mux need not route the request again.
 	direct http.Handler
 	read   readahead.Values
@@ -75,10 +77,18 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		return m.param(r, a.Route, name)
 	}
-	var buf [2]weir.CallOption
+	var buf [3]weir.CallOption
 	var err error
 	body := watchBody(r)
-	a.entry, err = m.router.Entry(body.whileQueued(r.Context()), &a.Request, param, m.appendOptions(buf[:0], r)...)
+	opts := m.appendOptions(buf[:0], r)
+	a.ctx = r.Context()
+	if m.propagates {
+		var cancel context.CancelFunc
+		a.ctx, cancel = propagatedDeadline(r)
+		defer cancel()
+		opts = append(opts, propagatedPriority(r))
+	}
+	a.entry, err = m.router.Entry(body.whileQueued(a.ctx), &a.Request, param, opts...)
 	if err != nil {
 		refuse(w, r, err, m.refuse)
 		return
@@ -89,7 +99,7 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serve is apart so that a refusal needs none of its stack.
 func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, body *requestBody) {
 	x, entry := new(exchange), a.entry
-	x.ctx = entry.ServerContext(r.Context(), nil)
+	x.ctx = entry.ServerContext(a.ctx, nil)
 	x.ctx.SetParams(&x.served)
 	x.served.Context, x.served.config = &x.ctx, m.config
 	x.served.copyOf(r, &a.Request)

@@ -27,6 +27,7 @@ type config struct {
 	cost                 func(*http.Request) int
 	refuse               func(http.ResponseWriter, *http.Request, *weir.BlockError)
 	quotaHeaders         bool
+	propagates           bool
 	proxies              clientaddr.Proxies
 }
 

@@ -24,6 +24,8 @@ func (w *writer) outcome(r *http.Request, returned bool) weir.Outcome {
 	switch {
 	case late && !w.waits.tookMostOfTheTime():
 		return weir.Failure
+	case w.waits != nil && errors.Is(w.ctx.Err(), context.DeadlineExceeded) && w.waits.tookMostOfTheTime():
+		return weir.Ignored // the client was too slow for a timeout rule, or for its own deadline
 	case !failed && w.status != 0:
 		return weir.Success
 	case late, errors.Is(ctxErr, context.Canceled), failed && w.body.isBroken():

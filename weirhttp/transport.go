@@ -23,10 +23,13 @@ import (
 // guard's classifier sees a 5xx or a 429 as a [StatusError].
 //
 // A call lasts until its response's body is closed or read to the end, or
-// its context ends.
+// its context ends. A [weir.Timeout] rule bounds all of that.
+//
+// Under a [weir.Retry] rule it repeats a failure or a 429, if the request is idempotent
+// or was never sent. It obeys Retry-After, as [weir.Entry.PushBack] says.
 //
 // The options that apply are [WithResource], [WithPrefix], [WithParam],
-// [WithPriority] and [WithCost].
+// [WithPriority], [WithCost] and [WithPropagation].
 func Transport(guard *weir.Guard, base http.RoundTripper, opts ...Option) http.RoundTripper {
 	if base == nil {
 		base = http.DefaultTransport
@@ -53,18 +56,36 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
+	if entry.Retries() {
+		return t.sendWithRetries(r, name, entry)
+	}
+	only := t.send(r, name, entry)
+	return only.Value, only.Err
+}
+
+// send makes one attempt, which lasts as long as its response.
+func (t *transport) send(r *http.Request, name string, entry weir.Entry) (a weir.Attempt[*http.Response]) {
 	outcome := weir.Failure // if base panics
 	defer func() { entry.End(outcome) }()
+	if entry.Timed() {
+		r = r.WithContext(entry.Bound(r.Context()))
+	}
+	if t.propagates {
+		r = t.withPropagation(r)
+	}
+	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
 	r, call.upload = blame.Watch(r)
-	resp, err := t.base.RoundTrip(r)
-	if err != nil {
-		outcome = call.unanswered(r, err)
-	} else if resp != nil {
-		call.follow(r.Method, resp)
+	a.Value, a.Err = t.base.RoundTrip(r)
+	if a.Err != nil {
+		outcome = call.unanswered(r, a.Err)
+		a.Failed = outcome == weir.Failure
+	} else if a.Value != nil {
+		byStatus := call.answered(a.Value)
+		call.advise(&a, byStatus)
+		call.follow(r.Method, a.Value, byStatus)
 		entry = weir.Entry{}
 	}
-	return resp, err
+	return a
 }
 
 func (t *transport) enter(r *http.Request, name string) (weir.Entry, error) {

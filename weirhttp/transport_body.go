@@ -9,8 +9,7 @@ import (
 )
 
 // follow makes the call end with its response.
-func (c outbound) follow(method string, resp *http.Response) {
-	outcome := c.answered(resp)
+func (c outbound) follow(method string, resp *http.Response, outcome weir.Outcome) {
 	// HTTP/2 has an empty body of its own.
 	if resp.Body == nil || resp.Body == http.NoBody || resp.ProtoMajor >= 2 && (resp.ContentLength == 0 || method == http.MethodHead) {
 		c.entry.End(outcome)

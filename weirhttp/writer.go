@@ -54,6 +54,9 @@ func (w *writer) prepare(status int) {
 	if w.quotas != nil {
 		w.quotas.restore(w.Header())
 	}
+	if (status >= http.StatusInternalServerError || status == http.StatusTooManyRequests) && weir.GaveUp(&w.ctx) {
+		w.Header().Set(shouldRetryHeader, "false")
+	}
 	if w.body.isTooLarge(status) {
 		w.closeConnection()
 	}

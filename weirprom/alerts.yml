@@ -4,7 +4,7 @@ groups:
       # A breaker that keeps failing its probes is half-open now and then.
       - alert: WeirBreakerOpen
         expr: |
-          (weir_breaker_state == 2 or weir_breaker_state == 1 and increase(weir_breaker_opened_total[5m]) > 0)
+          (weir_breaker_state == 2 or weir_breaker_state == 5 or weir_breaker_state == 1 and increase(weir_breaker_opened_total[5m]) > 0)
           unless on (job, instance, rule) weir_rule_info{mode="shadow"}
         for: 2m
         labels: {severity: warning}
@@ -12,7 +12,7 @@ groups:
           summary: "Calls to {{ $labels.resource }} are failing, and its breaker is refusing them."
 
       - alert: WeirBreakerForced
-        expr: weir_breaker_state >= 3
+        expr: weir_breaker_state == 3 or weir_breaker_state == 4
         for: 1h
         labels: {severity: info}
         annotations:

@@ -13,7 +13,8 @@ type metrics struct {
 	all []*prometheus.Desc
 
 	calls, finished, inFlight, duration, decisions                *metric
-	breakerState, breakerOpened                                   *metric
+	retries, timeouts                                             *metric
+	breakerState, breakerOpened, breakerDropping                  *metric
 	shedding, cpu, cpuQuota, queueLength, queueDelay, targetDelay *metric
 	resourceShedding, resourceLimit                               *metric
 	hotspotKeys, hotspotEvicted                                   *metric
@@ -37,8 +38,11 @@ func newMetrics() *metrics {
 	m.duration = add(histogram, "call_duration_seconds", "Time from admission to exit, without streams.", "resource")
 	m.decisions = add(counter, "decisions_total", "Calls under a rule by result: passed, refused, or shadowed (it would have refused).", "resource", "result", "rule")
 
-	m.breakerState = add(gauge, "breaker_state", "0 closed, 1 half-open, 2 open, 3 forced open, 4 forced closed.", "resource", "rule")
+	m.breakerState = add(gauge, "breaker_state", "0 closed, 1 half-open, 2 open, 3 forced open, 4 forced closed, 5 throttling.", "resource", "rule")
 	m.breakerOpened = add(counter, "breaker_opened_total", "Times that the breaker opened.", "resource", "rule")
+	m.breakerDropping = add(gauge, "breaker_dropping_ratio", "Share of calls that an adaptive breaker refuses. Absent while it refuses none.", "resource", "rule")
+	m.retries = add(counter, "retries_total", "Further attempts by result: retried, hedged, or over_budget (not made).", "resource", "result", "rule")
+	m.timeouts = add(counter, "timeouts_total", "Attempts that outlasted a timeout rule.", "resource", "rule")
 
 	m.shedding = add(gauge, "adaptive_shedding", "1 while the rule sheds for the load on the whole process.", "rule")
 	m.cpu = add(gauge, "adaptive_cpu_ratio", "Share of its CPU quota that the process uses.", "rule")

@@ -41,13 +41,16 @@ func fullPage(t *testing.T) string {
 	guard := newGuard(t, weir.WithMaxResources(1), weir.WithStore(memstore.New()), weir.WithRules(
 		weir.Hotspot("*", "user").SlidingLog(1, time.Hour).Shadow(),
 		weir.Breaker("*").ErrorRatio(0.5),
-		weir.Adaptive("*"),
+		weir.Adaptive("*"), weir.Retry("*"), weir.Timeout("*", time.Hour),
 	))
 	call(t, guard, "api", weir.Failure)
 	call(t, guard, "past the cap", weir.Ignored)
 	guard.Warn(weir.Warning{Code: "odd"})
 	snapshot := guard.Snapshot()
 	for _, r := range snapshot.Resource("api").Rules {
+		if r.Breaker != nil {
+			r.Breaker.Dropping = 0.5
+		}
 		if r.Adaptive != nil {
 			r.Adaptive.Limit = 10 // it takes a real queue to find one
 		}

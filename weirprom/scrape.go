@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/rule"
 )
 
 // scrape turns one snapshot into series.
@@ -20,6 +21,7 @@ type scrape struct {
 }
 
 type ruleView struct {
+	kind   rule.Kind
 	label  string
 	shadow bool
 }
@@ -57,7 +59,7 @@ func (s *scrape) rule(r *weir.RuleStats) {
 	} else if r.Shadow {
 		mode = "shadow"
 	}
-	s.rules[r.Name] = ruleView{name, r.Shadow}
+	s.rules[r.Name] = ruleView{label: name, shadow: r.Shadow, kind: r.Kind}
 	s.put(s.ruleInfo, 1, string(r.Kind), mode, name, labelValue(r.Source))
 	if h := r.Hotspot; h != nil {
 		s.put(s.hotspotKeys, float64(h.Keys), name)
@@ -94,6 +96,7 @@ func (s *scrape) resource(name string, r *weir.ResourceStats) {
 		rule := s.rules[on.Rule]
 		s.put(s.decisions, float64(on.Passed), name, "passed", rule.label)
 		s.health(name, rule.label, on)
+		s.attempts(name, rule, on.Decisions)
 	}
 	// The result that can rise starts at 0, or rate() would miss its first step.
 	for _, on := range r.Rules {
@@ -108,10 +111,24 @@ func (s *scrape) resource(name string, r *weir.ResourceStats) {
 	}
 }
 
+func (s *scrape) attempts(resource string, of ruleView, d weir.Decisions) {
+	switch of.kind {
+	case rule.KindRetry:
+		s.put(s.retries, float64(d.Hedged), resource, "hedged", of.label)
+		s.put(s.retries, float64(d.OverBudget), resource, "over_budget", of.label)
+		s.put(s.retries, float64(d.Retried), resource, "retried", of.label)
+	case rule.KindTimeout:
+		s.put(s.timeouts, float64(d.TimedOut), resource, of.label)
+	}
+}
+
 func (s *scrape) health(resource, rule string, r weir.ResourceRule) {
 	if b := r.Breaker; b != nil {
 		s.put(s.breakerState, stateNumber(b.State), resource, rule)
 		s.put(s.breakerOpened, float64(b.Opened), resource, rule)
+		if b.Dropping > 0 {
+			s.put(s.breakerDropping, b.Dropping, resource, rule)
+		}
 	}
 	if a := r.Adaptive; a != nil && (a.Limit > 0 || a.Shedding) {
 		s.put(s.resourceShedding, oneIf(a.Shedding), resource, rule)
@@ -143,6 +160,8 @@ func stateNumber(state breaker.State) float64 {
 		return 3
 	case breaker.ForcedClosed:
 		return 4
+	case breaker.Throttling:
+		return 5
 	}
 	return 0
 }

@@ -15,12 +15,13 @@ func breakerKind() Kind {
 }
 
 type breakerEngine struct {
+	idleEngine
 	rule    circuit.Rule
 	publish func(observe.Event)
 }
 
 func startBreaker(r rule.Rule, _ Engine, env Env) Engine {
-	return &breakerEngine{circuit.Rule(*r.(*breaker.Rule)), env.Publish}
+	return &breakerEngine{rule: circuit.Rule(*r.(*breaker.Rule)), publish: env.Publish}
 }
 
 func (e *breakerEngine) Bind(resource string, previous Check, now int64) Check {
@@ -37,9 +38,6 @@ func (e *breakerEngine) Bind(resource string, previous Check, now int64) Check {
 	}
 	return b
 }
-
-func (*breakerEngine) Report(*observe.RuleStats) {}
-func (*breakerEngine) Close()                    {}
 
 // Breaker is a breaker rule on one resource.
 type Breaker struct {
@@ -58,7 +56,10 @@ func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 }
 
 func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
-	ticket, retryAfter := b.circuit.Allow(c.Now)
+	if b.TryAdmit(c, t) {
+		return Verdict{}
+	}
+	ticket, retryAfter := b.circuit.Allow(c.Now, c.Request.Priority())
 	if !ticket.OK() {
 		return Verdict{Refuse: rule.ClassUnavailable, RetryAfter: time.Duration(retryAfter)}
 	}
@@ -94,6 +95,9 @@ func (b *Breaker) Idle(now int64) bool {
 func (b *Breaker) Report(to *observe.ResourceRule, now int64) {
 	to.Breaker = new(breaker.Status(b.circuit.Status(now)))
 }
+
+// PushBack keeps the breaker open until a time, if it opens before then.
+func (b *Breaker) PushBack(until int64) { b.circuit.PushBack(until) }
 
 // Force holds the breaker in a state, or releases it.
 func (b *Breaker) Force(state breaker.State, now int64) { b.circuit.Force(state, now) }

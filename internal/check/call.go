@@ -17,7 +17,9 @@ type Call struct {
 	// Now is the last reading of the clock before the call ran, and Start the time
 	// of its admission. End is 0 until ReadEnd.
 	Now, Start, End int64
-	Stripe          stats.Stripe
+	// Timeout is the shortest that a timeout rule has set, or 0.
+	Timeout int64
+	Stripe  stats.Stripe
 	// Sampled is false for a call that is too brief to be worth timing.
 	Sampled bool
 	// LongLived marks a stream, whose length says nothing about load.
@@ -46,7 +48,7 @@ type Request interface {
 
 // Begin readies the record for the next call.
 func (c *Call) Begin(sampled bool) {
-	c.End, c.Sampled, c.LongLived, c.ShedChecked = 0, sampled, false, false
+	c.End, c.Timeout, c.Sampled, c.LongLived, c.ShedChecked = 0, 0, sampled, false, false
 }
 
 // ReadEnd sets End. It reads the clock only the first time.

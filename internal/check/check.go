@@ -46,7 +46,7 @@ type Kind struct {
 // KindOf returns the kind of a rule that is no limit.
 func KindOf(r rule.Rule) Kind {
 	// In the order in which a call meets them.
-	kinds := []Kind{accessKind(), adaptiveKind(), breakerKind(), customKind()}
+	kinds := []Kind{accessKind(), adaptiveKind(), breakerKind(), customKind(), timeoutKind(), retryKind()}
 	for i, kind := range kinds {
 		if kind.Name == r.Kind() {
 			kind.Order = i
@@ -122,6 +122,12 @@ func (Base) Report(*observe.ResourceRule, int64) {}
 type Pass struct{ Base }
 
 func (Pass) Admit(*Call, *Ticket) Verdict { return Verdict{} }
+
+// idleEngine is the methods of an [Engine] that runs nothing, and has nothing to report.
+type idleEngine struct{}
+
+func (idleEngine) Report(*observe.RuleStats) {}
+func (idleEngine) Close()                    {}
 
 // stateless is an [Engine] whose one check serves every resource.
 type stateless struct{ check Check }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/stats"
+	"github.com/weir-go/weir/internal/throttle"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -20,13 +21,16 @@ type Breaker struct {
 	slowerThan atomic.Int64
 	nearTrip   atomic.Bool // a success could reach MinCalls and open it
 	window     window
-	running    running // used only under a SlowRatio
+	running    running                           // used only under a SlowRatio
+	throttle   atomic.Pointer[throttle.Throttle] // of an adaptive rule
 
-	mu       sync.Mutex
-	settings settings
-	outage   *outage // nil unless Open or HalfOpen
-	opened   uint64
-	onChange func(from, to State)
+	mu              sync.Mutex
+	settings        settings
+	outage          *outage // nil unless Open or HalfOpen
+	opened          uint64
+	throttling      bool // as last told to onChange
+	pushedBackUntil int64
+	onChange        func(from, to State)
 }
 
 // A phase is one stay in one state. Its address tells a call that was admitted
@@ -40,10 +44,11 @@ type phase struct {
 // Ticket ties a call's outcome to the phase that admitted it. The zero value is
 // a refusal.
 type Ticket struct {
-	phase *phase
-	probe *probe
-	cell  *atomic.Int64 // in running, if the call is watched
-	start int64
+	phase    *phase
+	probe    *probe
+	cell     *atomic.Int64 // in running, if the call is watched
+	start    int64
+	throttle throttle.Ticket
 }
 
 // OK reports whether the call was admitted.
@@ -58,18 +63,26 @@ func New(r Rule, now int64, onChange func(from, to State)) *Breaker {
 	b.phase.Store(&phase{state: Closed, admitsAll: true})
 	b.window.clear(now, b.settings.window)
 	b.schedule()
+	b.setAdaptive(r.Adaptive)
 	return b
 }
 
 // Allow decides a call. An admitted one must be given to Start, and reported to Done
 // exactly once. For a refused one it returns the nanoseconds until a probe may run,
-// or 0 when the breaker is forced open.
-func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
-	t = b.TryAllow(now)
-	if t.OK() {
-		return t, 0
+// or 0 when the breaker is forced open or throttling.
+func (b *Breaker) Allow(now int64, priority rule.Priority) (t Ticket, retryAfter int64) {
+	t, retryAfter = b.allowByState(now)
+	if t.OK() && t.phase.state == Closed && !b.allowByThrottle(&t, priority, now) {
+		return Ticket{}, 0
 	}
+	return t, retryAfter
+}
+
+func (b *Breaker) allowByState(now int64) (t Ticket, retryAfter int64) {
 	p := b.phase.Load()
+	if p.admitsAll && now < b.due.Load() {
+		return Ticket{phase: p}, 0
+	}
 	if now < p.until {
 		return Ticket{}, p.until - now
 	}
@@ -91,7 +104,7 @@ func (b *Breaker) Allow(now int64) (t Ticket, retryAfter int64) {
 // TryAllow is the part of Allow that the compiler can inline. When it admits
 // nothing, ask Allow.
 func (b *Breaker) TryAllow(now int64) (t Ticket) {
-	if p := b.phase.Load(); p.admitsAll && now < b.due.Load() {
+	if p := b.phase.Load(); p.admitsAll && now < b.due.Load() && b.throttle.Load().Calm(now) {
 		t.phase = p
 	}
 	return t
@@ -141,6 +154,9 @@ func (b *Breaker) unwatch(t *Ticket) (counted bool) {
 // its outcome. Unless Timed says otherwise, the caller may pass 0 for now to spare a
 // clock read: a success then counts at the latest time that the breaker has seen.
 func (b *Breaker) Done(t *Ticket, s *stats.Stripe, outcome rule.Outcome, now, latency int64) {
+	if adaptive := b.throttle.Load(); adaptive != nil {
+		adaptive.Done(t.throttle, s, outcome, now, latency)
+	}
 	pace := quick
 	if slowerThan := b.slowerThan.Load(); slowerThan > 0 && latency > slowerThan {
 		pace = slow
@@ -202,7 +218,7 @@ func (b *Breaker) OpenFor(now int64) int64 { return max(0, b.phase.Load().until-
 
 // Timed reports whether Done needs the time for this ticket.
 func (b *Breaker) Timed(t *Ticket) bool {
-	return t.probe != nil || b.slowerThan.Load() > 0 || b.nearTrip.Load()
+	return t.probe != nil || b.slowerThan.Load() > 0 || b.nearTrip.Load() || t.throttle.Timed()
 }
 
 // advance makes the transitions that time alone causes.
@@ -249,7 +265,8 @@ func (b *Breaker) rearm() {
 
 func (b *Breaker) enter(state State, until int64) {
 	next := &phase{state: state, admitsAll: state == Closed || state == ForcedClosed, until: until}
-	from := b.phase.Swap(next).state
+	from := b.shown(b.phase.Swap(next).state)
+	b.throttling = false
 	if state == Open {
 		b.opened++
 	}
@@ -273,6 +290,9 @@ func (b *Breaker) reset(state State, now int64) {
 	b.outage = nil
 	b.window.clear(now, b.settings.window)
 	b.running.clear()
+	if b.throttle.Load() != nil {
+		b.throttle.Store(new(throttle.Throttle))
+	}
 	b.schedule()
 	b.enter(state, 0)
 }
@@ -285,6 +305,7 @@ func (b *Breaker) Update(r Rule, now int64) {
 	b.advance(now)
 	old := b.settings
 	b.settings = r.settings()
+	b.setAdaptive(r.Adaptive)
 	b.slowerThan.Store(b.settings.slowerThan)
 	b.window.due, b.running.due = min(b.window.due, now+b.settings.window/tenths), now
 	b.schedule()
@@ -300,5 +321,11 @@ func (b *Breaker) Status(now int64) Status {
 	defer b.mu.Unlock()
 	b.advance(now)
 	c := b.window.counts()
-	return Status{State: b.phase.Load().state, Calls: max(c.ended, c.timed), Failures: c.failures, Slow: c.slow, Opened: b.opened}
+	status := Status{State: b.phase.Load().state, Calls: max(c.ended, c.timed), Failures: c.failures, Slow: c.slow, Opened: b.opened}
+	if adaptive := b.throttle.Load(); adaptive != nil && status.State == Closed {
+		status.Dropping = adaptive.Dropping(now)
+		b.tellThrottling(status.Dropping > 0)
+	}
+	status.State = b.shown(status.State)
+	return status
 }

@@ -27,7 +27,7 @@ func now() int64 { return time.Now().UnixNano() }
 func newSubject(r circuit.Rule) *subject { return &subject{Breaker: circuit.New(r, now(), nil)} }
 
 func (s *subject) call(outcome rule.Outcome, latency time.Duration) bool {
-	ticket, _ := s.Allow(now())
+	ticket, _ := s.Allow(now(), rule.Normal)
 	if ticket.OK() {
 		s.Done(&ticket, &s.stripe, outcome, now(), int64(latency))
 	}
@@ -70,7 +70,7 @@ func TestOpenTimeBacksOffAndResets(t *testing.T) {
 		s := newSubject(circuit.Rule{ErrorCount: new(1), OpenFor: new(time.Second), MaxOpenFor: new(5 * time.Second)})
 		for _, want := range []time.Duration{1, 2, 4, 5, 5} {
 			s.play("f")
-			_, retryAfter := s.Allow(now())
+			_, retryAfter := s.Allow(now(), rule.Normal)
 			require.Equal(t, want*time.Second, time.Duration(retryAfter))
 			time.Sleep(want*time.Second - 1)
 			require.False(t, s.call(rule.Success, 0))
@@ -98,7 +98,7 @@ func TestCallsLongerThanTheDefaultProbeTimeoutStillClose(t *testing.T) {
 		s.play("f")
 		time.Sleep(time.Minute)
 		for range 4 {
-			ticket, _ := s.Allow(now())
+			ticket, _ := s.Allow(now(), rule.Normal)
 			require.True(t, ticket.OK())
 			time.Sleep(time.Minute)
 			s.Done(&ticket, &s.stripe, rule.Success, now(), 0)
@@ -136,7 +136,7 @@ func TestWatchedSuccessAllocatesNothingAndTakesNoLock(t *testing.T) {
 	var stripe stats.Stripe
 	start := now()
 	succeed := func() {
-		ticket, _ := b.Allow(start)
+		ticket, _ := b.Allow(start, rule.Normal)
 		b.Start(&ticket, stripe, start)
 		b.Done(&ticket, &stripe, rule.Success, start+1, 1)
 	}
@@ -160,7 +160,7 @@ func TestRacingSlowCallsCountOnce(t *testing.T) {
 		wg.Go(func() {
 			for range calls {
 				began := start + clock.Load()
-				ticket, _ := b.Allow(began)
+				ticket, _ := b.Allow(began, rule.Normal)
 				b.Start(&ticket, stripe, began)
 				ended := start + clock.Add(int64(2*time.Millisecond))
 				b.Status(ended)

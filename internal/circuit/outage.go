@@ -67,7 +67,18 @@ func (b *Breaker) trip(now int64) {
 func (b *Breaker) open(openFor, now int64) {
 	o := b.outage
 	o.machine, o.probes, o.openFor = b.openMachine(), nil, openFor
-	b.enter(Open, now+openFor)
+	b.enter(Open, max(now+openFor, b.pushedBackUntil))
+}
+
+// PushBack says that the dependency asked to be left alone until a time. If the breaker
+// opens before then, or is open, it stays open that long.
+func (b *Breaker) PushBack(until int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pushedBackUntil = max(b.pushedBackUntil, until)
+	if p := b.phase.Load(); p.state == Open && p.until < until {
+		b.phase.Store(&phase{state: Open, until: until})
+	}
 }
 
 func (b *Breaker) advanceOutage(now int64) {

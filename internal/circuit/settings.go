@@ -19,6 +19,7 @@ const (
 // Rule converts from a breaker.Rule, which describes its fields.
 type Rule struct {
 	rule.Scope
+	Adaptive                      bool
 	ErrorRatio                    *float64
 	ErrorCount, ConsecutiveErrors *int
 	SlowRatio                     *float64

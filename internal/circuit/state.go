@@ -8,6 +8,7 @@ const (
 	Closed       State = "closed"
 	Open         State = "open"
 	HalfOpen     State = "half-open"
+	Throttling   State = "throttling"
 	ForcedOpen   State = "forced-open"
 	ForcedClosed State = "forced-closed"
 )
@@ -16,4 +17,5 @@ const (
 type Status struct {
 	State                         State
 	Calls, Failures, Slow, Opened uint64
+	Dropping                      float64
 }

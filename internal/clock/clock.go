@@ -33,6 +33,9 @@ func (c *Clock) Patience(ctx context.Context, now, limit int64) int64 {
 	return limit
 }
 
+// Time returns a reading as a time, for a deadline.
+func (c *Clock) Time(reading int64) time.Time { return c.epoch.Add(time.Duration(reading - c.unix)) }
+
 // Sleep waits for d, or returns the context's error when that ends first.
 func Sleep(ctx context.Context, d time.Duration) error {
 	timer := time.NewTimer(d)

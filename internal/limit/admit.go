@@ -73,6 +73,9 @@ func (c *Call) maxWait(i int) int64 {
 	if c.noWait {
 		return 0
 	}
+	if c.Patient {
+		return int64(flow.MaxWait)
+	}
 	return c.Charges[i].Bound.MaxWait
 }
 
@@ -97,7 +100,7 @@ func (c *Call) try(ctx context.Context) queue.Answer {
 	}
 	for i := range c.enforced() {
 		ch := &c.Charges[i]
-		if len(c.Charges) == 1 && (ch.Bound.MaxWait == 0 || ch.Bound.Plain != nil) {
+		if len(c.Charges) == 1 && (c.maxWait(i) == 0 || ch.Bound.Plain != nil) {
 			break // taking tells as much
 		}
 		if wait := ch.Bound.Limiter.delay(ch, c.Now, 0); wait > 0 {
@@ -139,7 +142,11 @@ func (w *waiting) Delay(i int, now, ahead int64) int64 {
 	if ch.Bound.lifted() {
 		return meter.Never
 	}
-	return ch.Bound.Limiter.delay(ch, now, ahead)
+	wait := ch.Bound.Limiter.delay(ch, now, ahead)
+	if paused, pause := (*Call)(w).paused(now); paused == i {
+		return max(wait, pause)
+	}
+	return wait
 }
 
 func (w *waiting) Take(ctx context.Context, t queue.Turn) queue.Answer {

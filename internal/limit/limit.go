@@ -130,6 +130,7 @@ type Host struct {
 	Clock  *clock.Clock
 	Room   queue.Room
 	resets atomic.Uint64
+	pauses pauses
 	calls  sync.Pool
 }
 

@@ -85,7 +85,7 @@ func (c *Call) takeRemote(ctx context.Context, t *queue.Turn) queue.Answer {
 func (c *Call) lookInStore(ctx context.Context) queue.Answer {
 	for i := range c.enforced() {
 		ch := &c.Charges[i]
-		if !ch.Bound.Remote || ch.Bound.Slots || ch.Bound.MaxWait > 0 || ch.Asked || c.noWait {
+		if !ch.Bound.Remote || ch.Bound.Slots || c.maxWait(i) > 0 || ch.Asked || c.noWait {
 			continue
 		}
 		if wait := ch.cluster.Resource.DelayInStore(ctx, ch.cluster, c.Now); wait > 0 {

@@ -17,6 +17,7 @@ breaker:
     max_open_for: 1m30s
     probes: 3
     probe_timeout: 4s
+  - {resource: search, adaptive: true}
 hotspot:
   - resource: GET /search
     param: header:X-Api-Key
@@ -31,3 +32,7 @@ flow:
   - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true}
   - {resource: "export/*", algorithm: sliding-log, limit: 1000, per: 1d, shared: true, cluster: exact, on_store_failure: refuse}
   - {resource: reports, algorithm: concurrency, limit: 4, max_wait: 2s, disabled: true}
+timeout:
+  - {resource: search, after: 300ms}
+retry:
+  - {resource: search, attempts: 4, backoff: 10ms, max_backoff: 1s, budget: 0.2, hedge: true}

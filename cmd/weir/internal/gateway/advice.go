@@ -28,6 +28,9 @@ func Advise(rules weir.Rules) (advice []weir.Warning) {
 			warn(lint.NeverMatches, fmt.Sprintf("no request at a gateway matches %q", scope.Resource),
 				`write a path such as "/api/*", "POST /login" or "/users/{id}"`)
 		}
+		if r.Kind() == rule.KindRetry {
+			warn("retry-unused", "a gateway never sends a request twice", "give the rule to the clients, or to the service for its own calls")
+		}
 		for _, name := range r.Params() {
 			switch {
 			case name != clientaddr.Param && !field.IsPartOfRequest(name):
