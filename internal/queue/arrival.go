@@ -11,8 +11,9 @@ type outlook struct {
 // arrive refuses a call whose turn cannot come in time. Otherwise it reports whether
 // the call must queue, and finds its bottleneck. It needs the room's lock.
 func (w *waiter) arrive(tried Answer, now int64) (a Answer, mustQueue bool) {
-	waits := make([]int64, len(w.Needs))
-	for i, n := range w.Needs {
+	var few [4]int64
+	waits := append(few[:0], make([]int64, len(w.needs))...)
+	for i, n := range w.needs {
 		o := w.look(i, w.ahead(i), now)
 		if tried.Refused && tried.Limit == i && n.Remote {
 			o = outlook{true, max(o.wait, tried.Wait)}
@@ -32,14 +33,14 @@ func (w *waiter) arrive(tried Answer, now int64) (a Answer, mustQueue bool) {
 	if longest > w.latestStart()-now {
 		return refusal(w.bottleneck, longest), false
 	}
-	for i, n := range w.Needs {
-		if own := w.Limits.Delay(i, now, 0); own > n.MaxWait || i == w.bottleneck && longest > n.MaxWait {
+	for i, n := range w.needs {
+		if own := w.delay(i, now, 0); own > n.MaxWait || i == w.bottleneck && longest > n.MaxWait {
 			return refusal(i, max(own, waits[i])), false
 		}
 		// A rate that makes no call wait must cover those that wait for other limits.
 		// Otherwise one client could fill their queues with calls that it may not make.
-		if q := w.room.queues[n.ID]; q != nil && n.MaxWait == 0 && n.Slots == 0 {
-			if wait := w.Limits.Delay(i, now, q.total); wait > longest {
+		if wanted := w.room.wanted[n.ID]; wanted > 0 && n.Slots == 0 {
+			if wait := w.delay(i, now, wanted); wait > longest {
 				return refusal(i, wait), false
 			}
 		}
@@ -49,18 +50,18 @@ func (w *waiter) arrive(tried Answer, now int64) (a Answer, mustQueue bool) {
 
 // ahead returns the cost of the waiters that will take from a limit before a new call.
 func (w *waiter) ahead(i int) int64 {
-	if g := w.room.groups[w.groupID]; g != nil && w.Needs[i].MaxWait > 0 {
+	if g := w.room.groups[w.groupID]; g != nil && w.needs[i].MaxWait > 0 {
 		p := &g.places[i]
 		return p.queue.ahead - p.counted + p.total
 	}
-	if q := w.room.queues[w.Needs[i].ID]; q != nil {
+	if q := w.room.queues[w.needs[i].ID]; q != nil {
 		return q.ahead
 	}
 	return 0
 }
 
 func (w *waiter) look(i int, ahead, now int64) outlook {
-	n, wait := w.Needs[i], w.Limits.Delay(i, now, ahead)
+	n, wait := w.needs[i], w.delay(i, now, ahead)
 	if ahead == 0 || wait == meter.Never || wait == 0 && !n.Remote {
 		return outlook{wait > 0, wait}
 	}

@@ -10,7 +10,7 @@
 // A [Room] holds the waiters of one guard or limiter. It knows a limit, or one key of
 // a keyed limit, by an ID, and asks the call's [Limits] about the rest.
 //
-// Calls that need the same limits form a group, in order of arrival. Only a group's
+// Calls that may wait for the same limits form a group, in order of arrival. Only a group's
 // head is ever active. The group stands in the queue of the one limit that blocks its
 // head, and that queue is ordered by the arrival of the heads:
 //

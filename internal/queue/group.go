@@ -9,7 +9,7 @@ import (
 // absent is the index of a place that stands in no queue.
 const absent = -1
 
-// group is the waiters that need the same limits. Its methods need the room's lock.
+// group is the waiters that may wait for the same limits. Its methods need the room's lock.
 type group struct {
 	room    *room
 	id      uint64
@@ -37,14 +37,14 @@ type place struct {
 	blockedFor int64 // how long the group has waited for this limit, in all
 }
 
-func groupID(needs []Need) (id uint64) {
+func groupID(needs []need) (id uint64) {
 	for _, n := range needs {
 		id = bits.RotateLeft64(id, 1) ^ n.ID
 	}
 	return id
 }
 
-func (r *room) newGroup(id uint64, needs []Need, blocker int, now int64) *group {
+func (r *room) newGroup(id uint64, needs []need, blocker int, now int64) *group {
 	g := &group{room: r, id: id, places: make([]place, len(needs)), blocker: blocker, since: now}
 	for i, n := range needs {
 		q := r.queues[n.ID]
@@ -73,7 +73,7 @@ func (g *group) blockedFor(i int, at int64) int64 {
 func (r *room) join(w *waiter, now int64) {
 	g := r.groups[w.groupID]
 	if g == nil {
-		g = r.newGroup(w.groupID, w.Needs, w.bottleneck, now)
+		g = r.newGroup(w.groupID, w.waitable(), w.bottleneck, now)
 	}
 	w.group = g
 	if back := g.waiters.Back(); back == nil || back.Value.(*waiter).arrival < w.arrival {
@@ -113,13 +113,17 @@ func (g *group) leave(w *waiter, at int64) {
 
 // account adds a waiter to the group's sums, or with a sign of -1 takes it out.
 func (g *group) account(w *waiter, sign, at int64) {
-	for i, n := range w.Needs {
-		p := &g.places[i]
-		p.total += sign * n.Cost
-		p.queue.total += sign * n.Cost
-		w.waited[i] -= sign * g.blockedFor(i, at)
+	for i := range g.places {
+		g.places[i].total += sign * w.needs[i].Cost
+		w.needs[i].waited -= sign * g.blockedFor(i, at)
 	}
-	g.places[w.bottleneck].bottleneck += sign * w.Needs[w.bottleneck].Cost
+	for _, n := range w.needs[len(g.places):] {
+		g.room.wanted[n.ID] += sign * n.Cost
+		if g.room.wanted[n.ID] == 0 {
+			delete(g.room.wanted, n.ID)
+		}
+	}
+	g.places[w.bottleneck].bottleneck += sign * w.needs[w.bottleneck].Cost
 }
 
 func (g *group) dissolve(at int64) {
@@ -211,7 +215,7 @@ func (g *group) stepOut(i int, at int64) {
 func (g *group) recount() {
 	for i := range g.places {
 		if p := &g.places[i]; p.index != absent {
-			p.count(max(p.bottleneck, g.head().Needs[i].Cost))
+			p.count(max(p.bottleneck, g.head().needs[i].Cost))
 		}
 	}
 }

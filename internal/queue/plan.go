@@ -71,7 +71,7 @@ type blocker struct {
 // findBlocker returns the limit that will block the head longest, of those that it may
 // wait for. The others may have room by then.
 func (w *waiter) findBlocker() (found blocker, blocked bool) {
-	for i := range w.Needs {
+	for i := range w.needs {
 		b := w.check(i)
 		switch {
 		case b.wait == 0:
@@ -86,8 +86,11 @@ func (w *waiter) findBlocker() (found blocker, blocked bool) {
 }
 
 func (w *waiter) check(i int) blocker {
-	n, p := w.Needs[i], &w.group.places[i]
-	b := blocker{limit: i, wait: w.Limits.Delay(i, w.at, 0)}
+	b := blocker{limit: i, wait: w.delay(i, w.at, 0), hopeless: true}
+	if i >= len(w.group.places) {
+		return b
+	}
+	n, p := w.needs[i], &w.group.places[i]
 	switch store := &p.queue.store; {
 	case n.Remote && b.wait != meter.Never && store.askAt > w.at:
 		b.wait, b.retryAt = max(1, store.due-w.at), store.askAt
@@ -101,7 +104,7 @@ func (w *waiter) check(i int) blocker {
 	grace := int64(0)
 	if p.queue.before(w.arrival) {
 		grace = maxLag
-		if b.wait == 0 && (n.Remote || w.Limits.Delay(i, w.at, p.queue.ahead-p.counted) > 0) {
+		if b.wait == 0 && (n.Remote || w.delay(i, w.at, p.queue.ahead-p.counted) > 0) {
 			b.wait = 1
 		}
 	}
@@ -112,9 +115,9 @@ func (w *waiter) check(i int) blocker {
 // tooLate reports whether a limit will have room only after the call has given up.
 func (w *waiter) tooLate(b blocker) bool {
 	switch {
-	case w.group.places[b.limit].queue.before(w.arrival):
+	case b.limit < len(w.group.places) && w.group.places[b.limit].queue.before(w.arrival):
 		return b.wait > w.expiry()+maxLag-w.at
-	case w.Needs[b.limit].Slots > 0:
+	case w.needs[b.limit].Slots > 0:
 		return b.wait > w.expiry()-w.at
 	}
 	return b.wait > w.latestStart()-w.at
@@ -128,7 +131,7 @@ func (w *waiter) takeTurn() step {
 		store.asking++
 		w.asking, t.First = store, false
 		w.group.leave(w, w.at)
-	} else if !w.Needs[w.group.blocker].Remote && slices.ContainsFunc(w.Needs, func(n Need) bool { return n.Remote }) {
+	} else if !w.needs[w.group.blocker].Remote && slices.ContainsFunc(w.needs, func(n need) bool { return n.Remote }) {
 		t.HandOn, t.First = w.handOn, false
 	}
 	return step{turn: t}
@@ -146,7 +149,7 @@ func (w *waiter) giveUp(limit int) step {
 
 // waitLeft returns how much longer a limit may hold the call up.
 func (w *waiter) waitLeft(i int) int64 {
-	return max(-maxLag, w.Needs[i].MaxWait-w.waited[i]-w.group.blockedFor(i, w.at))
+	return max(-maxLag, w.needs[i].MaxWait-w.needs[i].waited-w.group.blockedFor(i, w.at))
 }
 
 // timeNeeded returns how long before its deadline the call must start.
@@ -158,7 +161,7 @@ func (w *waiter) timeNeeded() int64 {
 		return w.Usual.enough()
 	}
 	var needed int64
-	for _, n := range w.Needs {
+	for _, n := range w.needs {
 		if q := w.room.queues[n.ID]; q != nil {
 			needed = max(needed, q.slots.rounds.enough())
 		}

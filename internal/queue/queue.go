@@ -15,7 +15,6 @@ type queue struct {
 	standing places
 	groups   int   // that need the limit, whether they stand here or not
 	ahead    int64 // the cost that a new call would find ahead of it
-	total    int64 // the cost of every waiter that needs the limit
 
 	slots slotTimes
 	store storeNews

@@ -23,6 +23,8 @@ type room struct {
 	queues   map[uint64]*queue
 	groups   map[uint64]*group
 	arrivals uint64
+	// wanted is the cost of the waiters that will need a limit that they may not wait for.
+	wanted map[uint64]int64
 }
 
 // Empty reports whether no call waits. It takes no lock.
@@ -69,9 +71,12 @@ func (r *Room) WakeAll() {
 // the context's. Unless the call is admitted, it has been charged nothing.
 func (r *Room) Wait(ctx context.Context, c Call, tried Answer) (Answer, error) {
 	if r.open.Load() == nil {
-		r.open.CompareAndSwap(nil, &room{queues: map[uint64]*queue{}, groups: map[uint64]*group{}})
+		r.open.CompareAndSwap(nil, &room{queues: map[uint64]*queue{}, groups: map[uint64]*group{}, wanted: map[uint64]int64{}})
 	}
-	return newWaiter(ctx, r.open.Load(), c).wait(ctx, tried)
+	w := newWaiter(ctx, r.open.Load(), c)
+	a, err := w.wait(ctx, w.inOwnOrder(tried))
+	a.Limit = w.needs[a.Limit].index
+	return a, err
 }
 
 func (r *room) mark(id uint64, groups int32) {

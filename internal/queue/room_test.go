@@ -86,11 +86,14 @@ func (c caller) release() {
 // assertNoneCouldGo checks that each group's head has a reason to sleep.
 func (w *world) assertNoneCouldGo(t *testing.T, seed uint64) {
 	r := w.open.Load()
+	if r == nil {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, g := range r.groups {
 		head, p := g.head(), &g.places[g.blocker]
-		blocked := head.Limits.Delay(g.blocker, w.clock.Now(), 0) > 0 || p.queue.before(head.arrival)
+		blocked := head.delay(g.blocker, w.clock.Now(), 0) > 0 || p.queue.before(head.arrival)
 		assert.True(t, blocked, "seed %d: a call sleeps though its limit has room", seed)
 	}
 }
@@ -101,7 +104,7 @@ func TestRandomCallsNeitherStallNorOverstayNorLeaveATrace(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			rng, w := rand.New(rand.NewPCG(seed, 1)), &world{clock: clock.New()}
 			for range 4 {
-				limit, wait := 1+rng.IntN(8), maxWait/time.Duration(1+rng.IntN(3))
+				limit, wait := 1+rng.IntN(8), maxWait*time.Duration(rng.IntN(4))/3
 				switch algorithm := []string{"token-bucket", "leaky-bucket", "sliding-log", "concurrency"}[rng.IntN(4)]; algorithm {
 				case "concurrency":
 					w.add(algorithm, limit, limit, 0, wait)
@@ -134,8 +137,8 @@ func TestRandomCallsNeitherStallNorOverstayNorLeaveATrace(t *testing.T) {
 			}
 			wg.Wait()
 			r := w.open.Load()
-			require.Greater(t, admitted.Load(), int64(20), "seed %d", seed)
-			require.True(t, w.Empty() && len(r.groups)+len(r.queues) == 0, "seed %d", seed)
+			require.Greater(t, admitted.Load(), int64(10), "seed %d", seed)
+			require.True(t, w.Empty() && len(r.groups)+len(r.queues)+len(r.wanted) == 0, "seed %d", seed)
 		})
 	}
 }

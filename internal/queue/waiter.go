@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weir-go/weir/internal/meter"
@@ -23,6 +24,7 @@ const (
 type waiter struct {
 	Call
 	room     *room
+	needs    []need // those that it may wait for first, as in its group
 	groupID  uint64
 	arrival  uint64 // its place among all the room's calls
 	deadline int64  // the context's
@@ -34,23 +36,51 @@ type waiter struct {
 	// when a goroutine wakes late.
 	at         int64
 	bottleneck int
-	waited     []int64 // for each limit, less its group's blockedFor while it has one
-	group      *group  // nil while it is in none
+	group      *group // nil while it is in none
 	element    *list.Element
 	asking     *storeNews // set while it has left its group to ask a store
+}
+
+type need struct {
+	Need
+	index  int   // in Call.Needs
+	waited int64 // for this limit, less its group's blockedFor while it has one
 }
 
 func newWaiter(ctx context.Context, r *room, c Call) *waiter {
 	now := c.Clock.Now()
 	w := &waiter{
-		Call: c, room: r, groupID: groupID(c.Needs), at: now,
-		deadline: now + c.Clock.Patience(ctx, now, never-now),
-		waited:   make([]int64, len(c.Needs)),
+		Call: c, room: r, needs: make([]need, 0, len(c.Needs)),
+		at: now, deadline: now + c.Clock.Patience(ctx, now, never-now),
 	}
-	for _, n := range c.Needs {
-		w.giveUpAt = max(w.giveUpAt, now+n.MaxWait)
+	for _, mayWait := range [...]bool{true, false} {
+		for i, n := range c.Needs {
+			if (n.MaxWait > 0) == mayWait {
+				w.needs = append(w.needs, need{Need: n, index: i})
+				w.giveUpAt = max(w.giveUpAt, now+n.MaxWait)
+			}
+		}
 	}
+	w.groupID = groupID(w.waitable())
 	return w
+}
+
+// waitable returns the needs that the call may wait for.
+func (w *waiter) waitable() []need {
+	if i := slices.IndexFunc(w.needs, func(n need) bool { return n.MaxWait == 0 }); i >= 0 {
+		return w.needs[:i]
+	}
+	return w.needs
+}
+
+func (w *waiter) delay(i int, now, ahead int64) int64 {
+	return w.Limits.Delay(w.needs[i].index, now, ahead)
+}
+
+// inOwnOrder has an answer name its limit by the index in w.needs.
+func (w *waiter) inOwnOrder(a Answer) Answer {
+	a.Limit = max(0, slices.IndexFunc(w.needs, func(n need) bool { return n.index == a.Limit }))
+	return a
 }
 
 // step is what a waiter does next: it sleeps if until is set, and gives up if the
@@ -72,7 +102,7 @@ func (w *waiter) wait(ctx context.Context, tried Answer) (Answer, error) {
 			w.sleep(ctx, s.until)
 			s = w.next()
 		default:
-			a := w.Limits.Take(ctx, s.turn)
+			a := w.inOwnOrder(w.Limits.Take(ctx, s.turn))
 			if !a.Refused {
 				w.admitted(a)
 				return a, nil
@@ -99,7 +129,7 @@ func (w *waiter) enter(tried Answer) step {
 	w.room.arrivals++
 	w.arrival, w.woken = w.room.arrivals, make(chan struct{}, 1)
 	w.room.join(w, w.at)
-	for i, n := range w.Needs {
+	for i, n := range w.waitable() {
 		if s := &w.group.places[i].queue.slots; n.Slots > 0 && w.Usual != nil {
 			if quick := w.Usual.quick(); s.quickest == 0 || quick < s.quickest {
 				s.quickest = quick
@@ -144,8 +174,8 @@ func (w *waiter) answered() {
 
 // hear keeps a store's refusal for the limit's queue.
 func (w *waiter) hear(a Answer, now int64) {
-	if n := w.Needs[a.Limit]; a.Refused && n.Remote {
-		w.group.places[a.Limit].queue.store.refused(n, a.Wait, w.Lookahead, now)
+	if n := w.needs[a.Limit]; a.Refused && n.Remote && n.MaxWait > 0 {
+		w.group.places[a.Limit].queue.store.refused(n.Need, a.Wait, w.Lookahead, now)
 	}
 }
 
@@ -155,7 +185,7 @@ func (w *waiter) admitted(a Answer) {
 	defer w.room.mu.Unlock()
 	w.answered()
 	now := w.Clock.Now()
-	for i, n := range w.Needs {
+	for i, n := range w.needs {
 		switch q := w.room.queues[n.ID]; {
 		case q == nil:
 		case n.Remote:
