@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -225,6 +226,20 @@ func TestQueueNeitherOpensABreakerNorHidesAHang(t *testing.T) {
 	}, weir.Flow("r").Concurrency(2).MaxWait(2*time.Second), weir.Breaker("r").ErrorCount(3))
 }
 
+func TestUsualTimeIsThatOfCallsThatCouldMeetTheDeadline(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		for range 6 {
+			require.NoError(t, errors.Join(s.run(day, time.Minute), s.run(day, 200*time.Millisecond), s.run(day, 200*time.Millisecond)))
+		}
+		held := s.hold("r")
+		time.AfterFunc(300*time.Millisecond, func() { held.End(weir.Ignored) })
+		began := time.Now()
+		require.ErrorIs(t, s.run(150*time.Millisecond, 0), weir.ErrBlocked)
+		assert.Zero(t, time.Since(began))
+		assert.NoError(t, s.run(time.Second, 200*time.Millisecond))
+	}, weir.Flow("r").Concurrency(1).MaxWait(time.Hour))
+}
+
 func TestCallsHeldByOneLimitDoNotBurstPastAnother(t *testing.T) {
 	guarded(t, func(t *testing.T, s subject) {
 		var mu sync.Mutex
@@ -394,4 +409,24 @@ func TestSlotOfAKeyFromTheContextIsReleased(t *testing.T) {
 			assert.Empty(t, holders())
 		})
 	}
+}
+
+func TestLocalLimiterIsSmall(t *testing.T) {
+	heap := func() uint64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return m.HeapAlloc
+	}
+	limiters := make([]*weir.Limiter, 2000)
+	before := heap()
+	for i := range limiters {
+		limiters[i], _ = weir.NewLimiter(weir.Flow("r").TokenBucket(10, time.Second))
+		require.NoError(t, limiters[i].Wait(t.Context()))
+	}
+	size := (int64(heap()) - int64(before)) / int64(len(limiters))
+	t.Log(size)
+	assert.Less(t, size, int64(1024))
+	runtime.KeepAlive(limiters)
 }

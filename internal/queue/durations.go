@@ -25,23 +25,39 @@ type Durations struct {
 func (d *Durations) Add(took int64) { d.last[(d.added.Add(1)-1)%samples].Store(took) }
 
 // quick returns a time that most calls exceed, or 0.
-func (d *Durations) quick() int64 { return d.at(quickRank) }
+func (d *Durations) quick() int64 {
+	var buf [samples]int64
+	return atRank(d.sorted(&buf), quickRank)
+}
 
-// enough returns a time in which most calls end, or 0.
-func (d *Durations) enough() int64 {
-	slow := d.at(slowRank)
+// enough returns the time to leave a call that has so much in all, or 0. Calls that
+// took longer than it has are taken to be of another kind, unless they are most.
+func (d *Durations) enough(budget int64) int64 {
+	var buf [samples]int64
+	took := d.sorted(&buf)
+	if fit, _ := slices.BinarySearch(took, budget); 2*fit > len(took) {
+		took = took[:fit]
+	}
+	slow := atRank(took, slowRank)
 	return slow + slow/headroom
 }
 
-func (d *Durations) at(rank int) int64 {
+func (d *Durations) sorted(buf *[samples]int64) []int64 {
 	if d == nil {
+		return nil
+	}
+	took := buf[:min(d.added.Load(), samples)]
+	for i := range took {
+		took[i] = d.last[i].Load()
+	}
+	slices.Sort(took)
+	return took
+}
+
+// atRank scales the rank to the number of samples.
+func atRank(sorted []int64, rank int) int64 {
+	if len(sorted) == 0 {
 		return 0
 	}
-	var sorted [samples]int64
-	n := int(min(d.added.Load(), samples))
-	for i := range n {
-		sorted[i] = d.last[i].Load()
-	}
-	slices.Sort(sorted[:n])
-	return sorted[max(0, (rank+1)*n/samples-1)]
+	return sorted[max(0, (rank+1)*len(sorted)/samples-1)]
 }

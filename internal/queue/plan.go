@@ -158,12 +158,12 @@ func (w *waiter) timeNeeded() int64 {
 	case w.deadline == never:
 		return 0
 	case w.Usual != nil:
-		return w.Usual.enough()
+		return w.Usual.enough(w.deadline - w.began)
 	}
 	var needed int64
 	for _, n := range w.needs {
 		if q := w.room.queues[n.ID]; q != nil {
-			needed = max(needed, q.slots.rounds.enough())
+			needed = max(needed, q.slots.rounds.enough(w.deadline-w.began))
 		}
 	}
 	return needed

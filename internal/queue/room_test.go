@@ -168,9 +168,9 @@ func TestLateWakingCostsNoThroughput(t *testing.T) {
 
 func TestDurationsIgnoreOutliers(t *testing.T) {
 	var d Durations
-	assert.Zero(t, d.enough())
+	assert.Zero(t, d.enough(1e10))
 	for _, took := range []int64{1, 800, 800, 800, 800, 800, 800, 800, 800, 800, 800, 800, 800, 1, 1e9, 1e9} {
 		d.Add(took)
 	}
-	assert.Equal(t, []int64{800, 900}, []int64{d.quick(), d.enough()})
+	assert.Equal(t, []int64{800, 900}, []int64{d.quick(), d.enough(1e10)})
 }

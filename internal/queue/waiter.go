@@ -27,8 +27,9 @@ type waiter struct {
 	needs    []need // those that it may wait for first, as in its group
 	groupID  uint64
 	arrival  uint64 // its place among all the room's calls
-	deadline int64  // the context's
-	giveUpAt int64  // when its longest MaxWait ends
+	began    int64
+	deadline int64 // the context's
+	giveUpAt int64 // when its longest MaxWait ends
 	woken    chan struct{}
 	timer    *time.Timer
 
@@ -51,7 +52,7 @@ func newWaiter(ctx context.Context, r *room, c Call) *waiter {
 	now := c.Clock.Now()
 	w := &waiter{
 		Call: c, room: r, needs: make([]need, 0, len(c.Needs)),
-		at: now, deadline: now + c.Clock.Patience(ctx, now, never-now),
+		began: now, at: now, deadline: now + c.Clock.Patience(ctx, now, never-now),
 	}
 	for _, mayWait := range [...]bool{true, false} {
 		for i, n := range c.Needs {
