@@ -17,7 +17,7 @@ import (
 // Limiter enforces one limit for a whole fleet. Under [Exact] each key, such as
 // a user's ID, has the limit to itself. [Leased] and [Split] have only the key "".
 //
-// It keeps the instance's share of up to a million keys, at about 250 bytes
+// It keeps the instance's share of up to a million keys, at about 300 bytes
 // each, and lasts as long as its member. It is safe for concurrent use. Make one
 // with [Member.NewLimiter].
 type Limiter struct {

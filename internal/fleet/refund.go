@@ -97,7 +97,7 @@ func (r *Resource) correctLocally(c *Call, now, amount int64) (op driver.Op, nee
 func correctInStore(calls []*Call, ops []driver.Op) {
 	n := calls[0].Resource.node
 	request := n.ask(context.Background(), ops, calls[0].budget(), slices.ContainsFunc(calls, (*Call).patient))
-	now := n.Now()
+	now := request.endedAt
 	for i, c := range calls {
 		r, op, slot := c.Resource, &ops[i], c.target.terms.holdsSlots()
 		switch result := request.result(i); {

@@ -70,8 +70,8 @@ func (n *Node) post(ops ...driver.Op) pending {
 // request is one call's ops, which went in one batch.
 type request struct {
 	pending
-	sentAt   int64
-	answered bool // in time
+	sentAt, endedAt int64
+	answered        bool // in time
 }
 
 // result returns nil unless the ith op was answered in time.
@@ -90,6 +90,11 @@ func (n *Node) ask(ctx context.Context, ops []driver.Op, budget *Budget, patient
 	}
 	r := request{pending: n.sessionFor(patient).submit(ops, now+int64(timeout)), sentAt: now}
 	r.answered = r.sent() && n.await(ctx, &r.batch.reply, now, timeout, budget)
+	if r.answered {
+		r.endedAt = r.batch.at
+	} else {
+		r.endedAt = n.Now()
+	}
 	return r
 }
 

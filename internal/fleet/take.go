@@ -112,7 +112,7 @@ func takeFromStore(ctx context.Context, calls []*Call) bool {
 	}
 	n := first.Resource.node
 	request := n.ask(ctx, ops, first.budget(), slices.ContainsFunc(calls, (*Call).patient))
-	now, ok, passedOver := n.Now(), true, false
+	now, ok, passedOver := request.endedAt, true, false
 	for i, c := range calls {
 		r, op := c.Resource, &ops[i]
 		c.waited = c.waited || request.sent()

@@ -86,7 +86,7 @@ local function run(n, allFit)
   if linked > 0 then
     allFit = run(n + 1, allFit and wait <= longest)
     open(key, limitAt)
-    wait = family.delay(s, cost, false, extra) -- a later op may have had the same key
+    if s.dirty then wait = family.delay(s, cost, false, extra) end -- a later op may have had the same key
   end
   local ok, mark, span = allFit and wait <= longest, 0, 0
   if ok then
