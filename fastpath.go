@@ -43,7 +43,7 @@ func (p *plan) findFastPath() fastPath {
 		switch s := &p.limits[i]; {
 		case s.shadow || s.limit.MaxWait > 0:
 			return fastPath{}
-		case s.limit.Keyed.Table != nil && s.limitBy == "" && i == 0:
+		case s.limit.Keyed.Table != nil && s.param != "" && s.limitBy == "" && i == 0:
 			f.keyed = s
 		case s.limit.Plain != nil && i == len(p.limits)-1:
 			f.plain = s

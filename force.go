@@ -37,6 +37,7 @@ func (g *Guard) ForceBreaker(resource string, state breaker.State) error {
 	if len(rules) == 0 || len(resource) > rule.MaxNameLength {
 		return fmt.Errorf("weir: no breaker guards the resource %.200q", resource)
 	}
+	defer g.forces.Add(1)
 	for _, d := range rules {
 		found, err := d.live.states.force(resource, state, g.clock.Now())
 		if err != nil {
@@ -104,7 +105,7 @@ func (t *stateTable) force(resource string, state breaker.State, now int64) (fou
 	default:
 		t.forced.byName.Store(&next)
 	}
-	for s := range t.all() {
+	for _, s := range t.byKey {
 		if covers(s.key) {
 			found = true
 			(*s.check.Load()).(*check.Breaker).Force(state, now)

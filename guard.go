@@ -23,8 +23,8 @@ import (
 //
 // It tracks at most 10,000 resources unless [WithMaxResources] says otherwise,
 // each in about 2 KB with a few rules, and idle ones make room. Past the cap only
-// statistics merge: each limit keeps a state for up to 25,000 more resources, and
-// each breaker for 25,000. A resource that a rule names exactly is always tracked.
+// statistics merge: a flow rule keeps a state for up to 150,000 more resources, and
+// a breaker for 10,000. A resource that a rule names exactly is always tracked.
 type Guard struct {
 	clock    clock.Clock
 	limits   limit.Host
@@ -34,6 +34,7 @@ type Guard struct {
 	overflow *node
 	events   events.Bus
 	warnings warnings.List
+	forces   atomic.Uint64 // the calls of ForceBreaker
 	routers  routerCount
 	// pathRouter serves the calls that have AtPath.
 	pathRouter func() *Router

@@ -7,6 +7,7 @@ import "fmt"
 // the call's record.
 type loan struct {
 	plan   plan
+	steps  []step
 	states []*state
 }
 
@@ -15,10 +16,12 @@ func (c *call) borrowStates(p *plan, r *routed) *plan {
 	if c.loan == nil {
 		c.loan = new(loan)
 	}
-	own := &c.loan.plan
-	steps := append(own.steps[:0], p.steps...)
-	*own = *p
-	own.steps = steps
+	own, borrowing := &c.loan.plan, p.steps
+	if !p.borrowsLimits {
+		borrowing = p.checks
+	}
+	steps := append(c.loan.steps[:0], borrowing...)
+	*own, c.loan.steps = *p, steps
 	for i := range steps {
 		s := &steps[i]
 		if !s.borrows || s.def.Disabled {
@@ -26,9 +29,9 @@ func (c *call) borrowStates(p *plan, r *routed) *plan {
 		}
 		key := c.Resource
 		if s.keying == byPath {
-			key = r.prefix + r.request.Method + " " + r.request.wholePath()
+			key = r.prefix + r.method + " " + r.path
 		}
-		state := s.def.live.states.borrow(stateKey(key), c.Now)
+		state := s.def.live.states.borrow(stateKey(key), c.Now, true)
 		if state == nil {
 			c.guard.warnOfFullTable(s.def)
 			continue
@@ -36,7 +39,11 @@ func (c *call) borrowStates(p *plan, r *routed) *plan {
 		s.use(state)
 		c.loan.states = append(c.loan.states, state)
 	}
-	own.divide()
+	own.checks = steps[:len(p.checks)]
+	if p.borrowsLimits {
+		own.limits = steps[len(p.checks):][:len(p.limits)]
+	}
+	own.fast = own.findFastPath()
 	return own
 }
 
@@ -54,11 +61,11 @@ func (g *Guard) warnOfFullTable(d *definition) {
 	}
 	w := Warning{
 		Code: warnStateCap, Rule: d.id,
-		Problem: fmt.Sprintf("the limit on %q is in use for %d resources past the cap, so new ones share one allowance", d.Resource, maxSpareLimits),
+		Problem: fmt.Sprintf("the limit on %q has calls in flight for %d resources past the cap, so new ones share one allowance", d.Resource, maxSpares),
 		Fix:     "use one resource, and a Hotspot rule on a param that tells the callers apart",
 	}
 	if d.limit == nil {
-		w.Problem = fmt.Sprintf("the breaker on %q has failures on %d paths or resources past the cap, so new ones have no breaker", d.Resource, maxSpareChecks)
+		w.Problem = fmt.Sprintf("the breaker on %q has failures on %d paths or resources past the cap, so new ones have no breaker", d.Resource, maxSpares)
 		w.Fix = `give each route a breaker of its own, as on "/users/{id}"`
 	}
 	g.Warn(w)

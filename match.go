@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/pattern"
@@ -13,9 +14,48 @@ import (
 
 // match works out one request's rules, and the state and params of each.
 type match struct {
-	*Request
+	Request
 	*routerIndex
 	router *Router
+}
+
+// key fills in a zero key, and reports false for a request that has none.
+func (m *match) key(key *selectionKey) bool {
+	key.route, key.method, key.routing = m.Route, m.Method, m.Routing
+	return m.Passes == 0 && !m.Preflight && m.paths.Classify((*pattern.Request)(&m.Request), &key.class)
+}
+
+// mayCache reports whether a selection holds for every request of its key.
+func (m *match) mayCache(sel *selection) bool {
+	// A client can make up methods without end.
+	if !sel.isCurrent() || !pattern.IsStandardMethod(m.Method) || sel.hits != nil && !m.hasOnePath() {
+		return false
+	}
+	return !slices.ContainsFunc(sel.plan.defs, func(d *definition) bool { return d.live.states.forced.byName.Load() != nil })
+}
+
+func (m *match) hasOnePath() bool { return m.Sent == "" && !strings.HasSuffix(m.Path, "/") }
+
+// choose returns no plan if the rules have changed meanwhile.
+func (m *match) choose(ctx context.Context, param func(string) CallOption, opts []CallOption) (sel selection) {
+	var hitsBuf [usualRules]pattern.Hit
+	var membersBuf [usualRules]member
+	home, resource, hits := m.find(hitsBuf[:0])
+	members := membersBuf[:0]
+	for i := range hits {
+		members = append(members, m.member(&hits[i], resource))
+		if d := m.defs[hits[i].Scope]; m.Routing == rule.Hidden && d.wantsRoutes() {
+			sel.hidden = d
+		}
+	}
+	if m.Passes > 0 {
+		members = m.withoutRepeats(ctx, members, resource, param, opts)
+	}
+	sel.plan, sel.resource = m.router.guard.planOf(m.ruleSet, home, members, m.Preflight), resource
+	if sel.plan != nil && sel.plan.hasOwnParams {
+		sel.hits, sel.path = slices.Clone(hits), m.Path
+	}
+	return sel
 }
 
 // find returns the rules that the request meets, and the resource that counts it:
@@ -29,7 +69,7 @@ func (m *match) find(hits []pattern.Hit) (home *plan, resource string, _ []patte
 		home = handle.plan()
 		name = home.node.matchedName(m.ruleSet, handle.name)
 	}
-	hits = m.paths.Match(hits, name, (*pattern.Request)(m.Request))
+	hits = m.paths.Match(hits, name, (*pattern.Request)(&m.Request))
 	if m.hasRoute() {
 		return home, handle.name, hits
 	}
@@ -63,9 +103,6 @@ func (m *match) member(h *pattern.Hit, resource string) member {
 	case !m.hasRoute() || !d.wild && !h.ByName:
 		mem.keying = byPattern
 	}
-	if m.Routing == rule.Hidden && d.wild && d.keepsState() && !d.Disabled {
-		m.router.warnOfHiddenRoutes(m.Path, d)
-	}
 	return mem
 }
 
@@ -73,6 +110,11 @@ func (m *match) member(h *pattern.Hit, resource string) member {
 // is a mount that the rule spells out.
 func (m *match) isOneRouteTo(d *definition, resource string) bool {
 	return m.hasRoute() && (m.Routing == rule.Routed || d.Resource == resource || d.Resource == pattern.WithoutMethod(resource))
+}
+
+// wantsRoutes reports whether the rule is a limit or a breaker for each route.
+func (d *definition) wantsRoutes() bool {
+	return d.wild && !d.Disabled && (d.kind.NeedsOwnState || d.limit != nil && !d.limit.Shared)
 }
 
 // ownParam is the name under which a param's value goes to one rule alone.
@@ -85,7 +127,8 @@ func (d *definition) ownParam(name string) string {
 
 // appendOwnParams gives each rule the values that only it sees: those of the
 // wildcards in its own pattern, and a preflight's key.
-func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, hits []pattern.Hit, p *plan) []CallOption {
+func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, sel *selection) []CallOption {
+	p, hits := sel.plan, sel.hits
 	for _, mem := range p.members {
 		d := m.defs[mem.rule]
 		if !mem.ownPath && (!p.preflight || !d.keysPreflights()) {
@@ -94,8 +137,8 @@ func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, hits []p
 		at, _ := slices.BinarySearchFunc(hits, int(mem.rule), func(h pattern.Hit, scope int) int { return cmp.Compare(h.Scope, scope) })
 		for i, name := range d.params {
 			var o CallOption
-			if wildcard := pattern.Wildcard(d.Resource, name); mem.ownPath && wildcard != "" {
-				o = m.pathParam(&hits[at], wildcard)
+			if wildcard := d.wildcards[i]; mem.ownPath && wildcard != "" {
+				o = m.pathParam(sel, hits[at], wildcard)
 			} else {
 				o = resolveParam(ctx, opts, name, true)
 			}
@@ -110,8 +153,11 @@ func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, hits []p
 	return opts
 }
 
-func (m *match) pathParam(h *pattern.Hit, wildcard string) CallOption {
-	one, several := h.Values(wildcard, (*pattern.Request)(m.Request))
+func (m *match) pathParam(sel *selection, h pattern.Hit, wildcard string) CallOption {
+	if sel.path != m.Path {
+		h = h.OnPath(m.Path)
+	}
+	one, several := h.Values(wildcard, (*pattern.Request)(&m.Request))
 	if several != nil {
 		return ParamValues(wildcard, several)
 	}

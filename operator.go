@@ -85,10 +85,10 @@ func (g *Guard) findTarget(ctx context.Context, rule, resource string, params []
 		return nil, err
 	}
 	for _, key := range keys {
-		s := d.live.states.borrow(stateKey(key), g.clock.Now())
+		s := d.live.states.borrow(stateKey(key), g.clock.Now(), false)
 		if s == nil {
 			t.release()
-			return nil, fmt.Errorf("weir: rule %q is at its cap of %d states, and has none for %.200q", rule, maxSpareLimits, key)
+			return nil, fmt.Errorf("weir: rule %q is at its cap of %d states, and has none for %.200q", rule, maxSpares, key)
 		}
 		t.states = append(t.states, s)
 	}

@@ -68,7 +68,7 @@ func (c *call) gatherParams(ctx context.Context, opts []CallOption) []CallOption
 				c.gathered = append(c.gathered, opts...)
 			}
 			c.gathered, c.several = append(c.gathered, o), c.several || o.kind == optionValues
-			if name == clientaddr.Param {
+			if name == clientaddr.Param && c.plan.checksAddress {
 				c.gathered = append(c.gathered, resolveParam(ctx, nil, clientaddr.UnverifiedParam, c.isRequest))
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
-	"github.com/weir-go/weir/internal/pattern"
 )
 
 // member is one rule in a plan, and how a call comes by its state and its params.
@@ -61,11 +60,13 @@ type plan struct {
 
 	limits []step // the enforced rates, the enforced slots, and the shadow rules
 
-	retries retryRules
-	params  []string
-	watched []watchedParam
-	steps   []step        // all the above, then the disabled
-	defs    []*definition // in the order of the rule set
+	retries       retryRules
+	borrowsLimits bool
+	checksAddress bool
+	params        []string
+	watched       []watchedParam
+	steps         []step        // all the above, then the disabled
+	defs          []*definition // in the order of the rule set
 
 	// What a plan that is no resource's own was made for.
 	members                 []member
@@ -192,6 +193,7 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 			p.hasBreaker = p.hasBreaker || d.reason == ReasonBreaker
 			p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
 			p.borrows = p.borrows || s.borrows
+			p.borrowsLimits = p.borrowsLimits || s.borrows && d.limit != nil
 		}
 		p.mayWait = p.mayWait || s.limit.MaxWait > 0 && !s.shadow && !d.Disabled
 		p.hasSlots = p.hasSlots || s.limit.Slots
@@ -206,12 +208,6 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 	}
 	p.checks = p.steps[:at(stageRate)]
 	p.limits = p.steps[at(stageRate):at(stageDisabled)]
-	p.divide()
-}
-
-// divide points the parts of a plan at its steps, which may be a copy.
-func (p *plan) divide() {
-	p.checks, p.limits = p.steps[:len(p.checks)], p.steps[len(p.checks):][:len(p.limits)]
 	p.fast = p.findFastPath()
 	p.findAttemptRules()
 }
@@ -224,6 +220,7 @@ func (p *plan) addParams(s *step, m member) {
 			p.params = append(p.params, name)
 		}
 	}
+	p.checksAddress = p.checksAddress || d.checksAddress()
 	own := m.ownPath || p.preflight && d.keysPreflights()
 	if own {
 		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
@@ -232,7 +229,7 @@ func (p *plan) addParams(s *step, m member) {
 		want(keytable.AddressParam)
 	}
 	for i, name := range d.params {
-		if !m.ownPath || pattern.Wildcard(d.Resource, name) == "" {
+		if !m.ownPath || d.wildcards[i] == "" {
 			want(name)
 		}
 		if own {

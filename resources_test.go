@@ -129,7 +129,7 @@ func TestTenantsPastTheCapKeepTheirOwnAllowance(t *testing.T) {
 		weir.Flow("tenant:*").Named("n").TokenBucket(2, day), weir.Hotspot("tenant:*", "user").Named("n").TokenBucket(2, day),
 	} {
 		capped(t, 100, func(t *testing.T, g subject) {
-			const tenants = 9000
+			const tenants = 12_000
 			for _, want := range []int{tenants, tenants, 0} {
 				passed := 0
 				for i := range tenants {
@@ -138,8 +138,10 @@ func TestTenantsPastTheCapKeepTheirOwnAllowance(t *testing.T) {
 				assert.Equal(t, want, passed)
 				time.Sleep(time.Minute) // some now make room, and others take it
 			}
-			require.NoError(t, g.Reset(t.Context(), "n", "tenant:8999", user("u")))
-			assert.Equal(t, 2, g.passes(3, "tenant:8999", user("u")))
+			quota, _ := new(g.refusal("tenant:11999", user("u"))).Quota()
+			assert.Equal(t, 2, quota.Used)
+			require.NoError(t, g.Reset(t.Context(), "n", "tenant:11999", user("u")))
+			assert.Equal(t, 2, g.passes(3, "tenant:11999", user("u")))
 		}, rule)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -62,12 +63,15 @@ type Router struct {
 
 	firstHiddenPath atomic.Pointer[string]
 	warnedOfHidden  atomic.Bool
+	addressChecks   atomic.Int32
 }
 
 // routerIndex is a rule set as one router sees it.
 type routerIndex struct {
 	*ruleSet
-	paths *pattern.Paths
+	paths      *pattern.Paths
+	forces     uint64 // Guard.forces when it was made
+	selections selectionCache
 }
 
 // Router returns a router for one adapter.
@@ -81,11 +85,11 @@ func (g *Guard) newRouter(opts RouterOptions) *Router {
 }
 
 func (r *Router) current() *routerIndex {
-	rs, old := r.guard.rules.Load(), r.index.Load()
-	if old != nil && old.ruleSet == rs {
+	rs, forces, old := r.guard.rules.Load(), r.guard.forces.Load(), r.index.Load()
+	if old != nil && old.ruleSet == rs && old.forces == forces {
 		return old
 	}
-	index := &routerIndex{rs, rs.paths(r.opts.Prefix, r.opts.IgnoreCase)}
+	index := &routerIndex{rs, rs.paths(r.opts.Prefix, r.opts.IgnoreCase), forces, newSelectionCache(len(rs.defs))}
 	if r.index.CompareAndSwap(old, index) {
 		r.warnOfUnservedRules(index)
 	}
@@ -98,52 +102,66 @@ func (r *Router) WantsHost() bool { return r.current().paths.HasHosts() }
 // These size the buffers that keep a request off the heap.
 const (
 	usualRules   = 8
-	usualOptions = 6
+	usualOptions = 4
 )
 
 // Entry is [Guard.Entry] for a request. It calls param for each param that the
 // request's rules want, which returns the zero option for a name it does not know.
 func (r *Router) Entry(ctx context.Context, req *Request, param func(name string) CallOption, opts ...CallOption) (Entry, error) {
-	var hitsBuf [usualRules]pattern.Hit
-	var membersBuf [usualRules]member
-	var optsBuf [usualOptions]CallOption
+	var buf [usualOptions]CallOption
 	for {
-		m := match{Request: req, routerIndex: r.current(), router: r}
-		home, resource, hits := m.find(hitsBuf[:0])
-		members := membersBuf[:0]
-		for i := range hits {
-			members = append(members, m.member(&hits[i], resource))
+		m := match{Request: *req, routerIndex: r.current(), router: r}
+		var key selectionKey
+		var sel *selection
+		cacheable := m.key(&key)
+		if cacheable {
+			sel = m.selections.get(&key)
 		}
-		if req.Passes > 0 {
-			members = m.withoutRepeats(ctx, members, resource, param, opts)
+		if sel == nil {
+			sel = new(m.choose(ctx, param, opts))
+			if sel.plan == nil {
+				continue
+			}
+			if cacheable && m.mayCache(sel) {
+				m.selections.put(&key, sel)
+			}
 		}
-		p := r.guard.planOf(m.ruleSet, home, members, req.Preflight)
-		if p == nil {
-			continue
+		if sel.hidden != nil {
+			r.warnOfHiddenRoutes(req.Path, sel.hidden)
 		}
-		all := optsBuf[:0]
+		p, all := sel.plan, buf[:0]
 		for _, name := range p.params {
 			all = append(all, param(name))
-			if name == clientaddr.Param {
+			if name == clientaddr.Param && (p.checksAddress || r.samplesAddress()) {
 				all = append(all, param(clientaddr.UnverifiedParam))
 			}
 		}
 		all = append(all, opts...)
 		if p.hasOwnParams {
-			all = m.appendOwnParams(ctx, all, hits, p)
+			all = m.appendOwnParams(ctx, all, sel)
 		}
-		entry, err := r.guard.enter(ctx, nil, resource, &routed{p, req, r.opts.Prefix}, all)
+		entry, err := r.guard.enter(ctx, nil, sel.resource, &routed{p, r.opts.Prefix, req.Method, req.wholePath()}, all)
 		if err == nil || !errors.Is(err, errStale) {
 			return entry, err
 		}
 	}
 }
 
+// samplesAddress picks the requests whose forwarded addresses are read only for the
+// warning of an untrusted proxy: the first ones, and then a few.
+func (r *Router) samplesAddress() bool {
+	const first, oneIn = 1000, 64
+	if r.addressChecks.Load() < first {
+		r.addressChecks.Add(1)
+		return true
+	}
+	return rand.Uint32()%oneIn == 0
+}
+
 // routed is a request, and the plan that a router chose for it.
 type routed struct {
-	plan    *plan
-	request *Request
-	prefix  string
+	plan                 *plan
+	prefix, method, path string
 }
 
 // enterAtPath serves a call that has [AtPath].

@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
@@ -40,7 +41,8 @@ type definition struct {
 
 	// ownParams has, for each of params, a name that only this rule reads.
 	ownParams []string
-	readsPath bool // a param is a wildcard of its own pattern
+	wildcards []string // for each of params, its wildcard in the rule's own pattern, or ""
+	readsPath bool     // a param is a wildcard of its own pattern
 	watches   []paramWatch
 	probed    atomic.Bool // a router has been asked whether it serves the pattern
 
@@ -87,7 +89,8 @@ func (d *definition) defineParams() {
 	for i, name := range d.params {
 		d.watches[i].def, d.watches[i].name = d, name
 		d.ownParams = append(d.ownParams, name+"\x00"+d.id) // no valid name has a control character
-		d.readsPath = d.readsPath || pattern.Wildcard(d.Resource, name) != ""
+		d.wildcards = append(d.wildcards, pattern.Wildcard(d.Resource, name))
+		d.readsPath = d.readsPath || d.wildcards[i] != ""
 	}
 }
 
@@ -103,6 +106,11 @@ func withCanonicalKeys(r *hotspot.Rule) *hotspot.Rule {
 	}
 	maps.Copy(both.Overrides, r.Overrides)
 	return &both
+}
+
+// checksAddress reports whether the rule also judges the addresses that a peer forwards.
+func (d *definition) checksAddress() bool {
+	return d.plain.Kind() == rule.KindAccess && d.param == clientaddr.Param
 }
 
 // keepsState reports whether the rule has a state for each resource.
@@ -147,6 +155,9 @@ func newRuleSet(defs []*definition, version uint64) *ruleSet {
 		rs.byID[d.id], rs.position[d.live], scopes[i] = d, i, pattern.Scope{Resource: d.Resource, Except: d.Except}
 		if !d.Disabled && !strings.HasPrefix(pattern.WithoutMethod(d.Resource), "/") {
 			rs.nestedParams = append(rs.nestedParams, d.params...)
+			if d.checksAddress() {
+				rs.nestedParams = append(rs.nestedParams, clientaddr.UnverifiedParam)
+			}
 		}
 	}
 	rs.patterns, rs.nestedParams = pattern.NewSet(scopes), distinct(rs.nestedParams)

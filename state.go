@@ -4,10 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/puzpuzpuz/xsync/v4"
 
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/clock"
@@ -17,8 +20,7 @@ import (
 
 const (
 	// A rule keeps at most so many states that no tracked resource holds.
-	maxSpareLimits = 10_000
-	maxSpareChecks = 10_000
+	maxSpares = 10_000
 	// Up to this many of them stay even when idle, so that a breaker remembers successes.
 	keptIdle = 1024
 	// Each new one looks at this many others for some to drop.
@@ -61,15 +63,17 @@ func (s *state) idle(now int64) bool {
 
 // stateTable holds one rule's states. A tracked resource holds its own for as long
 // as it lasts. The others are spare: a call borrows one, and the CLOCK algorithm
-// drops those that are idle. It is safe for concurrent use, and finding a state
-// takes no lock.
+// drops those that are idle. It is safe for concurrent use, and borrowing a state
+// again takes no lock.
 type stateTable struct {
-	clock  *clock.Clock
-	byKey  sync.Map // of *state
+	clock *clock.Clock
+	// lent finds a spare state without the lock. It is nil until one is borrowed.
+	lent   atomic.Pointer[xsync.Map[string, *state]]
 	forced forcedBreakers
 
 	mu     sync.Mutex  // taken after Guard.mu
 	def    *definition // the rule's latest version
+	byKey  map[string]*state
 	spares []*state
 	hand   int
 }
@@ -85,22 +89,23 @@ func stateKey(name string) string {
 }
 
 func (t *stateTable) find(key string) *state {
-	found, _ := t.byKey.Load(key)
-	s, _ := found.(*state)
-	return s
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byKey[key]
 }
 
+// all yields the states that there are now. It takes t.mu.
 func (t *stateTable) all() iter.Seq[*state] {
-	return func(yield func(*state) bool) {
-		t.byKey.Range(func(_, s any) bool { return yield(s.(*state)) })
-	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Values(slices.Collect(maps.Values(t.byKey)))
 }
 
 // keep holds a state for a binding, until letGo.
 func (t *stateTable) keep(key string, now int64) *state {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.holdOrMake(key, now)
+	return t.holdOrMake(key, now, false)
 }
 
 // letGo leaves it to the sweep to drop a state, so that nothing used is forgotten.
@@ -113,35 +118,34 @@ func (t *stateTable) letGo(s *state, now int64) {
 }
 
 // borrow holds a state for a call, until its release. It returns nil if the state
-// is new and the table is full.
-func (t *stateTable) borrow(key string, now int64) *state {
-	if s := t.find(key); s != nil && s.hold() {
-		if !s.used.Load() {
-			s.used.Store(true)
+// is new and the table is full. A compact limit is slower, and is idle at any time.
+func (t *stateTable) borrow(key string, now int64, compact bool) *state {
+	if lent := t.lent.Load(); lent != nil {
+		if s, ok := lent.Load(key); ok && s.hold() {
+			if !s.used.Load() {
+				s.used.Store(true)
+			}
+			return s
 		}
-		return s
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sweep(now)
-	if len(t.spares) >= t.def.maxSpares() && t.find(key) == nil {
+	if len(t.spares) >= maxSpares && t.byKey[key] == nil {
 		return nil
 	}
-	s := t.holdOrMake(key, now)
+	s := t.holdOrMake(key, now, compact)
 	t.addSpare(s)
+	if t.lent.Load() == nil {
+		t.lent.Store(xsync.NewMap[string, *state]())
+	}
+	t.lent.Load().Store(s.key, s)
 	return s
 }
 
-func (d *definition) maxSpares() int {
-	if d.limit != nil {
-		return maxSpareLimits
-	}
-	return maxSpareChecks
-}
-
 // holdOrMake needs t.mu, under which no state in byKey is a dropped one.
-func (t *stateTable) holdOrMake(key string, now int64) *state {
-	s := t.find(key)
+func (t *stateTable) holdOrMake(key string, now int64, compact bool) *state {
+	s := t.byKey[key]
 	if s != nil {
 		s.holders.Add(1)
 		return s
@@ -149,13 +153,16 @@ func (t *stateTable) holdOrMake(key string, now int64) *state {
 	s = &state{key: strings.Clone(key)}
 	s.holders.Store(1)
 	if t.def.limit != nil {
-		s.limiter = t.def.live.limits.Limiter(s.key)
+		s.limiter = limit.LimiterFor(t.def.live.limits, s.key, now, compact)
 		s.quota = newQuotaSource(s.limiter, t.clock)
 	} else {
 		s.check.Store(new(t.def.engine.Bind(s.key, nil, now)))
 		t.forced.applyTo(s, t.def.Resource, now)
 	}
-	t.byKey.Store(s.key, s)
+	if t.byKey == nil {
+		t.byKey = map[string]*state{}
+	}
+	t.byKey[s.key] = s
 	return s
 }
 
@@ -181,7 +188,10 @@ func (t *stateTable) sweep(now int64) {
 			s.holders.Store(0)
 			continue
 		}
-		t.byKey.Delete(s.key)
+		delete(t.byKey, s.key)
+		if lent := t.lent.Load(); lent != nil {
+			lent.Delete(s.key)
+		}
 		last := len(t.spares) - 1
 		t.spares[t.hand], t.spares[last] = t.spares[last], nil
 		t.spares = t.spares[:last]
@@ -197,7 +207,7 @@ func (t *stateTable) follow(d *definition, now int64) {
 	}
 	t.def = d
 	if d.limit == nil {
-		for s := range t.all() {
+		for _, s := range t.byKey {
 			s.check.Store(new(d.engine.Bind(s.key, *s.check.Load(), now)))
 		}
 	}
@@ -207,7 +217,7 @@ func (t *stateTable) follow(d *definition, now int64) {
 func (t *stateTable) limiters() (all []limit.Limiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for s := range t.all() {
+	for _, s := range t.byKey {
 		all = append(all, s.limiter)
 	}
 	return all

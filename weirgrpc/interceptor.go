@@ -52,7 +52,7 @@ func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []
 func (i *interceptor) exempts(method string) bool { return i.exempt != nil && i.exempt(method) }
 
 // enter keeps in memo what the program's functions have read, unless that is nil.
-func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Values) (weir.Entry, *weir.Resource, error) {
+func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Memo[string]) (weir.Entry, *weir.Resource, error) {
 	name := call.Method
 	if i.resource != nil {
 		name = cmp.Or(i.resource(ctx, call), name)
@@ -92,7 +92,7 @@ func (i *interceptor) findParam(name string) *param {
 }
 
 // param has no value if the call lacks it. The guard then seeks it in the context.
-func (i *interceptor) param(ctx context.Context, call Call, name string, memo *readahead.Values) weir.CallOption {
+func (i *interceptor) param(ctx context.Context, call Call, name string, memo *readahead.Memo[string]) weir.CallOption {
 	if p := i.findParam(name); p != nil {
 		value := p.read(ctx, call)
 		if !p.builtIn && memo != nil {

@@ -13,12 +13,12 @@ type servedCall struct {
 	ctx         weir.ServerContext
 	interceptor *interceptor
 	call        Call
-	read        readahead.Values
+	read        readahead.Memo[string]
 }
 
 // handlerContext first reads the program's own params that a call under this one may
 // want, as the handler may go on to edit the message.
-func (i *interceptor) handlerContext(ctx context.Context, entry weir.Entry, call Call, memo readahead.Values) context.Context {
+func (i *interceptor) handlerContext(ctx context.Context, entry weir.Entry, call Call, memo readahead.Memo[string]) context.Context {
 	for _, name := range i.guard.NestedParams() {
 		_, known := memo.Get(name)
 		if p := i.findParam(name); p != nil && !p.builtIn && !known {

@@ -25,7 +25,7 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 		if i.exempts(info.FullMethod) {
 			return handler(i.handlerContext(ctx, weir.Entry{}, call, nil), request)
 		}
-		var memo readahead.Values
+		var memo readahead.Memo[string]
 		entry, resource, err := i.enter(ctx, call, &memo)
 		if err != nil {
 			return nil, i.refuse(ctx, err)
@@ -48,7 +48,7 @@ func StreamServerInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamServe
 		if i.exempts(info.FullMethod) {
 			return handler(server, &serverStream{stream, i.handlerContext(ctx, weir.Entry{}, call, nil)})
 		}
-		var memo readahead.Values
+		var memo readahead.Memo[string]
 		entry, resource, err := i.enter(ctx, call, &memo)
 		if err != nil {
 			return i.refuse(ctx, err)

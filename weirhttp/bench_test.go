@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,7 +21,8 @@ func (d discard) Header() http.Header       { return d.header }
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 func (discard) WriteHeader(int)             {}
 
-// BenchmarkMiddleware sends a request that meets three rules, among so many.
+// BenchmarkMiddleware sends a request that meets three rules, among so many. One of the
+// others may be an access rule on a path.
 func BenchmarkMiddleware(b *testing.B) {
 	const plenty = 1_000_000_000
 	for _, count := range []int{10, 1000} {
@@ -37,13 +39,17 @@ func BenchmarkMiddleware(b *testing.B) {
 			name, path string
 			next       http.Handler
 		}{{"literal", "/api/r0", mux}, {"template", "/api/r1/7", mux}, {"hidden", "/api/r1/7", opaque(mux)}} {
-			for _, headers := range []int{1, 10} {
-				b.Run(fmt.Sprintf("rules=%d/%s/headers=%d", count, c.name, headers), func(b *testing.B) {
+			for _, access := range []bool{false, true} {
+				b.Run(fmt.Sprintf("rules=%d/%s/access=%t", count, c.name, access), func(b *testing.B) {
+					rules := slices.Clone(rules)
+					if access {
+						rules[count-1] = weir.Access("/admin/*", "ip").Allow("10.0.0.0/8")
+					}
 					guard, err := weir.New(weir.WithRules(rules...), weir.WithLogger(slog.New(slog.DiscardHandler)))
 					require.NoError(b, err)
 					defer guard.Close()
 					h, w, r := weirhttp.Middleware(guard)(c.next), discard{http.Header{}}, httptest.NewRequest(http.MethodGet, c.path, nil)
-					for i := range headers {
+					for i := range 10 {
 						r.Header.Set(fmt.Sprint("X-", i), "value")
 					}
 					b.ReportAllocs()

@@ -16,7 +16,6 @@ import (
 	"net/http"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/internal/readahead"
 )
 
 // Middleware guards each request with one call to the guard. It may wrap a
@@ -65,17 +64,18 @@ type admitted struct {
 	ctx   context.Context // the request's, with any deadline that its client sent
 	// direct is the route's handler, if the mux need not route the request again.
 	direct http.Handler
-	read   readahead.Values
+	read   memo
 }
 
 func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var a admitted
 	a.direct = m.describe(r, &a.Request)
 	param := func(name string) weir.CallOption {
-		if value, ok := m.readOnce(&a.read, r, name); ok {
-			return weir.Param(name, value)
+		o := m.param(r, a.Route, name)
+		if len(m.params) > 0 && m.params[name] != nil {
+			a.read.Add(name, o) // so that the program's function runs once
 		}
-		return m.param(r, a.Route, name)
+		return o
 	}
 	var buf [3]weir.CallOption
 	var err error
@@ -101,8 +101,7 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 	x, entry := new(exchange), a.entry
 	x.ctx = entry.ServerContext(a.ctx, nil)
 	x.ctx.SetParams(&x.served)
-	x.served.Context, x.served.config = &x.ctx, m.config
-	x.served.copyOf(r, &a.Request)
+	x.served = served{Context: &x.ctx, config: m.config, request: r, route: a.Route, passes: a.Passes + 1}
 	x.request = *r.WithContext(&x.served)
 	x.begin(w, &x.request, body)
 
@@ -117,10 +116,7 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 			r.MultipartForm = form
 		}
 	}()
-	for _, name := range m.guard.NestedParams() {
-		m.readOnce(&a.read, &x.request, name)
-	}
-	x.served.read = a.read
+	x.served.readAhead(&x.request, a.read)
 	if m.quotaHeaders {
 		x.sendQuotas(entry)
 	}

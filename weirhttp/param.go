@@ -9,7 +9,6 @@ import (
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/pattern"
-	"github.com/weir-go/weir/internal/readahead"
 )
 
 // param has no value if the request lacks it, and is the zero option if no request
@@ -57,24 +56,6 @@ func (c *config) pathParam(r *http.Request, route, name, key string) weir.CallOp
 		return weir.CallOption{}
 	}
 	return weir.Param(name, c.templates.Get(route).Value(key, &pattern.Request{Path: r.URL.Path, RawPath: r.URL.RawPath}))
-}
-
-// readOnce reads a param that a copy of the request could not give: one of the
-// program's own, or a router's. It reports false for any other.
-func (c *config) readOnce(memo *readahead.Values, r *http.Request, name string) (value string, ok bool) {
-	if value, ok := memo.Get(name); ok {
-		return value, true
-	}
-	if read := c.params[name]; read != nil {
-		value, ok = read(r), true
-	} else if key, isPath := strings.CutPrefix(name, "path:"); isPath {
-		value = r.PathValue(key)
-		ok = value != ""
-	}
-	if ok {
-		memo.Add(name, value)
-	}
-	return value, ok
 }
 
 // appendOptions adds what the program's functions say of a request.

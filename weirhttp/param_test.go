@@ -75,6 +75,20 @@ func TestACallThatOutlivesTheHandlerHasItsParams(t *testing.T) {
 	}
 }
 
+func TestAParamThatAnotherGuardWantsIsReadAheadOnceItHasAsked(t *testing.T) {
+	other := serverGuard(t, weir.Access("job", "header:X-Key").Allow("1"))
+	edits := false
+	h := weirhttp.Middleware(serverGuard(t))(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if edits {
+			clear(r.Header)
+		}
+		assert.True(t, admits(r.Context(), other, "job"))
+	}))
+	serve(h, caller(1))
+	edits = true
+	serve(h, caller(1))
+}
+
 func TestACallUnderARequestIsHeldToEachValueOfAHeader(t *testing.T) {
 	guard := serverGuard(t, weir.Access("job", "header:K").Deny("bad"))
 	h := weirhttp.Middleware(guard)(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

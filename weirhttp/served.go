@@ -3,33 +3,29 @@ package weirhttp
 import (
 	"context"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/readahead"
 )
 
 // served is the context of an admitted request, and gives its params to the calls
 // under it. Those may run on other goroutines while the handler edits the request,
-// or after it has returned, so they read a copy.
+// or after it has returned, so the params that they are known to want are read ahead.
 type served struct {
 	context.Context
-	config *config
-	outer  *http.Request // only to recognise a second pass
-	passes int
-	read   readahead.Values
-
-	route, remoteAddr, host, path, rawPath, query string
-	header                                        []headerField
-	request                                       atomic.Pointer[http.Request] // made of the above, on demand
+	config  *config
+	request *http.Request // as it reached the middleware
+	route   string
+	address string // the param "ip", which is too common to allocate for
+	read    *memo  // nil if it is empty
+	passes  int
 }
 
-type headerField struct {
-	name   string
-	values []string
-}
+type memo = readahead.Memo[weir.CallOption]
 
 type servedKey struct{}
 
@@ -46,51 +42,71 @@ func servedFrom(ctx context.Context) *served {
 	return s
 }
 
-// copyOf leaves the values of each header where they are, as http.Header replaces
-// them and never overwrites one.
-func (s *served) copyOf(r *http.Request, req *weir.Request) {
-	s.outer, s.passes, s.route = r, req.Passes+1, req.Route
-	s.remoteAddr, s.host, s.path, s.rawPath, s.query = r.RemoteAddr, r.Host, req.Path, req.RawPath, r.URL.RawQuery
-	if len(r.Header) == 0 {
-		return
-	}
-	s.header = make([]headerField, 0, len(r.Header))
-	for name, values := range r.Header {
-		s.header = append(s.header, headerField{name, values})
-	}
-}
-
 // is reports whether r is this request further in, where its path may have been stripped.
 func (s *served) is(r *http.Request) bool {
-	return r.Method == s.outer.Method && r.RequestURI == s.outer.RequestURI && strings.HasSuffix(s.path, r.URL.Path)
+	return r.Method == s.request.Method && r.RequestURI == s.request.RequestURI && strings.HasSuffix(s.request.URL.Path, r.URL.Path)
+}
+
+// readAhead takes the handler's copy of the request, which has the body.
+func (s *served) readAhead(r *http.Request, read memo) {
+	for _, names := range [...][]string{s.config.guard.NestedParams(), s.config.asked.list()} {
+		for _, name := range names {
+			_, known := read.Get(name)
+			switch {
+			case known:
+			case name == clientaddr.Param && s.config.params[name] == nil:
+				s.address = s.config.clientIP(r)
+			default:
+				read.Add(name, s.config.param(r, s.route, name))
+			}
+		}
+	}
+	if len(read) > 0 {
+		s.read = new(read)
+	}
 }
 
 // Param implements [weir.ParamSource].
 func (s *served) Param(name string, running bool) weir.CallOption {
-	if value, ok := s.read.Get(name); ok {
-		return weir.Param(name, value)
+	if s.read != nil {
+		if o, ok := s.read.Get(name); ok {
+			return o
+		}
 	}
-	// The program's function may read a router's context, which is reused afterwards.
-	if !running && s.config.params[name] != nil {
-		return weir.CallOption{}
+	if name == clientaddr.Param && s.address != "" {
+		return weir.Param(name, s.address)
 	}
-	if s.request.Load() == nil {
-		s.request.CompareAndSwap(nil, s.rebuild())
-	}
-	r := s.request.Load()
-	if s.config.params[name] != nil {
-		r = r.Clone(s.Context) // it may parse a form
+	r := s.request
+	switch {
+	case s.config.params[name] == nil:
+		s.config.asked.add(name)
+	case running:
+		r = r.Clone(s.Context) // the function may parse a form
+		r.Body = http.NoBody
+	default:
+		return weir.CallOption{} // it may read a router's context, which has been reused
 	}
 	return s.config.param(r, s.route, name)
 }
 
-func (s *served) rebuild() *http.Request {
-	r := &http.Request{
-		Method: s.outer.Method, RemoteAddr: s.remoteAddr, Host: s.host, Body: http.NoBody, TLS: s.outer.TLS,
-		URL: &url.URL{Path: s.path, RawPath: s.rawPath, RawQuery: s.query}, Header: make(http.Header, len(s.header)),
+// askedParams lists the params that calls under a request have wanted unforeseen, as
+// on another guard. The zero value is empty, and it is safe for concurrent use.
+type askedParams struct {
+	names atomic.Pointer[[]string] // replaced, and never changed
+}
+
+const maxAskedParams = 32
+
+func (a *askedParams) list() []string {
+	if names := a.names.Load(); names != nil {
+		return *names
 	}
-	for _, field := range s.header {
-		r.Header[field.name] = field.values
+	return nil
+}
+
+// add may lose a name to another call, and then gets it the next time.
+func (a *askedParams) add(name string) {
+	if names := a.list(); len(names) < maxAskedParams && !slices.Contains(names, name) {
+		a.names.Store(new(append(slices.Clip(names), name)))
 	}
-	return r
 }

@@ -197,7 +197,7 @@ func (h *Host) Release(b *Bound, value string) {
 }
 
 func (h *Host) release(b *Bound, key *keytable.Key) {
-	if b.HasKeys {
+	if b.Keyed.Table != nil {
 		b.Keyed.Table.Release(key)
 		h.Room.Wake(key.Hash())
 		return

@@ -89,7 +89,7 @@ func (b *Bound) lifted() bool { return b.Lifted != nil && b.Lifted.Load() }
 
 // Use sets the limiter.
 func (b *Bound) Use(l Limiter) {
-	b.Limiter = l
+	b.Limiter, b.Plain, b.Keyed = l, nil, Keyed{}
 	switch local := l.(type) {
 	case *Plain:
 		b.Plain = local.Meter

@@ -3,6 +3,7 @@ package limit
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
@@ -18,20 +19,64 @@ func NewLocal(r *hotspot.Rule, now int64) Set {
 	if r.Param != "" {
 		return keyedSet{keytable.New(keytable.Rule(*r), now)}
 	}
-	s := new(plainSet)
+	s := &plainSet{rule: r}
 	s.meter.Store(compile.Meter(r.Spec, now))
 	return s
 }
 
 // plainSet is a local flow rule. What was used is in its limiters.
-type plainSet struct{ meter atomic.Pointer[meter.Meter] }
+type plainSet struct {
+	meter atomic.Pointer[meter.Meter]
+
+	mu      sync.Mutex
+	rule    *hotspot.Rule
+	compact *keytable.Table // by resource; nil until one needs it
+}
 
 func (s *plainSet) Update(r *hotspot.Rule, limiters func() []Limiter, now int64) {
 	next := compile.Meter(r.Spec, now)
 	s.meter.Store(next)
 	for _, l := range limiters() {
-		l.(*Plain).Meter.SetMeter(next, now)
+		if plain, ok := l.(*Plain); ok {
+			plain.Meter.SetMeter(next, now)
+		}
 	}
+	s.mu.Lock()
+	s.rule = r
+	table := s.compact
+	s.mu.Unlock()
+	if table != nil {
+		table.Update(compactRule(r), now)
+	}
+}
+
+// MaxCompact bounds the resources of one local flow rule that have a compact state.
+const MaxCompact = 150_000
+
+func compactRule(r *hotspot.Rule) keytable.Rule {
+	return keytable.Rule{Scope: r.Scope, Spec: r.Spec, MaxKeys: new(MaxCompact)}
+}
+
+// LimiterFor is [Set.Limiter] for a guard that may have more resources than it tracks.
+// Asked for a compact limiter, a local flow rule keeps what was used as a hotspot rule
+// does, in a tenth of the memory. It goes on doing so until that has recovered.
+func LimiterFor(set Set, resource string, now int64, compact bool) Limiter {
+	s, ok := set.(*plainSet)
+	if !ok {
+		return set.Limiter(resource)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if compact && s.compact == nil {
+		s.compact = keytable.New(compactRule(s.rule), now)
+	}
+	if s.compact != nil {
+		l := &Keyed{s.compact, s.compact.Scope(resource)}
+		if compact || l.Quota(ChargeFor(l, keytable.Key{}), now).Used > 0 {
+			return l
+		}
+	}
+	return s.Limiter(resource)
 }
 
 func (s *plainSet) Limiter(string) Limiter   { return &Plain{s.meter.Load().NewLimiter(), rand.Uint64()} }

@@ -14,6 +14,9 @@ var methods = [...]string{
 // Methods returns the standard HTTP methods.
 func Methods() []string { return slices.Clone(methods[:]) }
 
+// IsStandardMethod reports whether a method is one of [Methods].
+func IsStandardMethod(method string) bool { return slices.Contains(methods[:], method) }
+
 // WithoutMethod returns "/x" for "GET /x", and "edge:/x" for "edge:GET /x". It
 // returns any other name as it is.
 func WithoutMethod(name string) string {

@@ -14,7 +14,8 @@ type Paths struct {
 	prefix     string
 	ignoreCase bool
 	templates  []*Template // by pattern; nil if it means no request
-	trie       trie[*leaf]
+	trie       trie
+	leaves     []*leaf // by their numbers in the trie
 	hasHosts   bool
 }
 
@@ -26,6 +27,7 @@ type leaf struct {
 	subtree     bool // it stands for all below a pattern that ends in a slash
 	bare        bool // it stands for such a pattern without the slash, and excepts nothing
 	verify      bool // the trie finds more than it matches
+	unclassed   bool // it is the first of a node at which more than the method counts
 }
 
 // Paths reads the patterns as requests. Under a prefix, such as "edge:", only
@@ -67,7 +69,9 @@ func (p *Paths) add(l *leaf) {
 		tokens[i].text = p.fold(tok.text)
 	}
 	l.specificity = l.Template.specificity()
-	p.trie.add(tokens, l)
+	first := p.trie.add(tokens, len(p.leaves)).values[0]
+	p.leaves = append(p.leaves, l)
+	p.leaves[first].unclassed = p.leaves[first].unclassed || l.verify || l.host != ""
 }
 
 func (p *Paths) fold(s string) string {
@@ -197,13 +201,14 @@ func cutFinalSlash(path string) string {
 
 // find appends the templates that match a reading.
 func (p *Paths) find(seen []sighting, v reading, name Name, r *Request) []sighting {
+	var buf [usualMatches]*trie
 	for _, path := range [...]string{v.path, v.sent} {
 		if path == "" {
 			continue
 		}
-		var buf [usualMatches]*trie[*leaf]
 		for _, node := range p.trie.find(buf[:0], p.fold(path)) {
-			for _, l := range node.values {
+			for _, number := range node.values {
+				l := p.leaves[number]
 				if l.allows(r.Method, r.Host) && (!l.subtree || p.seesBelow(l, name, r)) && (!l.verify || l.expression().MatchString(path)) {
 					seen = append(seen, sighting{l, path})
 				}
@@ -244,6 +249,14 @@ func (p *Paths) exceptsRoute(scope int, own *Template, name Name) bool {
 // exception "/admin/" to a rule on "/admin/*" can only mean that one path.
 func swallows(subtree string, t *Template) bool {
 	return t != nil && strings.HasSuffix(subtree, "/") && strings.HasPrefix(t.path, subtree)
+}
+
+// OnPath returns the hit for another request of its [Class], which has a path with no
+// final slash and was not stripped.
+func (h *Hit) OnPath(path string) Hit {
+	other := *h
+	other.path = path
+	return other
 }
 
 // Values returns what a wildcard of the hit's template stands for: one value, or

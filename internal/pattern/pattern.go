@@ -30,7 +30,7 @@ type Set struct {
 	patterns []entry // each text once
 	resource []int   // for each scope, its pattern
 	except   [][]int // for each scope, its exceptions' patterns
-	names    trie[int]
+	names    trie
 }
 
 type entry struct {
@@ -91,7 +91,7 @@ func (s *Set) Name(name string) Name {
 	if bare := WithoutMethod(name); bare != name {
 		spellings = append(spellings, bare)
 	}
-	var buf [usualMatches]*trie[int]
+	var buf [usualMatches]*trie
 	for _, spelling := range spellings {
 		for _, node := range s.names.find(buf[:0], spelling) {
 			n.patterns = append(n.patterns, node.values...)

@@ -202,7 +202,7 @@ func TestFlaws(t *testing.T) {
 	for _, p := range []string{"*", "*.json", "/a", "GET /a/*", "P* /a", "/100%", "/u/:id", "/.well-known/*", "a?b", "/t/https://*", "/u/{id:[0-9]?}", "db/query", "get user"} {
 		assert.Empty(t, Flaw(p), p)
 	}
-	for _, p := range []string{"get /a/*", "GET:/a/*", "POST/login", "/s?q=*", "/a//b", "/a/../b", "/a "} {
+	for _, p := range []string{"get /a/*", "GET:/a/*", "POST/login", "/s?q=*", "/a//b", "/a/../b", "/a ", "GET\u00a0/a", "/a\u200b"} {
 		assert.NotEmpty(t, Flaw(p), p)
 	}
 }
@@ -225,4 +225,43 @@ func FuzzRequest(f *testing.F) {
 			require.Equal(t, len(setOf(p).Paths("", true).Match(nil, Name{}, r)) == 1, together[i], "%q depends on the others", p)
 		}
 	})
+}
+
+func TestRequestsOfOneClassMeetTheSameRules(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	text := func(parts ...string) (s string) {
+		for range 1 + random.IntN(3) {
+			s += parts[random.IntN(len(parts))]
+		}
+		return s
+	}
+	pattern := func() string { return "/" + text("a", "b", "/", "/a", "*", "/{x}", "{x}") }
+	classed := 0
+	for range 200 {
+		scopes := make([]Scope, 4)
+		for i := range scopes {
+			scopes[i] = Scope{pattern(), []string{pattern()}}
+		}
+		paths, met := NewSet(scopes).Paths("", false), map[Class][]int{}
+		for range 50 {
+			r := &Request{Routing: rule.Hidden, Method: "GET", Path: text("/a", "/b", "/ab", "/")}
+			if random.IntN(3) == 0 {
+				r.Sent = "/b" + r.Path
+			}
+			var class Class
+			if !paths.Classify(r, &class) {
+				continue
+			}
+			var got []int
+			for _, hit := range paths.Match(nil, Name{}, r) {
+				got = append(got, hit.Scope)
+			}
+			if want, known := met[class]; known {
+				classed++
+				require.Equal(t, want, got, "%+v under %v", r, scopes)
+			}
+			met[class] = got
+		}
+	}
+	assert.Greater(t, classed, 1000)
 }

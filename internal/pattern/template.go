@@ -257,6 +257,9 @@ func (t *Template) specificity() int {
 // Flaw says why a pattern that looks like a route can match no request and no
 // route, and how to mend it. It returns "" for any other.
 func Flaw(pattern string) string {
+	if strings.ContainsFunc(pattern, func(r rune) bool { return !unicode.IsPrint(r) && r != '\t' }) && strings.Contains(pattern, "/") {
+		return "take out the invisible character, or write it as a percent-escape"
+	}
 	head, path, spaced := strings.Cut(pattern, " ")
 	upper := strings.ToUpper(head)
 	if spaced && strings.HasPrefix(path, "/") && head != upper && slices.Contains(methods[:], upper) {

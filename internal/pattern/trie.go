@@ -22,17 +22,17 @@ const (
 
 // trie is a radix tree with wildcard edges. A look-up costs what the text and its
 // near misses cost, however many patterns there are. The zero value is empty.
-type trie[T any] struct {
+type trie struct {
 	label    string // the literal on the edge that leads here
 	firsts   string // the first byte of each child's label
-	children []*trie[T]
-	star     *trie[T]
-	segment  *trie[T]
-	values   []T // of the patterns that end here
+	children []*trie
+	star     *trie
+	segment  *trie
+	values   []int // the numbers of the patterns that end here
 }
 
 // add stores a value under a pattern. It reads a partial as a star, which matches more.
-func (t *trie[T]) add(tokens []token, value T) {
+func (t *trie) add(tokens []token, value int) (end *trie) {
 	afterStar := false
 	for _, tok := range tokens {
 		switch {
@@ -46,21 +46,22 @@ func (t *trie[T]) add(tokens []token, value T) {
 		afterStar = tok.kind == star || tok.kind == partial
 	}
 	t.values = append(t.values, value)
+	return t
 }
 
-func grow[T any](edge **trie[T]) *trie[T] {
+func grow(edge **trie) *trie {
 	if *edge == nil {
-		*edge = new(trie[T])
+		*edge = new(trie)
 	}
 	return *edge
 }
 
 // child returns the node that a literal leads to, made if need be.
-func (t *trie[T]) child(text string) *trie[T] {
+func (t *trie) child(text string) *trie {
 	for text != "" {
 		i := strings.IndexByte(t.firsts, text[0])
 		if i < 0 {
-			next := &trie[T]{label: text}
+			next := &trie{label: text}
 			t.firsts, t.children = t.firsts+text[:1], append(t.children, next)
 			return next
 		}
@@ -69,7 +70,7 @@ func (t *trie[T]) child(text string) *trie[T] {
 			common++
 		}
 		if common < len(next.label) {
-			fork := &trie[T]{label: text[:common], firsts: next.label[common : common+1], children: []*trie[T]{next}}
+			fork := &trie{label: text[:common], firsts: next.label[common : common+1], children: []*trie{next}}
 			next.label = next.label[common:]
 			t.children[i], next = fork, fork
 		}
@@ -80,12 +81,17 @@ func (t *trie[T]) child(text string) *trie[T] {
 
 // find appends the nodes whose values match the text. The slice must hold no
 // node of an earlier search.
-func (t *trie[T]) find(found []*trie[T], text string) []*trie[T] {
+func (t *trie) find(found []*trie, text string) []*trie {
 	for t != nil {
 		// A star that was reached before has had more text to work on, so it has
 		// found all that it could find now. That rules out backtracking.
 		if t.star != nil && !slices.Contains(found, t.star) {
-			found = t.star.findAnywhere(append(found, t.star), text)
+			found = append(found, t.star)
+			for rest := t.star.skip(text); rest != ""; rest = t.star.skip(rest[1:]) {
+				if next, after := t.star.follow(rest); next != nil {
+					found = next.find(found, after)
+				}
+			}
 		}
 		if text == "" {
 			return append(found, t)
@@ -102,24 +108,22 @@ func (t *trie[T]) find(found []*trie[T], text string) []*trie[T] {
 	return found
 }
 
-// findAnywhere goes on from a star, which may have matched any start of the text.
-func (t *trie[T]) findAnywhere(found []*trie[T], text string) []*trie[T] {
-	for i := 0; i < len(text) && t.firsts != ""; i++ {
-		if len(t.firsts) == 1 {
-			skip := strings.IndexByte(text[i:], t.firsts[0])
-			if skip < 0 {
-				break
-			}
-			i += skip
+// skip returns the text from the first place where a literal edge may start.
+func (t *trie) skip(text string) string {
+	switch len(t.firsts) {
+	case 0:
+		return ""
+	case 1:
+		if at := strings.IndexByte(text, t.firsts[0]); at >= 0 {
+			return text[at:]
 		}
-		next, rest := t.follow(text[i:])
-		found = next.find(found, rest)
+		return ""
 	}
-	return found
+	return text
 }
 
 // follow takes the literal edge that starts the text. It returns nil if none does.
-func (t *trie[T]) follow(text string) (*trie[T], string) {
+func (t *trie) follow(text string) (*trie, string) {
 	for i := range len(t.firsts) {
 		if t.firsts[i] != text[0] {
 			continue

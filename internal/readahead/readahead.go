@@ -1,22 +1,25 @@
-// Package readahead keeps the params that a program's functions have read from a
-// request, so that each runs once, and none after the request has ended.
+// Package readahead keeps the params that have been read from a request, so that
+// each is read once, and none while a handler edits the request or after it has ended.
 package readahead
 
-// Values holds a few params. The zero value is empty. Once it is filled it is safe
+// Memo holds a few params. The zero value is empty. Once it is filled it is safe
 // for concurrent reads.
-type Values []param
+type Memo[T any] []param[T]
 
-type param struct{ name, value string }
+type param[T any] struct {
+	name  string
+	value T
+}
 
 // Add keeps a param, whose value may be empty.
-func (v *Values) Add(name, value string) { *v = append(*v, param{name, value}) }
+func (m *Memo[T]) Add(name string, value T) { *m = append(*m, param[T]{name, value}) }
 
 // Get reports false for a param that was not added.
-func (v *Values) Get(name string) (value string, ok bool) {
-	for _, p := range *v {
+func (m *Memo[T]) Get(name string) (value T, ok bool) {
+	for _, p := range *m {
 		if p.name == name {
 			return p.value, true
 		}
 	}
-	return "", false
+	return value, false
 }

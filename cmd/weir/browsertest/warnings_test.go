@@ -24,6 +24,7 @@ func TestShowsWarningsWithTheirFixes(t *testing.T) {
 	b := open(t, dashboard.Handler(guard), "/")
 	b.see("#alerts", "about the set-up")
 	b.see("#warnings", "It is "+markup+". Make it even.")
+	b.see("#warnings", `had the param "client_ip"`)
 	assert.Equal(t, 1, b.count("img"), "only the logo")
 	b.checkLayouts("warnings")
 }
