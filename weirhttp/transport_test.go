@@ -276,7 +276,7 @@ func TestTransportDoesNotBlameTheHostForABadRequest(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	text := func() io.ReadCloser { return io.NopCloser(strings.NewReader("text")) }
-	again := func() (io.ReadCloser, error) { return text(), nil }
+	again := func() (io.ReadCloser, error) { return text(), nil } //nolint:unparam // it is a GetBody
 	for name, spoil := range map[string]func(*http.Request){
 		"header":       func(r *http.Request) { r.Header.Set("X-Name", "a\nb") },
 		"size":         func(r *http.Request) { r.Header.Set("X-Name", strings.Repeat("a", 10_000)) },

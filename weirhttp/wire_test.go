@@ -277,7 +277,7 @@ func TestTwoPassesSendTheQuotasOfBoth(t *testing.T) {
 			inner := weirhttp.Middleware(serverGuard(t, weir.Flow("*").SlidingLog(1, time.Minute).Named("plan")), weirhttp.WithQuotaHeaders())
 			h := outer(between(inner(hello)))
 			for _, status := range []int{200, 429} {
-				resp := serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Result() //nolint:bodyclose // it is in memory
+				resp := serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Result()
 				assert.Equal(t, status, resp.StatusCode, name)
 				assert.Equal(t, []string{`"a, b;c";r=4, "plan";r=0;t=60`}, resp.Header.Values("RateLimit"), name)
 				assert.Equal(t, []string{`"a, b;c";q=5;qu="concurrent-requests", "plan";q=1;w=60`}, resp.Header.Values("RateLimit-Policy"), name)

@@ -30,7 +30,8 @@ func lastSeparator(list string, separator byte) int {
 		switch {
 		case list[i] == separator && !quoted:
 			return i
-		case list[i] == '"' && !(quoted && strings.HasSuffix(list[:i], `\`)):
+		case quoted && strings.HasSuffix(list[:i], `\`): // escaped
+		case list[i] == '"':
 			quoted = !quoted
 		}
 	}

@@ -207,3 +207,29 @@ func TestAQueuedPostWhoseClientLeftIsNotForwarded(t *testing.T) {
 		assert.EqualValues(t, 1, reached.Load())
 	})
 }
+
+func TestAStalledHTTP2ClientLosesItsSlot(t *testing.T) {
+	for path, want := range map[string]int{"/up": http.StatusRequestTimeout, "/down": http.StatusOK} {
+		synctest.Test(t, func(t *testing.T) {
+			b := inBubble(t, func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.Copy(io.Discard, r.Body)
+				if r.URL.Path == "/down" {
+					w.Header().Set("Content-Length", fmt.Sprint(8<<20))
+					_, _ = w.Write(make([]byte, 8<<20))
+				}
+			}, weir.Flow("*").Concurrency(1).Shared())
+			transport := &http.Transport{DialContext: dialer(b.front), Protocols: new(http.Protocols)}
+			transport.Protocols.SetUnencryptedHTTP2(true)
+			var body io.Reader
+			if path == "/up" {
+				body, _ = io.Pipe()
+			}
+			response, err := (&http.Client{Transport: transport}).Post("http://shop.test"+path, "text/plain", body)
+			require.NoError(t, err)
+			defer response.Body.Close()
+			assert.Equal(t, want, response.StatusCode)
+			time.Sleep(DefaultStallTimeout + time.Second)
+			assert.Equal(t, 200, b.get("/", time.Second), path)
+		})
+	}
+}
