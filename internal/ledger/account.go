@@ -15,7 +15,7 @@ type account struct {
 	state   meter.State       // nil under Concurrency
 	bucket  *meter.WarmBucket // what state points into, for a bucket
 	slots   *slots
-	surplus *surplus
+	surplus *meter.Surplus // immutable, or nil
 	debt    *windowDebt
 
 	epoch, refunds int64 // as a ticket has them
@@ -164,7 +164,8 @@ func (a *account) idle(now int64) bool {
 	if a.slots != nil {
 		return a.slots.idle(now)
 	}
-	return now >= a.keepUntil && (a.seen == nil || now >= a.seen.ends) && a.state.Idle(a.meter, now) && a.surplus.left(now, Rate(a.Limit)) == 0 && a.debt.closedFor(now) == 0
+	remembered := now < a.keepUntil || a.seen != nil && now < a.seen.ends || a.surplus != nil && !a.surplus.Gone(now)
+	return !remembered && a.state.Idle(a.meter, now) && a.debt.closedFor(now) == 0
 }
 
 // worth orders accounts by what forgetting them would give away.
@@ -185,54 +186,27 @@ func (a *account) worth(now int64) float64 {
 // Rate returns a limit's rate, in tokens a nanosecond.
 func Rate(l driver.Limit) float64 { return float64(l.Limit) / float64(l.Per) }
 
-// convert moves the account to another limit. During a deploy a key moves
-// between two limits with every call, so unlike [meter.Bucket.Convert] this
-// neither rounds nor forgives a token. What the new bucket cannot hold, without
-// a debt that would last longer than it did, waits in the surplus.
+// convert moves the account to another limit.
 func (a *account) convert(to *compiledLimit, now int64) {
 	from := a.compiledLimit
-	if a.bucket != nil {
-		a.keep(now)
-	}
-	a.setLimit(to)
 	if a.bucket == nil {
+		a.setLimit(to)
 		return
 	}
-	used := a.bucket.Level(from.meter, now)
-	total, peak, room := used, Rate(from.Limit), float64(to.Capacity)
-	if owed := used - float64(from.Capacity); owed > 0 {
-		room += owed * Rate(to.Limit) / Rate(from.Limit)
-	}
-	if left := a.surplus.left(now, Rate(from.Limit)); left > 0 {
-		total, peak = total+left, max(peak, a.surplus.peak)
+	a.keep(now)
+	a.setLimit(to)
+	var surplus meter.Surplus
+	if a.surplus != nil {
+		surplus = *a.surplus
 	}
 	if from.WarmUp > 0 && to.WarmUp > 0 {
-		a.bucket.Convert(from.meter, to.meter, now, new(meter.Surplus))
+		a.bucket.Convert(from.meter, to.meter, now, &surplus)
 	} else {
-		*a.bucket = meter.WarmBucket{}
+		*a.bucket = meter.WarmBucket{Bucket: a.bucket.Bucket}
+		a.bucket.Bucket.Convert(from.meter, to.meter, now, &surplus)
 	}
-	a.bucket.SetLevel(to.meter, now, min(total, room))
 	a.surplus = nil
-	if total > room {
-		a.surplus = &surplus{tokens: total - room, peak: peak, since: now, lasts: total / peak}
+	if !surplus.Gone(now) {
+		a.surplus = new(surplus)
 	}
-}
-
-// surplus is use that did not fit a lowered bucket. Together the two drain no
-// faster than the highest rate did. It is immutable, and nil is none.
-type surplus struct {
-	tokens, peak float64
-	since        int64
-	lasts        float64 // until the bucket with the highest rate would be full
-}
-
-func (s *surplus) left(now int64, rate float64) float64 {
-	if s == nil {
-		return 0
-	}
-	elapsed := float64(max(0, now-s.since))
-	if elapsed >= s.lasts {
-		return 0
-	}
-	return max(0, s.tokens-elapsed*max(0, s.peak-rate))
 }

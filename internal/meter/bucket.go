@@ -112,41 +112,46 @@ func (b *Bucket) Reset() { b.tat = 0 }
 
 // Convert implements [State]. Use that a smaller bucket cannot hold goes to
 // the surplus: as a debt at the lower rate it could shut callers out for days.
-// A debt that was there already ends no later than it would have.
+// A debt that was there already lasts as long as it would have. No token is
+// forgiven, since during a deploy a shared key moves between two limits with
+// every call.
 func (b *Bucket) Convert(from, to *Meter, now int64, surplus *Surplus) {
-	used, until, debtUntil := b.used(from, now), surplus.until, surplus.debtUntil
-	if used > 0 && from.limit > 0 {
-		until = max(until, from.timeOf(b.tat))
-		if used > from.depth {
-			debtUntil = max(debtUntil, from.timeOf(b.tat-from.depth))
-		}
+	used := b.Level(from, now)
+	total, peak, room := used, from.rate(), float64(to.capacity)
+	if debt := used - float64(from.capacity); debt > 0 && from.limit > 0 {
+		room += debt * to.rate() / from.rate()
 	}
-	total := min(ceiling, mulDivUp(used, to.unit, from.unit)) + to.units(surplus.left(now))
-	debt := min(ceiling, mulDivUp(max(0, debtUntil-now), to.unit*to.limit, to.per))
-	kept := min(total, to.depth+debt, ceiling)
-	// Count the rest in tokens: in a much smaller bucket's units it can saturate.
-	rest := from.tokens(used) + surplus.left(now) - to.tokens(kept)
-	if kept == total && total < ceiling {
-		rest = 0
+	if left := surplus.left(now); left > 0 {
+		total, peak = total+left, max(peak, surplus.peak)
 	}
-	*surplus = Surplus{tokens: max(0, rest), since: now, until: until, debtUntil: debtUntil}
-	b.tat = to.minted(now) + kept
+	b.SetLevel(to, now, min(total, room))
+	*surplus = Surplus{}
+	if total > room && peak > 0 {
+		until := now + int64(min(total/peak, ceiling))
+		*surplus = Surplus{tokens: total - room, peak: peak, drain: max(0, peak-to.rate()), since: now, until: until}
+	}
 }
 
+// rate is in tokens a nanosecond.
+func (m *Meter) rate() float64 { return float64(m.limit) / float64(m.per) }
+
 // Surplus remembers use that did not fit a lowered bucket, so that raising the
-// limit again mints nothing. It fades evenly until the old bucket would have
-// refilled. The zero value is none. It is not safe for concurrent use.
+// limit again mints nothing. Together the two drain no faster than at the highest
+// rate that the bucket had. The zero value is none. It is not safe for concurrent use.
 type Surplus struct {
-	tokens                  float64
-	since, until, debtUntil int64
+	tokens      float64
+	peak, drain float64 // that highest rate, and what the bucket's own leaves of it
+	// At the peak rate, all would have refilled by until.
+	since, until int64
 }
 
 // Gone reports whether the zero value would serve as well.
-func (s Surplus) Gone(now int64) bool { return s.tokens == 0 || max(now, s.since) >= s.until }
+func (s Surplus) Gone(now int64) bool { return s.left(now) == 0 }
 
 func (s Surplus) left(now int64) float64 {
-	if s.Gone(now) {
+	now = max(now, s.since)
+	if now >= s.until {
 		return 0
 	}
-	return s.tokens * (float64(s.until-max(now, s.since)) / float64(s.until-s.since))
+	return max(0, s.tokens-float64(now-s.since)*s.drain)
 }

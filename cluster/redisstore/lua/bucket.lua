@@ -1,5 +1,5 @@
--- Token and leaky buckets: meter.Bucket, meter.WarmBucket and the conversion of
--- package ledger. The key is a string of doubles, as save lists them, and then
+-- Token and leaky buckets: meter.Bucket, meter.WarmBucket and meter.Surplus.
+-- The key is a string of doubles, as save lists them, and then
 -- meter.Checkpoints: pairs of a count of refunds and a time.
 --
 -- Only a key with a warm-up has b.warm, and only one that was lowered has b.surplus.
