@@ -108,9 +108,16 @@ func (l *Limiter) keyOf(ctx context.Context, opts []CallOption) CallOption {
 // or else one of the calls that had no key. With no slot held, and under any other rule,
 // it does nothing.
 func (l *Limiter) Release(opts ...CallOption) {
-	if !l.slots {
-		return
+	switch {
+	case !l.slots:
+	case l.local != nil && l.param == "":
+		l.local.host.ReleasePlain(&l.local.bound)
+	default:
+		l.releaseKey(opts)
 	}
+}
+
+func (l *Limiter) releaseKey(opts []CallOption) {
 	key := findOption(opts, l.param)
 	switch {
 	case l.unnamed.Empty():

@@ -49,6 +49,10 @@ func (l *localLimiter) wait(ctx context.Context, key CallOption, opts []CallOpti
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	admitted := l.bound.Plain != nil && len(opts) == 0 && l.host.Room.Empty() && l.allow(nil)
+	if admitted {
+		return nil
+	}
 	return l.admit(ctx, key, opts, false)
 }
 

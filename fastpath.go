@@ -57,7 +57,9 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	if !ok || c.guard.limits.Pausing(c.Now) || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
+	// A call may be waiting for a limit that makes none wait, with WaitOut.
+	heldUp := c.guard.limits.Pausing(c.Now) || !c.guard.limits.Room.Empty()
+	if !ok || heldUp || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[f.breakerAt]) ||

@@ -384,6 +384,20 @@ func TestAllowDoesNotTakeWhatAWaiterNeeds(t *testing.T) {
 	})
 }
 
+func TestCallsThatCannotWaitDoNotStarveOneThatWaitsOut(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		s.hold("r", weir.Cost(5))
+		done := make(chan error, 1)
+		go func() {
+			_, err := weir.Do(t.Context(), s.Guard, "r", func(context.Context) (int, error) { return 0, nil }, weir.Cost(3), weir.WaitOut())
+			done <- err
+		}()
+		load(4*time.Second, 100*time.Millisecond, func() { s.passes(1, "r") })
+		require.Len(t, done, 1)
+		assert.NoError(t, <-done)
+	}, weir.Flow("r").TokenBucket(5, 5*time.Second))
+}
+
 func TestSlotOfAKeyFromTheContextIsReleased(t *testing.T) {
 	rule := weir.Hotspot("r", "user").Concurrency(1)
 	for name, r := range map[string]weir.Rule{"local": rule, "cluster": rule.Cluster(cluster.Exact)} {
@@ -426,7 +440,6 @@ func TestLocalLimiterIsSmall(t *testing.T) {
 		require.NoError(t, limiters[i].Wait(t.Context()))
 	}
 	size := (int64(heap()) - int64(before)) / int64(len(limiters))
-	t.Log(size)
 	assert.Less(t, size, int64(1024))
 	runtime.KeepAlive(limiters)
 }

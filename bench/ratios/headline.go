@@ -25,11 +25,11 @@ func headlineCases() []benchmark {
 			guard := newGuard(bucket, circuit)
 			return func(int) bool { return exit(guard.Entry(ctx, "r")) }
 		}},
-		{name: "hotspot, Zipf keys, by handle", target: 2, peers: keyedPeers(roomy, time.Second, users.drive), weir: func() op {
+		{name: "hotspot, Zipf keys, by handle", target: 1.7, peers: keyedPeers(roomy, time.Second, users.drive), weir: func() op {
 			res := newGuard(perUser).Resource("r")
 			return func(i int) bool { return exit(res.Entry(ctx, weir.Param("user", users.at(i)))) }
 		}},
-		{name: "hotspot, Zipf keys, NewLimiter", target: 2, peers: keyedPeers(roomy, time.Second, users.drive), weir: func() op {
+		{name: "hotspot, Zipf keys, NewLimiter", target: 2.3, peers: keyedPeers(roomy, time.Second, users.drive), weir: func() op {
 			limiter := measure.Must(weir.NewLimiter(perUser))
 			return func(i int) bool { return limiter.Allow(weir.Param("user", users.at(i))) }
 		}},

@@ -12,7 +12,7 @@ import (
 
 // printMemory measures the live heap for each key that has used a token.
 func printMemory() {
-	fmt.Println("\nbytes for each token-bucket key (target: at most 64)")
+	fmt.Println("\nbytes for each token-bucket key (target: at most 48)")
 	for _, size := range []struct{ keys, length int }{{100_000, 12}, {100_000, 1000}, {900_000, 12}} {
 		padding := strings.Repeat("k", size.length-6)
 		drive := func(allow func(string) bool) op {

@@ -168,7 +168,9 @@ func (a *array[S, P]) rebuild(size int) {
 				s, _ := probe(slots, old.hash.Load(), old.tier)
 				P(&old.state).MoveTo(&s.state)
 				s.tier = old.tier
-				s.flags.Store(old.flags.Load())
+				if flags := old.flags.Load(); flags != 0 {
+					s.flags.Store(flags)
+				}
 				s.hash.Store(old.hash.Load())
 			}
 		}

@@ -200,8 +200,13 @@ func (h *Host) release(b *Bound, key *keytable.Key) {
 	if b.Keyed.Table != nil {
 		b.Keyed.Table.Release(key)
 		h.Room.Wake(key.Hash())
-		return
+	} else {
+		h.ReleasePlain(b)
 	}
+}
+
+// ReleasePlain is Release for a limit without keys.
+func (h *Host) ReleasePlain(b *Bound) {
 	b.Plain.Release()
 	if !h.Room.Empty() {
 		h.Room.Wake(b.Limiter.queueID(nil))
