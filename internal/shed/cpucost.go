@@ -108,7 +108,7 @@ func priceCalls(resources []*resource, t *tick) (typical, mean float64) {
 	keep := max(0, 1-t.elapsed/costHorizon)
 	var calls, time, squares float64
 	for _, r := range resources {
-		r.cpu.update(&r.gate.bursts, r.finished, keep)
+		r.cpu.update(&r.gate.bursts, r.allFinished, keep)
 		cost := r.cpuPerCall()
 		calls += r.served
 		time += r.served * cost

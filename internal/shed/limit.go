@@ -83,7 +83,14 @@ func (r *round) inFlight() float64 { return r.ahead / r.delay.count }
 func (r *round) baseline() float64 { return r.latency.mean() - r.delay.mean() }
 
 func (r *round) allowance() float64 {
-	return allowanceFor(r.target, r.baseline(), r.throughput(), r.load())
+	return allowanceFor(r.meanTarget(), r.baseline(), r.throughput(), r.load())
+}
+
+// meanTarget is the mean delay to aim at. A queue that serves calls out of order, as
+// that of database/sql does, or that most calls pass by for a cache, makes some wait several times as long.
+func (r *round) meanTarget() float64 {
+	mean := max(r.latency.mean(), r.target/mostSkew)
+	return r.target / min(mostSkew, 1+r.delay.variance()/(mean*mean))
 }
 
 // load is the calls offered for each that finished.
@@ -277,7 +284,7 @@ func (c *limitControl) deepen(r *round) outcome {
 	// probe goes on until the throughput has plainly gone.
 	queued := c.delay < p.expect
 	if p.first {
-		queued = c.latency < p.expect
+		queued = c.latency+r.latency.stderr() < p.expect
 	}
 	c.proven = c.proven || queued
 	goOn := lost < probeCut/2 || queued && (lost < probeCut*3/4 || p.first)
@@ -302,7 +309,8 @@ func (c *limitControl) deepen(r *round) outcome {
 		// The latency of calls that time out is no baseline.
 		return outcome{acquitted: true, rebase: r.failed <= someTimeouts*r.delay.count, drift: c.rebase(c.delay).drift}
 	}
-	drift := p.least
+	// The least of noisy rounds is too low, and the last one met no queue.
+	drift := max(p.least, c.delay-r.delay.stderr())
 	c.rest = max(p.lost/probeBudget, restRounds*length)
 	if drift > r.baseline()/2+r.target {
 		// A baseline that is too high would let a queue stand, so check it soon.
@@ -311,7 +319,7 @@ func (c *limitControl) deepen(r *round) outcome {
 	baseline := max(leastWork, r.baseline()+drift)
 	throughput := p.throughput
 	serving := throughput * baseline
-	c.allowance = allowanceFor(r.target, baseline, throughput, r.load())
+	c.allowance = allowanceFor(r.meanTarget(), baseline, throughput, r.load())
 	// Keep the part of the limit that streams hold.
 	streams := max(0, min(c.limit, r.inFlight())-r.throughput()*c.latency)
 	c.limit = max(minLimit, streams+serving+throughput*c.allowance-p.favored)

@@ -93,8 +93,8 @@ func (r *resource) learnAsMember(s *sample, t *tick) {
 	r.follows.fade(min(1, followSamples/(r.follows.x.count+1)))
 	r.follows.add(shared, s.latency())
 	if shared > highAllowances*d.control.allowance {
-		if d.backlog == 0 && r.own.count >= verdictSamples {
-			off := s.latency()/max(leastWork, r.own.mean()) - 1
+		if r.own.count >= verdictSamples {
+			off := (s.latency() - r.own.mean() - (shared - r.shared.mean())) / shared
 			d.scatter.addRecent(min(off*off, mostSkew), followSamples)
 		}
 		r.own.addRecent(s.latency(), recentSamples)
@@ -137,7 +137,7 @@ func (r *resource) judgeable() bool {
 func (r *resource) quick(errors float64) bool {
 	shared, allowance := r.shared.mean(), r.dependency.control.allowance
 	// Quick calls are the first to end, so those that have not must be few too.
-	if r.inFlight > 1+(r.own.mean()+quickShare*shared)*2*r.ended/max(r.span, r.own.mean()) {
+	if r.inFlight > 1+2*r.own.mean()*r.ended/max(r.span, r.own.mean()) {
 		return false
 	}
 	// A few calls can be alike by chance, so they are taken to scatter at least as the others' do.

@@ -22,9 +22,9 @@ const (
 	// A throughput that gains catchingUp of its distance to the arrivals, give or
 	// take gainErrors standard errors, will soon have met them.
 	catchingUp = 0.5
-	gainErrors = 1.5
-	// scatteredSamples show a ramp even if calls do not end in the order that they began.
-	scatteredSamples = 100
+	gainErrors = 1.8
+	// With room, throughput grows as the calls in flight do. Behind a queue it grows by less than inelastic of that.
+	inelastic = 0.7
 
 	// slowTargets is the baseline past which a baseline probe takes seconds, and so
 	// needs more than a ramp to justify it.
@@ -81,8 +81,11 @@ type ramp struct {
 	current epoch
 	// inFlight is that of this tick, and calmRate the throughput of the same resources before they were suspect.
 	inFlight, calmRate float64
-	calls              ring[sample]
-	sorted             []sample
+	// long is whether the last epoch found a long wait, as every one has from longSince on.
+	long      bool
+	longSince int64
+	calls     ring[sample]
+	sorted    []sample
 }
 
 // finding describes a queue that a ramp has shown.
@@ -103,6 +106,7 @@ func (r *ramp) add(s *sample, baseline float64) {
 
 func (r *ramp) reset() {
 	r.epochs, r.current = r.epochs[:0], epoch{}
+	r.long = false
 	r.calls.clear()
 }
 
@@ -131,6 +135,10 @@ func (r *ramp) step(t *tick) (finding, bool) {
 		return finding{}, false
 	}
 	r.closeEpoch()
+	if !r.long {
+		r.longSince = 0
+	}
+	r.long = false
 	// A steep ramp shows in the last few epochs, and a gentle one only in many.
 	for half := 1; 2*half <= len(r.epochs); half += 1 + half/3 {
 		if found, ok := r.test(half, t); ok {
@@ -168,23 +176,25 @@ func (r *ramp) test(half int, t *tick) (found finding, ok bool) {
 		return found, false
 	}
 	slow := found.baseline > slowTargets*t.target && r.inFlight < harmfulPile
-	if !slow && r.surges(&before, &after, allowance) {
+	// When more calls come, throughput takes a latency to gain.
+	r.longSince = cmp.Or(r.longSince, t.now)
+	r.long = true
+	lasting := seconds(t.now-r.longSince) > settleLatencies*found.latency
+	moving := moves(&before, &after, t.target)
+	disorder, byClock := r.order(int(found.samples))
+	switch {
+	case !slow && r.surges(&before, &after, allowance):
 		return found, true
-	}
-	if moves(&before, &after, t.target) {
-		disorder, byClock := r.order(int(found.samples))
-		switch {
-		case byClock:
-			return found, false
-		case steady(&before, &after) && inOrder(disorder, found.samples, slow):
-			return found, true
-		case !slow && found.samples >= scatteredSamples && saturated(&before, &after):
-			if r.calmRate == 0 {
-				// With no calm past, the baselines are only those of the first calls to end.
-				found.baseline = max(found.baseline, before.latency.mean()/alikeRatio)
-			}
-			return found, true
+	case moving && byClock:
+		return found, false
+	case moving && steady(&before, &after) && inOrder(disorder, found.samples, slow):
+		return found, true
+	case !slow && lasting && saturated(&before, &after) && (moving || after.excess.mean()-confidence*after.excess.stderr() > allowance/2):
+		if r.calmRate == 0 {
+			// With no calm past, the baselines are only those of the first calls to end.
+			found.baseline = max(found.baseline, before.latency.mean()*(1-probeCut))
 		}
+		return found, true
 	}
 	return found, r.stands(&found, &both, allowance, slow)
 }
@@ -239,13 +249,14 @@ func steady(before, after *epoch) bool {
 	return math.Abs(math.Log(after.throughput()/before.throughput())) < steadyThroughput+chance/2
 }
 
-// saturated reports whether throughput has stopped short of the arrivals. When calls
-// of scattered latency begin to come faster, the pile grows too, but throughput gains.
+// saturated reports whether throughput has stopped short of the arrivals, which shows a
+// queue in whatever order it serves calls. When calls of scattered latency begin to come faster, the pile grows too, but throughput gains.
 func saturated(before, after *epoch) bool {
 	growth := 2 * (after.inFlight() - before.inFlight()) / (before.elapsed + after.elapsed)
 	gain := math.Abs(math.Log(after.throughput() / before.throughput()))
 	stderr := math.Sqrt(1/before.latency.count + 1/after.latency.count)
-	return gain+gainErrors*stderr < catchingUp*min(1, growth/after.throughput())
+	piling := math.Log(after.inFlight() / before.inFlight())
+	return gain+gainErrors*stderr < min(catchingUp*growth/after.throughput(), inelastic*piling)
 }
 
 // order looks at the latest calls in the order that they began. Behind one queue,

@@ -16,6 +16,11 @@ const (
 	// baselineHorizon is the time, in seconds, in which the baseline of a resource
 	// under no limit follows its latency. Any faster, and it would follow a queue.
 	baselineHorizon = 3
+	// A call is instant if it takes less than instantTargets. Those are left out while
+	// leastMisses of the last missSamples were not.
+	instantTargets = 0.06
+	leastMisses    = 0.02
+	missSamples    = 32
 	// lateShare of the baseline or the target delay, whichever is more, makes a resource late.
 	lateShare = 0.25
 	// A resource is silent once it has finished nothing for silentLatencies and silentTargets.
@@ -35,8 +40,10 @@ type resource struct {
 	gate *Gate
 
 	// In this tick.
-	inFlight, finished, refusedNow float64
-	finishedBefore                 uint32
+	inFlight, refusedNow float64
+	// finished leaves out the calls that dropHits does, and allFinished counts them.
+	finished, allFinished float64
+	finishedBefore        uint32
 
 	// baseline is the mean latency with no queue. It rests on trust samples.
 	baseline, trust float64
@@ -58,6 +65,9 @@ type resource struct {
 	level float64
 	// served and refused are decayed counts of calls.
 	served, refused float64
+
+	// misses is the recent share of its calls that were not instant, over so many calls.
+	misses, calls float64
 
 	membership
 	// shadowLeast is its least baseline while the rule is in shadow mode, in which
@@ -82,13 +92,11 @@ type resource struct {
 func (r *resource) read(t *tick) {
 	finished, inFlight := r.gate.counts()
 	r.finished, r.finishedBefore = float64(finished-r.finishedBefore), finished
+	r.allFinished = r.finished
 	if r.inFlight == 0 {
 		r.movedAt, r.servedAt = t.now, t.now
 	}
 	r.inFlight = float64(inFlight)
-	if r.finished > 0 {
-		r.movedAt = t.now
-	}
 	refused := float64(r.gate.refused.Swap(0))
 	r.refusedNow = refused
 	if refused > 0 {
@@ -99,7 +107,8 @@ func (r *resource) read(t *tick) {
 	}
 	keep := max(0, 1-t.elapsed/refusalHorizon)
 	r.served, r.refused = r.served*keep+r.finished, r.refused*keep+refused
-	r.level += (r.inFlight - r.level) * min(1, t.elapsed/surgeHorizon, lateShare)
+	weight := min(t.elapsed/surgeHorizon, lateShare)
+	r.level += weight * (r.inFlight - r.level)
 	r.gate.surgeLimit.Store(r.surgeLimit())
 }
 
@@ -107,6 +116,43 @@ func (r *resource) read(t *tick) {
 // overload or not. It is TCP's slow start: hundreds that began at once would be
 // ahead of every other call in some queue before any latency could tell.
 func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*r.level) }
+
+// dropHits removes the calls that were over at once, if others of the resource's are
+// not. They waited for nothing, as when a cache answers, and would hide the rest's queue.
+func (r *resource) dropHits(samples []sample, t *tick) []sample {
+	instant, kept := instantTargets*t.target, samples[:0]
+	for _, s := range samples {
+		missed, wasMixed := 0.0, r.mixed()
+		if s.latency() >= instant {
+			missed = 1
+		}
+		r.calls = min(r.calls+1, missSamples)
+		r.misses += (missed - r.misses) / r.calls
+		if r.mixed() && !wasMixed && r.baseline < instant {
+			r.baseline, r.trust = 0, 0
+		}
+		if missed == 1 || !r.mixed() {
+			kept = append(kept, s)
+		}
+	}
+	if len(samples) > 0 {
+		r.finished *= float64(len(kept)) / float64(len(samples))
+	}
+	if r.finished > 0 {
+		r.movedAt = t.now
+	}
+	return kept
+}
+
+func (r *resource) mixed() bool { return r.misses > leastMisses }
+
+// missShare is the share of its calls that dropHits keeps.
+func (r *resource) missShare() float64 {
+	if r.mixed() {
+		return r.misses
+	}
+	return 1
+}
 
 // observe takes in a call, and returns the time since the last one.
 func (r *resource) observe(s *sample, target float64) (gap float64) {

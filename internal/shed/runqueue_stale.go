@@ -6,7 +6,9 @@ const (
 	// standingDelays is how many more allowed delays each unit of standing may wait.
 	standingDelays = 3
 	// leastDelayShare of the allowed delay keeps the CPU busy, however great the excess of calls.
-	leastDelayShare = 1.0 / 3
+	leastDelayShare = 0.5
+	// earlyShare of the lowest standing by fairness is refused before the rest.
+	earlyShare = 0.6
 	// fadeRate is how fast the wait that is allowed grows as overload fades.
 	fadeRate = 1.0 / 3
 	// Long calls are piling up past longPile times the slack, and short ones past
@@ -23,7 +25,8 @@ func (c *runQueueControl) staleBar(t *tick) (bar standing, stale bool) {
 	allowed := c.allowed(t.target)
 	waited, most := c.waited(t, allowed), c.maxQueueDelay(allowed)
 	if waited < most {
-		return outranked * (1 - waited/most), true
+		// Calls that stand well below the rest go first. Chance alone moves a standing a little.
+		return min(overserved*earlyShare, outranked*(1-max(0, waited)/most)), true
 	}
 	bar = (waited - most) / (standingDelays * allowed)
 	if c.rates.favored < c.capacity/2 {

@@ -67,6 +67,21 @@ func TestPoolThatServesWaitersAtRandom(t *testing.T) {
 	})
 }
 
+func TestPoolBehindACache(t *testing.T) {
+	service(t, "40 routes", func(t *testing.T, s *sim) {
+		p := s.newPool(5)
+		p.cancels = true
+		routes := s.manyRoutes(40, 1, 8, func(cost float64) handler {
+			return s.sometimes(0.75, s.sleeps(fixed(0)), p.holds(fixed(scaled(10*ms, cost))))
+		})
+		routes.timeout = sec
+		routes.offer(4000, 0, 10*sec, rule.Normal)
+		got := routes.score(0, 10*sec, deadline)
+		assert.Greater(t, got.work, 1800.0)
+		assert.Greater(t, got.kept/(1-got.shed), 0.97, "the misses are in time too")
+	})
+}
+
 func TestSecondPoolWithRoomIsLeftAlone(t *testing.T) {
 	for _, mean := range []time.Duration{10 * ms, 25 * ms} {
 		for _, warm := range []time.Duration{0, 3 * sec} {

@@ -58,7 +58,7 @@ func (s *sim) poolPart(start time.Duration) *part {
 	size, sigma := int(s.between(1, 80)), oneOf(s, 0.05, 0.3, 0.8)
 	hold := max(s.someTime(2*ms, 120*ms), time.Duration(size)*ms).Round(ms / 10)
 	hold = min(hold, time.Duration(size)*30*ms)
-	queries, hits, besides := oneOf(s, 1, 1, 1, 2, 3), oneOf(s, 0, 0, 0, 0.4), oneOf(s, 0, 0, 0, hold/2, 2*hold)
+	queries, hits, besides := oneOf(s, 1, 1, 1, 2, 3), oneOf(s, 0, 0, 0, 0.4, 0.8), oneOf(s, 0, 0, 0, hold/2, 2*hold)
 	pool := s.newPool(size)
 	pool.atRandom, pool.cancels = s.chance(0.3), s.chance(0.5)
 	p := &part{capacity: float64(size) / hold.Seconds() / (1 - hits), deadline: max(deadline, 10*(hold+besides), 30*hold/time.Duration(size)), from: start}

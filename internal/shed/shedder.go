@@ -118,6 +118,7 @@ type Shedder struct {
 	ticked   int64
 	reading  Queue
 	pace     pace
+	refusing bool // in the last tick
 	meanWork float64
 	cpu      cpuShare
 	runQueue runQueueControl
@@ -238,6 +239,7 @@ func (s *Shedder) controlCPU(now int64) {
 	t.running, t.meanWork = float64(s.running.Load()), s.meanWork
 	t.sinceRefusal = seconds(now - s.episode.last.Load())
 	s.pacer.take(&t)
+	s.refusing = t.traffic.refusedCalls > 0
 	s.pace = s.runQueue.step(&t)
 	engaged := s.runQueue.watching()
 	if s.maxCPU > 0 {
@@ -257,7 +259,7 @@ func (s *Shedder) controlCPU(now int64) {
 
 func (s *Shedder) nextTick(period int64) int64 {
 	switch {
-	case s.pace.stale && s.pace.bar >= 0:
+	case s.pace.stale && (s.pace.bar >= 0 || s.refusing):
 		// The CPU would idle if refusals went on after the queue had cleared.
 		clearing := int64(s.reading.Runnable/max(1, s.reading.Procs)) * int64(briefestRefusal)
 		return min(period/ticksPerTarget, max(period/finestTicks, clearing))
@@ -294,8 +296,8 @@ func (s *Shedder) survey(now int64) {
 	for _, r := range s.resources {
 		r.read(&t)
 		r.followShadow(s.shadow)
-		s.grouping.observe(r, r.gate.takeSamples(&s.samples), &t)
-		r.gate.work.store(r.work())
+		s.grouping.observe(r, r.dropHits(r.gate.takeSamples(&s.samples), &t), &t)
+		r.gate.work.store(r.work() * r.missShare())
 	}
 	s.stall.step(s.resources, &t)
 	s.grouping.endTick(s.resources, &t)
