@@ -18,7 +18,7 @@ type requestBody struct {
 	queued  queuedContext
 	ahead   readAhead
 	source  io.ReadCloser
-	waits   *stopwatch
+	writer  *writer
 
 	broken  atomic.Bool
 	ended   atomic.Bool
@@ -57,9 +57,9 @@ func (c *queuedContext) Done() <-chan struct{} {
 }
 
 // handOver returns the body for the handler to read.
-func (b *requestBody) handOver(waits *stopwatch) io.ReadCloser {
+func (b *requestBody) handOver(w *writer) io.ReadCloser {
 	b.ahead.stop()
-	b.source, b.waits = b.request.Body, waits
+	b.source, b.writer = b.request.Body, w
 	if isMaxBytesReader(b.source) {
 		// ParseForm looks for this type, and without it takes no more than 10 MB.
 		return http.MaxBytesReader(nil, b, math.MaxInt64)
@@ -72,9 +72,9 @@ func isMaxBytesReader(body io.Reader) bool {
 }
 
 func (b *requestBody) Read(p []byte) (int, error) {
-	b.waits.start()
+	b.writer.awaitClient()
 	n, err := b.ahead.read(p, b.source)
-	b.waits.stop()
+	b.writer.resume()
 	if errors.Is(err, io.EOF) {
 		b.ended.Store(true)
 	} else if err != nil && !errors.Is(err, http.ErrBodyReadAfterClose) {

@@ -74,7 +74,7 @@ func (t *transport) send(r *http.Request, name string, entry weir.Entry) (a weir
 		r = t.withPropagation(r)
 	}
 	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
-	r, call.upload = blame.Watch(r)
+	r, call.upload = blame.Watch(r, entry)
 	a.Value, a.Err = t.base.RoundTrip(r)
 	if a.Err != nil {
 		outcome = call.unanswered(r, a.Err)

@@ -23,6 +23,7 @@ func (c outbound) follow(method string, resp *http.Response, outcome weir.Outcom
 	if isEventStream(resp.Header) {
 		c.entry.LongLived()
 	}
+	c.entry.Pause() // until the caller asks for more
 	b := &body{ReadCloser: resp.Body, call: c, byStatus: outcome}
 	// net/http frees the connection when the context ends, so a caller may never
 	// come back to the body.
@@ -38,7 +39,9 @@ type body struct {
 }
 
 func (b *body) Read(p []byte) (int, error) {
+	b.call.entry.Resume()
 	n, err := b.ReadCloser.Read(p)
+	b.call.entry.Pause()
 	if err != nil {
 		b.unwatch()
 		b.end(err)

@@ -1,6 +1,7 @@
 package weirhttp_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -321,4 +322,64 @@ func TestTIsTheTimeUntilMoreQuota(t *testing.T) {
 			assert.Equal(t, want, serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Header().Get("RateLimit"))
 		})
 	}
+}
+
+func TestASlowClientIsNoSlowCall(t *testing.T) {
+	const upload, download = "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 4\r\n\r\nbo", "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+	read := func(_ http.ResponseWriter, r *http.Request) { _, _ = io.ReadAll(r.Body) }
+	for name, c := range map[string]struct {
+		request string
+		handler http.HandlerFunc
+		slow    bool
+	}{
+		"upload":   {upload, read, false},
+		"download": {download, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 1<<20)) }, false},
+		"copy": {download, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.CopyN(w, bytes.NewReader(make([]byte, 1<<20)), 1<<20)
+		}, false},
+		"a hang after the upload": {upload, func(w http.ResponseWriter, r *http.Request) { read(w, r); time.Sleep(time.Minute) }, true},
+		"a source that hangs": {download, func(w http.ResponseWriter, _ *http.Request) {
+			source, end := io.Pipe()
+			time.AfterFunc(time.Minute, func() { end.Close() })
+			_, _ = io.Copy(w, source)
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				mux := muxOf(c.handler, "/")
+				h := weirhttp.Middleware(serverGuard(t, weir.Breaker("/").SlowRatio(0.01, time.Second).MinCalls(1).OpenFor(time.Hour)))(mux)
+				conn := serveInMemory(t, &http.Server{Handler: h}).send(c.request)
+				time.Sleep(5 * time.Second)
+				_, _ = io.WriteString(conn, "dy")
+				go func() { _, _ = io.Copy(io.Discard, conn) }()
+				time.Sleep(2 * time.Second)
+				assert.Equal(t, c.slow, statuses(h, "/")[0] == http.StatusServiceUnavailable)
+			})
+		})
+	}
+}
+
+func TestASlowCallerIsNoSlowHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := clientGuard(t, weir.Breaker("*").SlowRatio(0.01, time.Second).MinCalls(1))
+		client := serveInMemory(t, &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.ReadAll(r.Body)
+			hello(w, r)
+			if r.URL.Path == "/slow" {
+				w.(http.Flusher).Flush()
+				time.Sleep(2 * time.Second)
+			}
+		})}).client(false)
+		client.Transport = weirhttp.Transport(guard, client.Transport)
+		upload, end := io.Pipe()
+		time.AfterFunc(5*time.Second, func() { end.Close() })
+		resp, err := client.Post("http://a.test", "text/plain", upload)
+		require.NoError(t, err)
+		time.Sleep(5 * time.Second)
+		require.NoError(t, fetch(t.Context(), client, "http://a.test"))
+		resp.Body.Close()
+
+		require.NoError(t, fetch(t.Context(), client, "http://a.test/slow"))
+		assert.ErrorIs(t, fetch(t.Context(), client, "http://a.test"), weir.ErrBlocked)
+	})
 }

@@ -21,6 +21,7 @@ type writer struct {
 	waits     *stopwatch
 	quotas    *quotaFields
 	status    int32
+	written   uint16 // up to serverBuffer
 	streaming bool
 }
 
@@ -28,7 +29,7 @@ type writer struct {
 func (w *writer) begin(beneath http.ResponseWriter, r *http.Request, body *requestBody) {
 	w.ResponseWriter, w.body, w.waits = beneath, body, newStopwatch(r.Context())
 	if body != nil {
-		r.Body = body.handOver(w.waits)
+		r.Body = body.handOver(w)
 	}
 }
 
@@ -77,35 +78,70 @@ func (w *writer) WriteHeader(status int) {
 	w.ResponseWriter.WriteHeader(status)
 }
 
+// serverBuffer is how much of a response net/http takes without waiting for the client.
+const serverBuffer = 2048
+
+func (w *writer) count(n int) { w.written = uint16(min(int(w.written)+n, serverBuffer)) }
+
+// awaitClient begins a wait for the client to send or to receive, and resume ends it.
+func (w *writer) awaitClient() {
+	w.waits.start()
+	weir.EntryFrom(&w.ctx).Pause()
+}
+
+func (w *writer) resume() {
+	weir.EntryFrom(&w.ctx).Resume()
+	w.waits.stop()
+}
+
 func (w *writer) Write(p []byte) (int, error) {
 	w.sending(http.StatusOK)
-	w.waits.start()
-	defer w.waits.stop()
+	w.count(len(p))
+	if w.written == serverBuffer {
+		w.awaitClient()
+		defer w.resume()
+	}
 	return w.ResponseWriter.Write(p)
 }
 
 func (w *writer) WriteString(s string) (int, error) {
 	w.sending(http.StatusOK)
-	w.waits.start()
-	defer w.waits.stop()
+	w.count(len(s))
+	if w.written == serverBuffer {
+		w.awaitClient()
+		defer w.resume()
+	}
 	return io.WriteString(w.ResponseWriter, s)
 }
 
 // ReadFrom keeps sendfile working. The status stays open if there is nothing to copy.
 func (w *writer) ReadFrom(r io.Reader) (int64, error) {
-	if w.waits != nil && !isFile(r) {
-		return io.Copy(struct{ io.Writer }{w}, r) // the wait for r is not one for the client
+	if !isFile(r) {
+		r = copySource{r, w}
 	}
 	if w.status == 0 {
 		w.prepare(http.StatusOK)
 	}
-	w.waits.start()
-	defer w.waits.stop()
+	w.awaitClient()
+	defer w.resume()
+	w.written = serverBuffer
 	n, err := io.Copy(w.ResponseWriter, r)
 	if n > 0 && w.status == 0 {
 		w.status = http.StatusOK
 	}
 	return n, err
+}
+
+// copySource keeps the waits for a response's source apart from those for the client.
+type copySource struct {
+	source io.Reader
+	writer *writer
+}
+
+func (s copySource) Read(p []byte) (int, error) {
+	s.writer.resume()
+	defer s.writer.awaitClient()
+	return s.source.Read(p)
 }
 
 // isFile reports whether r is a file or a part of one, as sendfile needs.
@@ -124,8 +160,8 @@ func (w *writer) FlushError() error {
 	if isEventStream(w.Header()) {
 		w.stream()
 	}
-	w.waits.start()
-	defer w.waits.stop()
+	w.awaitClient()
+	defer w.resume()
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 

@@ -13,10 +13,17 @@ import (
 	"sync"
 )
 
+// Call is the guarded call that a request belongs to: a weir.Entry.
+type Call interface {
+	Pause()
+	Resume()
+}
+
 // Upload follows the body of an outbound request. It is safe for concurrent use,
 // and a nil one stands for a body that cannot break.
 type Upload struct {
 	body   io.ReadCloser
+	call   Call
 	ctx    context.Context
 	length int64 // as declared; 0 or less if it was not
 
@@ -27,13 +34,14 @@ type Upload struct {
 	err                    error
 }
 
-// Watch returns the request to send in place of r, and its upload. A body in memory
-// or in a file is left as it is, since net/http has faster ways to send those.
-func Watch(r *http.Request) (*http.Request, *Upload) {
+// Watch returns the request to send in place of r, and its upload, which pauses the
+// call while it waits for the body. A body in memory or in a file is left as it is,
+// since net/http has faster ways to send those.
+func Watch[C Call](r *http.Request, call C) (*http.Request, *Upload) {
 	if r.Body == nil || r.Body == http.NoBody || r.GetBody != nil || isWholeFile(r) {
 		return r, nil
 	}
-	u := &Upload{body: r.Body, ctx: r.Context(), length: r.ContentLength}
+	u := &Upload{body: r.Body, call: call, ctx: r.Context(), length: r.ContentLength}
 	r = r.WithContext(u.ctx)
 	r.Body = u
 	return r, u
@@ -54,7 +62,9 @@ func (u *Upload) Read(p []byte) (int, error) {
 	u.began, u.waiting = true, u.ctx.Err() == nil
 	u.mu.Unlock()
 
+	u.call.Pause()
 	n, err := u.body.Read(p)
+	u.call.Resume()
 
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -76,7 +76,7 @@ func (b *Breaker) Done(c *Call, t *Ticket, outcome rule.Outcome) {
 	if outcome != rule.Success || b.circuit.Timed(&t.breaker) {
 		c.ReadEnd()
 	}
-	b.circuit.Done(&t.breaker, &c.Stripe, outcome, c.End, c.Latency())
+	b.circuit.Done(&t.breaker, &c.Stripe, outcome, c.End, c.unpausedLatency())
 }
 
 func (b *Breaker) Cancel(c *Call, t *Ticket) {

@@ -27,6 +27,10 @@ type Call struct {
 	// ShedChecked says that priority mattered, so the calls under this one must be
 	// able to find it.
 	ShedChecked bool
+	// Pauses counts the waits under way that are not the resource's doing. Under a
+	// SlowRatio, pausedAt is when the first began, and paused the length of earlier ones.
+	Pauses           int32
+	pausedAt, paused int64
 
 	Clock   *clock.Clock
 	Request Request
@@ -49,6 +53,7 @@ type Request interface {
 // Begin readies the record for the next call.
 func (c *Call) Begin(sampled bool) {
 	c.End, c.Timeout, c.Sampled, c.LongLived, c.ShedChecked = 0, 0, sampled, false, false
+	c.Pauses, c.pausedAt, c.paused = 0, 0, 0
 }
 
 // ReadEnd sets End. It reads the clock only the first time.

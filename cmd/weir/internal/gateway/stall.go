@@ -67,6 +67,9 @@ func (c *stallGuard) endUpload() {
 }
 
 func (c *stallGuard) limitWrite(limited bool) {
+	if !limited && !c.multiplexed {
+		return
+	}
 	_ = http.NewResponseController(c.ResponseWriter).SetWriteDeadline(c.deadline(limited))
 }
 

@@ -129,7 +129,7 @@ func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := u.send(r)
+	response, err := u.send(r, entry)
 	_, unanswered := errors.AsType[upstreamError](err)
 	switch {
 	case unanswered || err == nil && response.StatusCode >= http.StatusInternalServerError:
@@ -148,8 +148,8 @@ func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // send says in its error's type whose fault a failure is, where that is known.
-func (u *upstream) send(r *http.Request) (*http.Response, error) {
-	r, upload := blame.Watch(r)
+func (u *upstream) send(r *http.Request, entry weir.Entry) (*http.Response, error) {
+	r, upload := blame.Watch(r, entry)
 	response, err := u.transport.RoundTrip(r)
 	broken := upload.Err()
 	switch {
