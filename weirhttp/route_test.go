@@ -2,9 +2,12 @@ package weirhttp_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -254,4 +257,31 @@ func TestRightSetUpsGiveNoWarning(t *testing.T) {
 		}
 		assert.Empty(t, guard.Snapshot().Warnings, name)
 	}
+}
+
+func TestALimitIsExactWhileOtherRulesChangeAndResourcesMakeRoom(t *testing.T) {
+	const limit, clients, each = 500, 4, 400
+	own := []weir.Rule{hourly("/api/*", limit).Named("api"), weir.Breaker("*").ErrorRatio(0.5)}
+	guard, err := weir.New(weir.WithMaxResources(1), weir.WithRules(own...), weir.WithLogger(slog.New(slog.DiscardHandler)))
+	require.NoError(t, err)
+	defer guard.Close()
+	h := weirhttp.Middleware(guard, weirhttp.WithoutRoutes())(hello)
+	var passed atomic.Int64
+	var wg sync.WaitGroup
+	for client := range clients {
+		wg.Go(func() {
+			for i := range each {
+				if statuses(h, fmt.Sprintf("/api/%d/%d", i%5, client*each+i))[0] == http.StatusOK {
+					passed.Add(1)
+				}
+				if i%20 == client {
+					assert.NoError(t, guard.SetRules(hourly(fmt.Sprintf("/api/%d/*", i%3), 1).Shadow(), own[0], own[1]))
+					assert.NoError(t, guard.ForceBreaker("/other", breaker.ForcedOpen))
+					guard.Snapshot()
+				}
+			}
+		})
+	}
+	wg.Wait()
+	assert.EqualValues(t, limit, passed.Load())
 }
