@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -64,4 +65,25 @@ func TestAClientsDeadlineIsIgnoredAfterACancelOfTheCallersOwn(t *testing.T) {
 		})
 		assert.Zero(t, s.Snapshot().Resource("db").Failed)
 	}, weir.Breaker("db").ErrorCount(1))
+}
+
+func TestEntryFromInsideDoIsTheCallAroundItUnderAnyLoad(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		outer := s.hold("request")
+		ctx := weir.ContextWithParams(outer.Context(t.Context()), weir.AtPriority(weir.Critical))
+		var flood sync.WaitGroup
+		defer flood.Wait()
+		flood.Go(func() { floodPool(s, time.Second) })
+		contexts := map[bool]int{}
+		for range 10 {
+			_, err := weir.Do(ctx, s.Guard, "pool", func(inner context.Context) (int, error) {
+				contexts[inner == ctx]++
+				assert.Equal(t, outer, weir.EntryFrom(inner))
+				return 0, nil
+			})
+			assert.NoError(t, err)
+			time.Sleep(90 * time.Millisecond)
+		}
+		assert.Len(t, contexts, 2, "Do makes a context of its own under load, and only then")
+	}, weir.Adaptive("pool"))
 }

@@ -103,21 +103,11 @@ func findParam(opts []CallOption, name string) (value string, ok bool) {
 }
 
 // findValues returns the values given for a name, if there are several.
-func findValues(opts []CallOption, name string) (values []string) {
-	for i := range opts {
-		switch o := &opts[i]; {
-		case o.name != name || name == "":
-		case o.kind == optionValues:
-			values = *o.values
-		case o.kind == optionParam:
-			values = nil
-		}
+func findValues(opts []CallOption, name string) []string {
+	if o := findOption(opts, name); o.kind == optionValues {
+		return *o.values
 	}
-	return values
-}
-
-func hasSeveralValues(opts []CallOption) bool {
-	return slices.ContainsFunc(opts, func(o CallOption) bool { return o.kind == optionValues })
+	return nil
 }
 
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
