@@ -14,6 +14,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
+	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/internal/jsonhttp"
 )
@@ -45,6 +46,10 @@ func (s *site) api() map[string]methods {
 		"rollback": {http.MethodGet: s.previewRollback, http.MethodPost: s.rollBack},
 		"revision": {http.MethodGet: s.readRevision},
 		"diff":     {http.MethodPost: s.previewFile},
+		"actions": {http.MethodGet: s.onCall(s.listActions)},
+		"action": {http.MethodPost: s.onCall(s.takeAction), http.MethodDelete: s.onCall(s.undoAction)},
+		// A look-up is a POST, as its value can be a secret.
+		"lookup": {http.MethodPost: s.onCall(s.lookUp)},
 	}
 }
 
@@ -85,7 +90,7 @@ func fail(w http.ResponseWriter, err error) {
 	status := http.StatusServiceUnavailable
 	faults, invalid := errors.AsType[rulebook.Faults](err)
 	switch {
-	case invalid, errors.Is(err, cluster.ErrInvalid):
+	case invalid, errors.Is(err, cluster.ErrInvalid), errors.As(err, new(action.Mistake)):
 		status = http.StatusUnprocessableEntity
 	case errors.As(err, new(badRequest)):
 		status = jsonhttp.Status(err, http.StatusBadRequest)
@@ -132,6 +137,8 @@ func (r request) decode(v any) error {
 type overview struct {
 	Title string `json:"title"`
 	Fleet bool   `json:"fleet"`
+	// Editable says that this request could act and edit.
+	Editable bool `json:"editable"`
 	// Revision is the number of the fleet's rules.
 	Revision int64 `json:"revision"`
 	board.Overview
@@ -146,7 +153,7 @@ func (s *site) overview(r request) (any, error) {
 	if !known {
 		return nil, badRequest{fmt.Errorf("span is %.40q, want 1m or 10m", r.query("span"))}
 	}
-	reply := overview{Title: s.title, Overview: s.board.Overview(board.Query{
+	reply := overview{Title: s.title, Editable: r.role == Editor, Overview: s.board.Overview(board.Query{
 		Resource: r.query("resource"), Span: span, Search: r.query("search"), Sort: r.query("sort"), Offset: offset, Limit: limit,
 	})}
 	if s.fleet != nil {

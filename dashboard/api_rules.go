@@ -19,11 +19,12 @@ type listed struct {
 	// nameOnly says that the rule's settings are not known here.
 	nameOnly bool
 	param    string
+	shadowedByAction bool
 }
 
 // reported lists a rule of which only a snapshot tells.
 func reported(r weir.RuleStats) listed {
-	scope := rule.Scope{Resource: r.Resource, Shadow: r.Shadow, Disabled: r.Disabled}
+	scope := rule.Scope{Resource: r.Resource, Shadow: r.Shadow && !r.ShadowedByAction, Disabled: r.Disabled}
 	return listed{Entry: rulebook.Entry{Kind: r.Kind, ID: r.Name, Scope: scope}, source: r.Source, nameOnly: true, param: r.Param}
 }
 
@@ -53,6 +54,8 @@ type ruleRow struct {
 	Source string    `json:"source"`
 	Effect string    `json:"effect,omitempty"`
 	Tag    string    `json:"tag,omitempty"`
+	// ShadowedByAction says that the rule itself is not in shadow mode, and an action puts it there.
+	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	weir.Decisions
 }
 
@@ -87,12 +90,15 @@ func (s *site) listRules(r request) (any, error) {
 	}
 	all, stats := append(list(s.source, page.Entries), s.others()...), s.board.Rules()
 	reply.Total, reply.Warning = len(all), s.warning(page, stats)
+	for i := range all {
+		all[i].shadowedByAction = stats[all[i].ID].ShadowedByAction
+	}
 	all = search(all, r.query("search"), s.mask)
 	reply.Matched = len(all)
 	all, reply.Offset = board.Page(all, offset, limit)
 	for _, l := range all {
 		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Effect: l.effect(), Decisions: stats[l.ID].Decisions}
-		row.Name = l.ID
+		row.Name, row.ShadowedByAction = l.ID, l.shadowedByAction
 		if !l.nameOnly {
 			row.Tag = l.Tag()
 		}

@@ -1,5 +1,5 @@
 // Package dashboard serves a live page of what guards pass and refuse, and why,
-// with ten minutes of history and an editor for rules. The page is embedded, and
+// with ten minutes of history, an editor for rules and an operator's actions. The page is embedded, and
 // loads nothing from elsewhere.
 //
 //	admin.Handle("/weir/", dashboard.Handler(guard))
@@ -18,6 +18,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
+	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/report"
 	"github.com/weir-go/weir/rule"
 )
@@ -25,12 +26,14 @@ import (
 // Handler returns the dashboard of one process. It works under any path prefix,
 // stripped or not, and is read-only unless [WithEdits] or [WithAccess] says
 // otherwise. Edits replace the rules given in code, until the process ends or
-// sets them again.
+// sets them again. Actions, such as blocking a key, go to [weir.Guard.Actions], so
+// they reach every guard that shares its store.
 //
 // One goroutine reads the guard each second, until the guard is closed. History
 // takes about 12 KB for each resource that was called in the last ten minutes.
 func Handler(guard *weir.Guard, opts ...Option) http.Handler {
 	s := &site{config: configure(filepath.Base(os.Args[0]), opts), mask: guard.Snapshot().PublicParams, source: weir.CodeSource}
+	s.desk = action.NewDesk(guard.Actions(), nil)
 	s.others = func() []listed { return sourcesOf(guard, s.book != nil) }
 	if s.editable {
 		// The guard itself refuses a name that another source has.
@@ -85,6 +88,8 @@ type site struct {
 	source string
 	// others lists the rules that are not in the book.
 	others func() []listed
+	// desk is nil if the store cannot carry actions.
+	desk *action.Desk
 	// fleet is nil for one process.
 	fleet *fleet
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/rulerestore"
 )
 
@@ -35,6 +36,9 @@ func Fleet(ctx context.Context, store cluster.Store, opts ...Option) http.Handle
 		store = rulerestore.Wrap(store)
 	}
 	s.fleet = &fleet{site: s, store: store}
+	if actions, ok := store.(cluster.ActionStore); ok {
+		s.fleet.actions, s.desk = actions, action.NewDesk(actions, s.fleet.standIn)
+	}
 	s.book = &rulebook.Book{Store: store, Mask: s.mask, Owner: s.fleet.owner}
 	s.others = s.fleet.reportedRules
 	go func() {
@@ -47,6 +51,7 @@ func Fleet(ctx context.Context, store cluster.Store, opts ...Option) http.Handle
 type fleet struct {
 	site  *site
 	store cluster.Store
+	actions cluster.ActionStore // or nil
 	// revision is the number of the store's rules at the last poll.
 	revision atomic.Int64
 	reports  board.Reader
@@ -64,6 +69,9 @@ func (f *fleet) poll(ctx context.Context) {
 
 	if page, err := f.site.book.Current(ctx); err == nil { // the next poll reports an outage
 		f.revision.Store(page.Version.Number)
+	}
+	if f.site.desk != nil && f.site.editable {
+		f.site.desk.Keep(ctx)
 	}
 }
 

@@ -12,7 +12,7 @@ const (
 	Stranger Role = iota
 	// Viewer sees statistics, and rules with their secrets masked.
 	Viewer
-	// Editor also changes rules.
+	// Editor also changes rules, looks up keys and takes actions.
 	Editor
 )
 
@@ -45,7 +45,7 @@ func (c *config) role(r *http.Request) Role {
 	return Viewer
 }
 
-// WithEdits lets whoever reaches the page change rules. Requests from other
+// WithEdits lets whoever reaches the page change rules and take actions. Requests from other
 // sites' pages are still refused.
 func WithEdits() Option { return func(c *config) { c.editable = true } }
 

@@ -16,7 +16,7 @@ func search(all []listed, text string, mask rulebook.Mask) []listed {
 	}
 	return slices.DeleteFunc(all, func(l listed) bool {
 		words := append([]string{l.ID, l.Resource, string(l.Kind), "from " + l.source, l.effect(), l.param}, l.Except...)
-		if l.Shadow {
+		if l.Shadow || l.shadowedByAction {
 			words = append(words, "shadow")
 		}
 		if l.Disabled {

@@ -2,12 +2,13 @@
 
 import { $, h, show } from "./dom.js";
 import { causes, percent, plural, sentence } from "./format.js";
+import { link } from "./place.js";
 
 const most = 4;
 
 const some = (names) => (names.length > 2 ? `${names[0]} and others` : names.join(", "));
 
-function* alerts({ outage, breakers, shedding, instances, fleet, resources, warnings, troubled, unknown }) {
+function* alerts({ outage, breakers, shedding, instances, fleet, resources, warnings, troubled, unknown, actions }) {
   if (outage) return yield ["bad", `Store is down: ${outage}`];
   if (unknown) yield ["warn", sentence(unknown)];
   const live = instances.filter((instance) => instance.presence === "live");
@@ -19,6 +20,10 @@ function* alerts({ outage, breakers, shedding, instances, fleet, resources, warn
   if (overload) yield ["bad", `Shedding: ${causes[overload.cause] ?? overload.cause}`];
   const queues = shedding.filter((shed) => shed.resource);
   if (queues.length) yield ["warn", `Shedding: ${some(queues.map((shed) => shed.resource))}`];
+  if (actions.in_force) {
+    const failing = actions.failing ? `, not all on ${plural(actions.failing, "instance")}` : "";
+    yield ["warn", `${plural(actions.in_force, "action")} in force${failing}`, link({ view: "oncall", search: "" })];
+  }
   const failed = live.flatMap((instance) => instance.sources).find((source) => source.error);
   if (failed) yield ["warn", `Rules from ${failed.name} not applied: ${failed.error}`];
   const late = instances.filter((instance) => instance.presence === "late");
@@ -35,5 +40,5 @@ function* alerts({ outage, breakers, shedding, instances, fleet, resources, warn
 export function showAlerts(data) {
   const all = [...alerts(data)].slice(0, most);
   if (!all.length) all.push(["good", "No incidents"]);
-  show($("#alerts"), all.map(([tone, text]) => h("p", { class: `alert ${tone}`, title: text }, h("span", null, text))));
+  show($("#alerts"), all.map(([tone, text, href]) => h(href ? "a" : "p", { class: `alert ${tone}`, title: text, href }, h("span", null, text))));
 }

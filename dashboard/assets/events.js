@@ -16,6 +16,8 @@ const wordings = {
     return active ? ["bad", `Shedding began${where}: ${causes[cause] ?? cause}`] : ["good", `Shedding ended${where}`];
   },
   store: ({ active, error }) => (active ? ["bad", `Store is down: ${error}`] : ["good", "Store is back"]),
+  action: ({ action, active, error }) =>
+    (error ? ["warn", `Not applied: ${action}: ${error}`] : active ? ["warn", action] : ["good", `Ended: ${action}`]),
   instance: ({ active }) => (active ? ["good", "Joined the fleet"] : ["plain", "Left the fleet, or stopped its heartbeats"]),
   refusal: ({ resource, reason, key, shadow }) =>
     [shadow ? "shadowed" : reasons.includes(reason) ? reason : "other", `${resource}: ${shadow ? "shadow " : ""}${reason}${key ? `, key ${key}` : ""}`],

@@ -21,8 +21,8 @@ export function showLink(live) {
 
 export function showHeader(view, overview) {
   const tab = (name, label) =>
-    h("a", { href: link({ view: name === "rules" && name, search: "", offset: "" }), "aria-current": view === name && "page" }, label);
-  show($("#tabs"), overview && [tab("overview", "Overview"), tab("rules", "Rules")]);
+    h("a", { href: link({ view: name !== "overview" && name, search: "", offset: "", key: "" }), "aria-current": view === name && "page" }, label);
+  show($("#tabs"), overview && [tab("overview", "Overview"), tab("rules", "Rules"), tab("oncall", "On call")]);
   show($("#title"), overview?.title);
   show($("#spans"), choices("span", overview?.step > 1000 ? "10m" : "1m", { "1m": "1 min", "10m": "10 min" }));
   $("#spans").hidden = view !== "overview";

@@ -1,9 +1,11 @@
 // Polls the view that the place names, and shows it.
 
+import "./act.js";
 import { call } from "./api.js";
 import { $, show } from "./dom.js";
 import { age, sentence } from "./format.js";
 import { showHeader, showLink } from "./header.js";
+import { showOnCall } from "./oncall.js";
 import { overviewQuery, showOverview } from "./overview.js";
 import { place } from "./place.js";
 import { rulesQuery, showRules } from "./rules.js";
@@ -15,6 +17,13 @@ let timer;
 let latest = 0;
 // The last overview that was shown, and when it came.
 let shown;
+
+// What each view reads beside the overview, and how it shows that.
+const views = {
+  overview: { read: () => null, show: (_, overview) => showOverview(overview) },
+  rules: { read: () => call("GET", "rules", rulesQuery()), show: showRules },
+  oncall: { read: () => call("GET", "actions"), show: showOnCall },
+};
 
 function reveal(view) {
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
@@ -32,13 +41,13 @@ function showTrouble(error, overview) {
 async function poll() {
   clearTimeout(timer);
   const mine = ++latest;
-  const view = place().view === "rules" ? "rules" : "overview";
-  const [overview, rules] = await Promise.allSettled([
-    call("GET", "overview", view === "rules" ? { limit: "0", span: "1m" } : overviewQuery()),
-    view === "rules" && call("GET", "rules", rulesQuery()),
+  const view = place().view ?? "overview";
+  const [overview, own] = await Promise.allSettled([
+    call("GET", "overview", view === "overview" ? overviewQuery() : { limit: "0", span: "1m" }),
+    views[view].read(),
   ]);
   if (mine !== latest) return;
-  const error = overview.reason ?? rules.reason;
+  const error = overview.reason ?? own.reason;
   if (error?.status === 401) {
     showTrouble(null);
     showHeader("sign-in");
@@ -51,8 +60,7 @@ async function poll() {
   if (error) return;
   shown = { overview: overview.value, at: Date.now() };
   reveal(view);
-  if (view === "rules") showRules(rules.value, overview.value.fleet);
-  else showOverview(overview.value);
+  views[view].show(own.value, overview.value);
 }
 
 for (const event of ["hashchange", "refresh", "visibilitychange"]) addEventListener(event, poll);

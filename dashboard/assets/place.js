@@ -1,7 +1,7 @@
 // What the page shows lives in the URL's fragment, so that a view can be shared.
 
 // A link can be mistyped. A value that fails its pattern counts as absent.
-const patterns = { span: /^(1|10)m$/, offset: /^\d{1,9}$/, sort: /^(name|calls|passed|refused|failed|p99|active)$/ };
+const patterns = { view: /^(rules|oncall)$/, span: /^(1|10)m$/, offset: /^\d{1,9}$/, sort: /^(name|calls|passed|refused|failed|p99|active)$/ };
 
 export const place = () =>
   Object.fromEntries([...new URLSearchParams(location.hash.slice(1))].filter(([name, value]) => !Object.hasOwn(patterns, name) || patterns[name].test(value)));

@@ -6,7 +6,7 @@ import { $, h, onAction, show } from "./dom.js";
 import { openEditor } from "./editor.js";
 import { count, sentence } from "./format.js";
 import { showHistory } from "./history.js";
-import { bindSearch, place } from "./place.js";
+import { bindSearch, link, place } from "./place.js";
 import { button, chip, empty, pager, pageSize, table } from "./widgets.js";
 
 const card = $("#rule-list");
@@ -31,7 +31,7 @@ export function rulesQuery() {
   return { search, offset, limit: pageSize };
 }
 
-function line(rule, editable) {
+function line(rule, mayAct, editable) {
   const act = (action, label) => button(action, label, { name: rule.name, tag: rule.tag, disabled: rule.disabled });
   const figure = (n) => h("td", { class: `number wide ${n ? "" : "faint"}` }, n ? count(n) : "–");
   return h("tr", { class: rule.disabled && "off", "data-key": JSON.stringify([rule.source, rule.name]) },
@@ -39,11 +39,14 @@ function line(rule, editable) {
     h("td", { class: "words" },
       h("b", null, rule.resource), rule.except && h("span", { class: "faint" }, ` except ${rule.except.join(", ")}`),
       rule.shadow && chip("plain", "shadow"), rule.disabled && chip("plain", "disabled"),
+      rule.shadowed_by_action && h("a", { href: link({ view: "oncall", search: "" }) }, chip("warn", "put in shadow")),
       h("p", null, rule.effect), h("small", null, `${rule.name} · from ${rule.source}`)),
     figure(rule.passed), figure(rule.refused), figure(rule.shadowed),
-    h("td", { class: "actions" }, editable
-      ? [act("edit", "Edit"), act("toggle", rule.disabled ? "Enable" : "Disable"), act("delete", "Delete")]
-      : rule.tag && act("view", "View")));
+    h("td", { class: "actions" },
+      mayAct && !rule.shadow && !rule.shadowed_by_action && !rule.disabled && button("shadow", "Shadow", { rule: rule.name }),
+      editable
+        ? [act("edit", "Edit"), act("toggle", rule.disabled ? "Enable" : "Disable"), act("delete", "Delete")]
+        : rule.tag && act("view", "View")));
 }
 
 function footnote({ editable }, fleet) {
@@ -53,7 +56,7 @@ function footnote({ editable }, fleet) {
     : "Edits last until the process ends or sets its rules again. A rule from a file or a store is changed there.";
 }
 
-export function showRules(data, fleet) {
+export function showRules(data, { fleet }) {
   $("#add-rule").hidden = !data.editable;
   $("#rules-warning").hidden = !data.warning;
   show($("#rules-warning"), data.warning && `${sentence(data.warning)}.`);
@@ -64,7 +67,7 @@ export function showRules(data, fleet) {
       h("th", { class: "kind" }, "Kind"), h("th", null, "Rule"),
       ["Passed", "Refused", "Shadow"].map((label) => h("th", { class: "number wide" }, label)),
       h("th", { class: data.editable ? "actions" : "number", "aria-label": "Actions" }),
-    ], data.rules.map((rule) => line(rule, data.editable && rule.source === data.source)))
+    ], data.rules.map((rule) => line(rule, data.editable, data.editable && rule.source === data.source)))
     : empty(data.total ? "No rule matches." : "No rules yet, so every call passes."));
   showHistory(data);
 }

@@ -52,3 +52,8 @@ export function pager({ matched, total, offset }) {
     step(offset + pageSize, offset + pageSize < matched, "›", "Next page"),
   ];
 }
+
+// problemList says what instances could not do. Those with one problem share a line.
+export const problemList = (problems) =>
+  [...Map.groupBy(problems, ({ problem }) => problem)].map(([problem, group]) =>
+    h("p", { class: "notice warn" }, `${group[0].instance}${group.length > 1 ? ` and ${group.length - 1} more` : ""}: ${problem}`));

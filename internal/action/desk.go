@@ -38,6 +38,12 @@ func NewDesk(store cluster.ActionStore, standIn StandIn) *Desk {
 	return &Desk{store, newListStore(store), standIn}
 }
 
+// Keep remembers the list, and puts it back if the store has lost it. Call it now and
+// then, as guards may have no right to do so.
+func (d *Desk) Keep(ctx context.Context) {
+	_, _ = d.lists.read(ctx) // the next call tries again
+}
+
 // State is the list, and what each live guard says of it.
 type State struct {
 	*List

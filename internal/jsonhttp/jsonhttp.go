@@ -27,6 +27,13 @@ func Read(r *http.Request, limit int64, v any) error {
 	return json.Unmarshal(body, v)
 }
 
+// ReadStrictly is [Read] for a body in which a misspelt field would change the meaning.
+func ReadStrictly(r *http.Request, limit int64, v any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, limit))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(v)
+}
+
 // Status returns 413 if err says that a body was too large, or else the fallback.
 func Status(err error, fallback int) int {
 	if errors.As(err, new(*http.MaxBytesError)) {

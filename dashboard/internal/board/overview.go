@@ -40,6 +40,7 @@ type Overview struct {
 	Kept int64 `json:"kept"`
 
 	Resources Resources  `json:"resources"`
+	Actions Actions `json:"actions"`
 	Troubled  Troubled   `json:"troubled"`
 	Refusing  []Refusing `json:"refusing"`
 	Breakers  Breakers   `json:"breakers"`
@@ -61,7 +62,7 @@ func (b *Board) Overview(q Query) Overview {
 		h = cmp.Or(b.resources[q.Resource], new(history))
 	}
 	o := Overview{
-		Time: b.now.UnixMilli(), Outage: b.outage, Unknown: b.unknown(q), Troubled: b.troubled(q), Now: h.now,
+		Time: b.now.UnixMilli(), Outage: b.outage, Unknown: b.unknown(q), Troubled: b.troubled(q), Actions: b.actions(), Now: h.now,
 		Points: h.over(q.Span).along(b.total.over(q.Span)),
 		Step:   Tick.Milliseconds(), Kept: min(time.Duration(b.ticks)*Tick, Long).Milliseconds(),
 		Resources: b.table(q), Refusing: b.refusing(q), Breakers: b.breakers(q), Shedding: b.shedding(q), Keys: b.keys(q),
