@@ -79,22 +79,9 @@ func (s *site) lookUp(r request) (any, error) {
 }
 
 func (s *site) takeAction(r request) (any, error) {
-	var body struct {
-		Kind action.Kind `json:"kind"`
-		action.Subject
-		Limit *int   `json:"limit"`
-		For   string `json:"for"`
-	}
-	if err := jsonhttp.ReadStrictly(r.Request, maxOrder, &body); err != nil {
+	var order action.Order
+	if err := jsonhttp.ReadStrictly(r.Request, maxOrder, &order); err != nil {
 		return nil, badRequest{err}
-	}
-	order := action.Order{Kind: body.Kind, Subject: body.Subject, Limit: body.Limit}
-	if body.For != "" {
-		lasts, err := rule.ParseDuration(body.For)
-		if err != nil {
-			return nil, action.Mistakef("the action is to last for %.40q, want a time such as 90s, 15m, 2h or 7d", body.For)
-		}
-		order.For = &lasts
 	}
 	return s.complete(s.desk.Take(r.Context(), r.by, order))
 }

@@ -17,6 +17,7 @@ const (
 	exitOK      = 0
 	exitFailure = 1
 	exitUsage   = 2
+	exitTrouble = 2
 )
 
 // command is one subcommand.
@@ -63,6 +64,9 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// troubleError fails a command whose status 1 is an answer, as that of diff is.
+type troubleError struct{ error }
+
 // errReported fails a command that has already said why.
 var errReported = errors.New("reported")
 
@@ -100,6 +104,9 @@ func run(ctx context.Context, con console, args []string) int {
 	}
 	if !errors.Is(err, errReported) {
 		fmt.Fprintf(con.err, "weir %s: %v\n", name, err)
+	}
+	if errors.As(err, new(troubleError)) {
+		return exitTrouble
 	}
 	return exitFailure
 }

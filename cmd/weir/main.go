@@ -14,6 +14,7 @@ func commands() []command {
 	return []command{
 		demoCommand(),
 		serverCommand(),
+		ctlCommand(),
 		gatewayCommand(),
 		checkCommand(),
 		importCommand(),

@@ -8,9 +8,9 @@ import { plural } from "./format.js";
 
 const lasting = { "15m": "15 minutes", "1h": "1 hour", "8h": "8 hours", "1d": "1 day", "7d": "7 days", "": "Until it is undone" };
 
-function summary({ record, instances, problems }) {
+function summary({ record, done, problems }) {
   const [first] = problems;
-  if (!first) return `${record.text}: done on ${plural(instances.length, "instance")}`;
+  if (!first) return `${record.text}: done on ${plural(done, "instance")}`;
   return `${record.text}. But on ${first.instance}: ${first.problem}${problems.length > 1 ? `, and ${plural(problems.length - 1, "more problem")}` : ""}`;
 }
 

@@ -65,6 +65,16 @@ func (a answers) understood() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(a.from)), Answer.understood)
 }
 
+// done counts the guards that understood, and met no problem.
+func (a answers) done() (n int) {
+	for _, answer := range a.from {
+		if answer.understood() && !slices.ContainsFunc(answer.Findings, func(f Finding) bool { return f.Problem != "" }) {
+			n++
+		}
+	}
+	return n
+}
+
 // mistake returns the most telling reason why no guard understood, or nil if none
 // answered. Guards have different rules, so it suggests from the names of all.
 func (a answers) mistake() error {

@@ -12,6 +12,7 @@ import (
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/internal/words"
+	"github.com/weir-go/weir/rule"
 )
 
 var (
@@ -77,8 +78,10 @@ type Outcome struct {
 	Record   Record    `json:"record,omitzero"`
 	Action   Action    `json:"action,omitzero"`
 	Findings []Finding `json:"findings,omitzero"`
-	// Instances is the guards that answered, and Problems what some could not do.
-	Instances []string  `json:"instances"`
+	// InForce is the actions on the keys that a look-up found.
+	InForce []Action `json:"in_force,omitempty"`
+	// Done counts the guards that did it, and Problems is what others could not do.
+	Done int `json:"done"`
 	Problems  []Problem `json:"problems"`
 }
 
@@ -90,7 +93,15 @@ func (d *Desk) Look(ctx context.Context, s Subject) (Outcome, error) {
 	if err := s.validate(); err != nil {
 		return Outcome{}, err
 	}
-	return d.find(ctx, Request{Verb: VerbLook, Subject: s})
+	list, err := d.lists.read(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	outcome, err := d.find(ctx, Request{Verb: VerbLook, Subject: s})
+	outcome.InForce = slices.DeleteFunc(list.InForce(time.Now()), func(a Action) bool {
+		return !slices.ContainsFunc(outcome.Findings, func(f Finding) bool { return f.Rule == a.Rule && (f.Key.ID == a.Key.ID || a.Kind == Shadow) })
+	})
+	return outcome, err
 }
 
 // find returns an error unless a guard understands the request.
@@ -99,7 +110,7 @@ func (d *Desk) find(ctx context.Context, r Request) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	outcome := Outcome{Findings: live.findings(), Instances: append([]string{}, live.instances()...), Problems: live.problems()}
+	outcome := Outcome{Findings: live.findings(), Done: live.done(), Problems: live.problems()}
 	if live.understood() {
 		return outcome, nil
 	}
@@ -141,7 +152,7 @@ func (d *Desk) askStandIn(ctx context.Context, r Request) (answers, error) {
 // Take carries out an order, and returns once the guards have applied it. A [Mistake]
 // changes nothing.
 func (d *Desk) Take(ctx context.Context, by audit.Signature, o Order) (Outcome, error) {
-	if err := o.validate(); err != nil {
+	if err := o.Validate(); err != nil {
 		return Outcome{}, err
 	}
 	a := Action{ID: newID(), Kind: o.Kind, Rule: o.Rule, Resource: o.Resource, Limit: o.Limit, Signature: by}
@@ -159,14 +170,14 @@ func (d *Desk) Take(ctx context.Context, by audit.Signature, o Order) (Outcome, 
 		return Outcome{}, err
 	}
 	if o.Kind == Auto {
-		return Outcome{Record: Record{Text: "The breaker on " + o.Resource + " is not forced"}, Instances: []string{}, Problems: []Problem{}}, nil
+		return Outcome{Record: Record{Text: "The breaker on " + o.Resource + " is not forced"}, Problems: []Problem{}}, nil
 	}
 	if len(checked.Findings) > 0 {
 		a.Key = checked.Findings[0].Key
 	}
 	a.Taken = time.Now()
-	if o.For != nil {
-		a.Until = a.Taken.Add(*o.For)
+	if lasts, ok := rule.ParseDuration(o.For); ok {
+		a.Until = a.Taken.Add(lasts)
 	}
 	return d.add(ctx, a)
 }
@@ -246,5 +257,6 @@ func (d *Desk) spread(ctx context.Context, record Record, a Action) (Outcome, er
 	for id, answer := range got.from {
 		state.Guards[id] = answer.Status
 	}
-	return Outcome{Record: record, Action: a, Instances: append([]string{}, got.instances()...), Problems: append(state.Problems(a.ID), got.problems()...)}, nil
+	problems := state.Problems(a.ID)
+	return Outcome{Record: record, Action: a, Done: len(got.from) - len(problems), Problems: append(problems, got.problems()...)}, nil
 }

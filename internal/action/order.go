@@ -18,11 +18,11 @@ const (
 
 // Order is an action as an operator asks for it. It is plain data.
 type Order struct {
-	Kind Kind
+	Kind Kind `json:"kind"`
 	Subject
-	Limit *int
-	// For is how long it lasts. Nil is until it is undone.
-	For *time.Duration
+	Limit *int `json:"limit,omitempty"`
+	// For is how long it lasts, as a rules file writes a duration. Empty is until it is undone.
+	For string `json:"for,omitempty"`
 }
 
 func (s Subject) keyed() bool { return len(s.Params) > 0 || s.Key != KeyID{} }
@@ -44,7 +44,9 @@ func (s Subject) validate() error {
 	return nil
 }
 
-func (o Order) validate() error {
+// Validate returns a [Mistake], or nil.
+func (o Order) Validate() error {
+	lasts, _ := rule.ParseDuration(o.For) // a bad one is 0
 	kinds := []string{string(Block), string(Limit), string(Shadow), string(Open), string(Closed), string(Reset), string(Auto)}
 	switch breaker := o.Kind.OnBreaker(); {
 	case !slices.Contains(kinds, string(o.Kind)):
@@ -61,10 +63,10 @@ func (o Order) validate() error {
 		return Mistakef("the action %s needs a limit, and no other takes one", Limit)
 	case o.Limit != nil && (*o.Limit < 0 || int64(*o.Limit) > flow.MaxLimit):
 		return Mistakef("the limit is %d, want 0 to %d", *o.Limit, int64(flow.MaxLimit))
-	case o.For != nil && (o.Kind == Reset || o.Kind == Auto):
+	case o.For != "" && (o.Kind == Reset || o.Kind == Auto):
 		return Mistakef("%s happens once, so it cannot last for a time", o.Kind)
-	case o.For != nil && (*o.For < minFor || *o.For > maxFor):
-		return Mistakef("the action is to last for %v, want %v to %s", *o.For, minFor, rule.FormatDuration(maxFor))
+	case o.For != "" && (lasts < minFor || lasts > maxFor):
+		return Mistakef("the action is to last for %.40q, want a time such as 15m or 7d, from %v to %s", o.For, minFor, rule.FormatDuration(maxFor))
 	}
 	return o.Subject.validate()
 }

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/weir-go/weir/internal/action"
 )
 
 const (
@@ -31,13 +33,9 @@ type Difference struct {
 	More   int           `json:"more,omitempty"`
 }
 
-// FieldChange is one value that comes, goes or changes, with secrets masked. Field
-// is spelled as in a rules file, and an entry of a map as "overrides[vip]".
-type FieldChange struct {
-	Field string `json:"field"`
-	From  string `json:"from,omitempty"`
-	To    string `json:"to,omitempty"`
-}
+// FieldChange has its secrets masked. Its Field is spelled as in a rules file, and an
+// entry of a map as "overrides[vip]".
+type FieldChange = action.FieldChange
 
 // Compare pairs rules by their names.
 func (m Mask) Compare(from, to []Entry) Change {
@@ -105,7 +103,7 @@ func compareValues(path string, from, to json.RawMessage) (changes []FieldChange
 	}
 	fromList, toList := decode[[]json.RawMessage](from), decode[[]json.RawMessage](to)
 	if len(from) > 0 && fromList == nil || len(to) > 0 && toList == nil {
-		return []FieldChange{{path, plain(from), plain(to)}}
+		return []FieldChange{{Field: path, From: plain(from), To: plain(to)}}
 	}
 	for _, value := range without(fromList, toList) {
 		changes = append(changes, FieldChange{Field: path, From: value})
@@ -114,7 +112,7 @@ func compareValues(path string, from, to json.RawMessage) (changes []FieldChange
 		changes = append(changes, FieldChange{Field: path, To: value})
 	}
 	if changes == nil { // only the order differs
-		return []FieldChange{{path, plain(from), plain(to)}}
+		return []FieldChange{{Field: path, From: plain(from), To: plain(to)}}
 	}
 	return changes
 }
