@@ -21,6 +21,7 @@ const (
 	EventOverload = observe.EventOverload
 	EventStore    = observe.EventStore
 	EventRefusal  = observe.EventRefusal
+	EventAction   = observe.EventAction
 )
 
 // A rule's refusals are sampled for observers at this rate, and in this burst.
@@ -50,6 +51,7 @@ func (g *Guard) publishFor(rule string) func(Event) {
 }
 
 func (c *call) sampleRefusal(s *step, value string) {
+	c.noteRefusal(s.def, value)
 	if c.guard.events.WantsRefusals() {
 		c.publishRefusal(s.def, value)
 	}

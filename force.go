@@ -25,15 +25,7 @@ func (g *Guard) ForceBreaker(resource string, state breaker.State) error {
 	if state != breaker.ForcedOpen && state != breaker.ForcedClosed && state != breaker.Closed {
 		return fmt.Errorf("weir: cannot force a breaker to %.40q, want forced-open, forced-closed or closed", state)
 	}
-	rs, shown := g.rules.Load(), false
-	var rules []*definition
-	for _, name := range pattern.Spellings(resource) {
-		for _, mem := range rs.match(name).members {
-			if d := rs.defs[mem.rule]; d.reason == ReasonBreaker && !d.Disabled && !slices.Contains(rules, d) {
-				rules = append(rules, d)
-			}
-		}
-	}
+	rules, shown := g.rules.Load().breakersOn(resource), false
 	if len(rules) == 0 || len(resource) > rule.MaxNameLength {
 		return fmt.Errorf("weir: no breaker guards the resource %.200q", resource)
 	}
@@ -49,6 +41,18 @@ func (g *Guard) ForceBreaker(resource string, state breaker.State) error {
 		g.planFor(resource) // so that a snapshot shows it before its first call
 	}
 	return nil
+}
+
+// breakersOn returns the breaker rules that guard a resource under any spelling.
+func (rs *ruleSet) breakersOn(resource string) (rules []*definition) {
+	for _, name := range pattern.Spellings(resource) {
+		for _, mem := range rs.match(name).members {
+			if d := rs.defs[mem.rule]; d.reason == ReasonBreaker && !d.Disabled && !slices.Contains(rules, d) {
+				rules = append(rules, d)
+			}
+		}
+	}
+	return rules
 }
 
 // forcedBreakers is what operators have asked of one breaker rule, by the names

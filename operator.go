@@ -80,19 +80,24 @@ func (g *Guard) findTarget(ctx context.Context, rule, resource string, params []
 		return nil, err
 	}
 	t := &target{guard: g, def: d, resource: resource, key: key}
+	return t, t.borrow(rs)
+}
+
+// borrow holds the target's states until release, unless it returns an error.
+func (t *target) borrow(rs *ruleSet) error {
 	keys, err := t.stateKeys(rs)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, key := range keys {
-		s := d.live.states.borrow(stateKey(key), g.clock.Now(), false)
+		s := t.def.live.states.borrow(stateKey(key), t.guard.clock.Now(), false)
 		if s == nil {
 			t.release()
-			return nil, fmt.Errorf("weir: rule %q is at its cap of %d states, and has none for %.200q", rule, maxSpares, key)
+			return fmt.Errorf("weir: rule %q is at its cap of %d states, and has none for %.200q", t.def.id, maxSpares, key)
 		}
 		t.states = append(t.states, s)
 	}
-	return t, nil
+	return nil
 }
 
 func (t *target) stateKeys(rs *ruleSet) (keys []string, err error) {

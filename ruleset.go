@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/field"
@@ -46,15 +47,17 @@ type definition struct {
 	watches   []paramWatch
 	probed    atomic.Bool // a router has been asked whether it serves the pattern
 
+	amendment
 	live *liveRule
 }
 
 // liveRule is the state of a rule that outlasts a change to it.
 type liveRule struct {
-	limits  limit.Set
-	lifted  atomic.Bool // the limit is gone, disabled or in shadow, so no call waits for it
-	states  stateTable
-	samples atomic.Pointer[meter.Limiter] // paces refusal events
+	limits   limit.Set
+	lifted   atomic.Bool // the limit is gone, disabled or in shadow, so no call waits for it
+	states   stateTable
+	samples  atomic.Pointer[meter.Limiter] // paces refusal events
+	refusals action.RefusalLog
 
 	// Guarded by Guard.mu.
 	bindings map[*node]*binding

@@ -33,7 +33,7 @@ type (
 
 // Snapshot reads the guard's statistics. Calls go on meanwhile.
 func (g *Guard) Snapshot() Snapshot {
-	s := Snapshot{Time: time.Now(), Store: g.storeStatus(), DroppedEvents: g.events.Dropped()}
+	s := Snapshot{Time: time.Now(), Store: g.storeStatus(), Actions: g.actionStatus(), DroppedEvents: g.events.Dropped()}
 	s.PublicParams, s.CPUQuota = slices.Clone(g.mask), g.cpuQuota
 	rs, resources := g.capture(&s)
 	now := g.clock.Now()
@@ -147,10 +147,11 @@ func (g *Guard) untrackedBreakers(rs *ruleSet, now int64) (resources []ResourceS
 func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 	r.Name, r.Kind, r.Source, r.Resource = d.id, d.plain.Kind(), d.source, d.Resource
 	r.Param, r.Shadow, r.Disabled = d.param, d.Shadow, d.Disabled
+	r.ShadowedByAction = d.Shadow && d.given != nil && !d.given.Common().Shadow
 	if d.engine != nil {
 		d.engine.Report(r)
 	} else {
-		r.Hotspot = d.live.limits.Stats(now)
+		r.Hotspot, r.HotKeys = d.live.limits.Stats(now), g.hotKeys(d, now)
 	}
 	if r.Hotspot != nil {
 		if r.Hotspot.Evicted > 0 {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/jsonhttp"
-	"github.com/weir-go/weir/rule"
 )
 
 // maxOrder bounds the body of a look-up or an action.
@@ -59,6 +58,9 @@ func (s *site) listActions(r request) (any, error) {
 // unreached lists the instances that report to the dashboard, and take no actions.
 func (s *site) unreached() []action.Problem {
 	problems := []action.Problem{}
+	if s.fleet == nil {
+		return problems
+	}
 	for _, id := range s.board.WithoutActions() {
 		problems = append(problems, action.Problem{Instance: id, Problem: "takes no actions: it runs an older release, or its store cannot carry them"})
 	}

@@ -66,7 +66,7 @@ func Follow(store cluster.ActionStore, id string, guard Guard) *Agent {
 	return a
 }
 
-// Close leaves the actions in force until they expire.
+// Close leaves the actions as they are.
 func (a *Agent) Close() {
 	a.stop()
 	await(a.stopped, closeTimeout)

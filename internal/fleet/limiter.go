@@ -117,10 +117,16 @@ func (l *Limiter) Stats(now int64) *hotspot.Stats {
 	return &hotspot.Stats{Keys: l.ledger.Len(), Hottest: hotspot.Stats(l.hottest.Stats(now)).Hottest}
 }
 
+// Hottest returns the table that counts the hottest keys, or nil for a flow rule.
+func (l *Limiter) Hottest() *keytable.Table { return l.hottest }
+
 // Resource returns the limiter's state for one resource. Give a Shared rule "".
 func (l *Limiter) Resource(name string) *Resource {
 	r := &Resource{limiter: l, node: l.node, digest: sha256.Sum256([]byte(name))}
 	l.watch(r.digest)
+	if l.hottest != nil {
+		r.scope = l.hottest.Scope(name)
+	}
 	if l.terms.Load().rule.Cluster == rule.Leased {
 		r.lease = &lease{Resource: r}
 	}

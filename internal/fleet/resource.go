@@ -19,6 +19,7 @@ type Resource struct {
 	limiter *Limiter
 	node    *Node
 	digest  [sha256.Size]byte
+	scope   keytable.Scope         // among the hottest keys
 	only    atomic.Pointer[target] // of a flow rule
 	lease   *lease                 // nil unless it is Leased
 }
@@ -159,6 +160,6 @@ func (r *Resource) Refused(c *Call, now int64, asked bool) {
 
 func (r *Resource) observe(c *Call, now int64, refused bool) {
 	key := keytable.Key{Value: c.Value}
-	r.limiter.hottest.HashKey(&key, 0)
+	r.limiter.hottest.HashKey(&key, r.scope)
 	r.limiter.hottest.Observe(&key, now, refused)
 }

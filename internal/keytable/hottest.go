@@ -14,7 +14,10 @@ import (
 const (
 	candidates = 64
 	listed     = 20
-	halfLife   = int64(10 * time.Second)
+	// A candidate counts its calls in so many scopes, and keeps a value up to this long.
+	scopesPerValue = 4
+	maxWholeValue  = 16 << 10
+	halfLife       = int64(10 * time.Second)
 
 	// A shard counts its first calls of each second or so, and samples the rest.
 	periodBits   = 30
@@ -61,8 +64,8 @@ func (s *sampler) countExact(now int64) {
 }
 
 // hottest is a Misra-Gries summary: a value with more than 1/64 of the calls is
-// sure to be in it. It copies values into fixed buffers, so it neither
-// allocates nor keeps a caller's memory alive.
+// sure to be in it. It copies values into buffers that it reuses, so it keeps no
+// caller's memory alive, and allocates only while a buffer grows to a long value.
 type hottest struct {
 	mu       sync.Mutex
 	halvedAt int64
@@ -79,6 +82,9 @@ type candidate struct {
 	calls, refused uint64
 	length         uint8
 	text           [abridge.Length]byte
+	abridged       bool
+	long           []byte // the whole of an abridged value, unless it is too long
+	scopes         [scopesPerValue]InScope
 }
 
 func (h *hottest) add(from *sampler, k *Key, isIP bool, now int64, weight uint64, refused bool) {
@@ -107,14 +113,32 @@ func (h *hottest) add(from *sampler, k *Key, isIP bool, now int64, weight uint64
 		h.values[i].set(k.Value, isIP)
 	}
 	h.scores[i] += weight
-	h.values[i].calls += weight
+	h.values[i].count(Scope(k.hash^k.valueHash), weight, refused)
+}
+
+// count gives a new scope the place of the one with the fewest calls.
+func (c *candidate) count(scope Scope, weight uint64, refused bool) {
+	in := &c.scopes[0]
+	for i := range c.scopes {
+		if other := &c.scopes[i]; other.Scope == scope || in.Scope != scope && other.Calls < in.Calls {
+			in = other
+		}
+	}
+	if in.Scope != scope {
+		*in = InScope{Scope: scope}
+	}
+	c.calls, in.Calls = c.calls+weight, in.Calls+uint32(weight)
 	if refused {
-		h.values[i].refused += weight
+		c.refused, in.Refused = c.refused+weight, in.Refused+uint32(weight)
 	}
 }
 
 func (c *candidate) set(value string, isIP bool) {
-	c.calls, c.refused = 0, 0
+	c.calls, c.refused, c.scopes = 0, 0, [scopesPerValue]InScope{}
+	c.abridged, c.long = len(value) > abridge.Length, c.long[:0]
+	if c.abridged && len(value) <= maxWholeValue {
+		c.long = append(c.long, value...)
+	}
 	c.length = uint8(abridge.Into(&c.text, value))
 	if isIP {
 		if group := appendGroup(c.text[:0], value); group != nil {
@@ -133,27 +157,71 @@ func (h *hottest) decay(now int64) {
 		h.scores[i] >>= halvings
 		h.values[i].calls >>= halvings
 		h.values[i].refused >>= halvings
+		for j := range h.values[i].scopes {
+			h.values[i].scopes[j].Calls >>= halvings
+			h.values[i].scopes[j].Refused >>= halvings
+		}
 	}
 }
 
-func (h *hottest) list(now int64) []Hot {
+// Frequent is a [Hot] in full. It is plain data.
+type Frequent struct {
+	// Value is Whole unless it is over 16 KB, and is then abridged.
+	Value          string
+	Whole          bool
+	Calls, Refused uint64
+	// Scopes is up to four in which it is most frequent.
+	Scopes []InScope
+}
+
+// InScope is a value's calls in one scope. It is plain data.
+type InScope struct {
+	Scope          Scope
+	Calls, Refused uint32
+}
+
+// Hottest returns the 64 most frequent recent values, hottest first. A nil table has none.
+func (t *Table) Hottest(now int64) []Frequent {
+	if t == nil {
+		return nil
+	}
+	return t.hottest.all(now)
+}
+
+func (h *hottest) all(now int64) []Frequent {
+	all := h.copy(now)
+	slices.SortFunc(all, func(a, b Frequent) int {
+		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Value, b.Value))
+	})
+	return all
+}
+
+func (h *hottest) copy(now int64) (all []Frequent) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.summary == nil {
-		h.mu.Unlock()
 		return nil
 	}
 	h.decay(now)
-	values := h.values
-	h.mu.Unlock()
-
-	var hot []Hot
-	for _, c := range values {
-		if c.calls > 0 {
-			hot = append(hot, Hot{abridge.Text(string(c.text[:c.length])), c.calls, c.refused})
+	for i := range h.values {
+		c := &h.values[i]
+		if c.calls == 0 {
+			continue
 		}
+		value := c.long
+		if len(value) == 0 {
+			value = c.text[:c.length]
+		}
+		scopes := slices.DeleteFunc(slices.Clone(c.scopes[:]), func(in InScope) bool { return in.Calls == 0 })
+		all = append(all, Frequent{string(value), !c.abridged || len(c.long) > 0, c.calls, c.refused, scopes})
 	}
-	slices.SortFunc(hot, func(a, b Hot) int {
-		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Value, b.Value))
-	})
-	return hot[:min(len(hot), listed)]
+	return all
+}
+
+func (h *hottest) list(now int64) (hot []Hot) {
+	all := h.all(now)
+	for _, f := range all[:min(len(all), listed)] {
+		hot = append(hot, Hot{abridge.Text(f.Value), f.Calls, f.Refused})
+	}
+	return hot
 }

@@ -87,3 +87,5 @@ func (l *Cluster) Usage(ctx context.Context, c *Charge, _ int64) (flow.Usage, er
 func (l *Cluster) reset(ctx context.Context, c *Charge, _ meter.Moment) error {
 	return l.resource.Reset(ctx, l.callOf(c))
 }
+
+func (s *clusterSet) Counter() *keytable.Table { return s.rule.Hottest() }

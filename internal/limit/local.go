@@ -80,6 +80,7 @@ func LimiterFor(set Set, resource string, now int64, compact bool) Limiter {
 }
 
 func (s *plainSet) Limiter(string) Limiter   { return &Plain{s.meter.Load().NewLimiter(), rand.Uint64()} }
+func (*plainSet) Counter() *keytable.Table   { return nil }
 func (*plainSet) Stats(int64) *hotspot.Stats { return nil }
 func (*plainSet) Close()                     {}
 
@@ -132,6 +133,7 @@ func (s keyedSet) Update(r *hotspot.Rule, _ func() []Limiter, now int64) {
 	s.table.Update(keytable.Rule(*r), now)
 }
 
+func (s keyedSet) Counter() *keytable.Table       { return s.table }
 func (s keyedSet) Stats(now int64) *hotspot.Stats { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) Close()                           {}
 

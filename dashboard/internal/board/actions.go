@@ -12,11 +12,10 @@ type Actions struct {
 }
 
 func (b *Board) actions() (all Actions) {
-	without := 0
 	for m := range b.reporting {
 		status := m.report.Actions
 		if status == nil {
-			without++
+			all.Failing++
 			continue
 		}
 		all.InForce = max(all.InForce, status.InForce)
@@ -24,16 +23,15 @@ func (b *Board) actions() (all Actions) {
 			all.Failing++
 		}
 	}
-	all.Failing += without
 	return all
 }
 
-// WithoutActions lists the live instances that take no actions.
+// WithoutActions lists the live instances that take no actions from the fleet.
 func (b *Board) WithoutActions() (ids []string) {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	for m := range b.reporting {
-		if m.report.Actions == nil {
+		if m.report.Actions == nil || m.report.Actions.Private {
 			ids = append(ids, m.id)
 		}
 	}
@@ -45,7 +43,7 @@ func (b *Board) KeyParams() [][]string {
 	all := [][]string{}
 	for _, r := range b.Rules() {
 		if r.Param != "" {
-			all = append(all, paramsOf(r.Param))
+			all = append(all, []string{r.Param})
 		}
 	}
 	slices.SortFunc(all, slices.Compare)

@@ -9,7 +9,6 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -176,38 +175,4 @@ func (m *member) overload() adaptive.Cause {
 		}
 	}
 	return ""
-}
-
-// Key is one of a hotspot rule's hottest values, as its guard masked it.
-type Key struct {
-	Rule     string `json:"rule"`
-	Resource string `json:"resource"`
-	Param    string `json:"param"`
-	Shadow   bool   `json:"shadow,omitempty"`
-	hotspot.Hot
-}
-
-func (b *Board) keys(q Query) []Key {
-	applies := map[string]bool{}
-	if q.Resource != "" {
-		for key := range b.bindings(q) {
-			applies[key.rule] = true
-		}
-	}
-	all := map[[2]string]Key{}
-	for m := range b.reporting {
-		for _, r := range m.report.Rules {
-			if r.Hotspot == nil || q.Resource != "" && !applies[r.Name] {
-				continue
-			}
-			for _, hot := range r.Hotspot.Hottest {
-				id := [2]string{r.Name, hot.Value}
-				hot.Calls, hot.Refused = hot.Calls+all[id].Calls, hot.Refused+all[id].Refused
-				all[id] = Key{r.Name, r.Resource, r.Param, r.Shadow, hot}
-			}
-		}
-	}
-	return top(slices.Collect(maps.Values(all)), func(a, b Key) int {
-		return cmp.Or(cmp.Compare(b.Calls, a.Calls), strings.Compare(a.Value, b.Value), strings.Compare(a.Rule, b.Rule))
-	})
 }

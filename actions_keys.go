@@ -1,0 +1,117 @@
+package weir
+
+import (
+	"strings"
+
+	"github.com/weir-go/weir/internal/action"
+	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/observe"
+)
+
+// hasKeys reports whether the rule decides by the value of its first param.
+func (d *definition) hasKeys() bool {
+	return d.param != "" && (d.reason == ReasonHotspot || d.reason == ReasonAccess || d.reason == ReasonCheck)
+}
+
+// keyValue returns the one spelling of a key, such as the /64 of an IPv6 address.
+func keyValue(param, value string) string {
+	return keytable.Group(param, field.Canonical(param, value))
+}
+
+// watchKeys holds a call to the actions on its keys. Only a plan that has some gets here.
+func (c *call) watchKeys(opts []CallOption) error {
+	for i := range c.plan.steps {
+		s := &c.plan.steps[i]
+		if len(s.def.keys) == 0 {
+			continue
+		}
+		param := findOption(opts, s.param)
+		values := []string{param.value}
+		if param.kind == optionValues {
+			values = *param.values
+		}
+		for _, value := range values {
+			key := keyValue(s.def.param, value)
+			watch := s.def.keys[action.IDOf(s.def.param, key)]
+			if watch.blocked {
+				return c.refuse(s, value, BlockError{Never: true, class: ClassDenied})
+			}
+			if watch.wanted && c.guard.learnKey(s.def, key) {
+				return errStale
+			}
+		}
+	}
+	return nil
+}
+
+// learnKey puts a key's own limit in force. An action has only the key's ID, and a rule
+// needs its value, so this waits for the first call or look-up that has it. It reports
+// whether the rule is now another version.
+func (g *Guard) learnKey(d *definition, value string) bool {
+	g.change.Lock()
+	defer g.change.Unlock()
+	if g.closed {
+		return false
+	}
+	g.onCall.values[action.IDOf(d.param, value)] = strings.Clone(value)
+	g.amendRules()
+	return g.rules.Load().byID[d.id] != d
+}
+
+// noteRefusal keeps a refusal for look-ups, if anyone can make them.
+func (c *call) noteRefusal(d *definition, value string) {
+	if d.hasKeys() && c.guard.onCall.agent.Load() != nil {
+		d.live.refusals.Add(keyValue(d.param, value), c.plan.node.name(), d.Shadow && len(d.keys) == 0, c.Now)
+	}
+}
+
+// recentValue finds a key's value among those that were refused or are hot.
+func (g *Guard) recentValue(d *definition, id action.KeyID) (value string, found bool) {
+	if d.limit != nil {
+		for _, hot := range d.live.limits.Counter().Hottest(g.clock.Now()) {
+			if value := keyValue(d.param, hot.Value); hot.Whole && action.IDOf(d.param, value) == id {
+				return value, true
+			}
+		}
+	}
+	for value := range d.live.refusals.Values {
+		if action.IDOf(d.param, value) == id {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// hotKeys lists a rule's hottest keys over all, and a few more for each resource.
+func (g *Guard) hotKeys(d *definition, now int64) (keys []observe.HotKey) {
+	const overall, perResource = 20, 3
+	counter := d.live.limits.Counter()
+	hottest := counter.Hottest(now)
+	if len(hottest) == 0 {
+		return nil
+	}
+	resources, listed := map[keytable.Scope]string{}, map[string]int{}
+	for s := range d.live.states.all() {
+		if _, tracked := g.byName.Load(s.key); tracked && !d.limit.Shared {
+			resources[counter.Scope(s.key)] = s.key
+		}
+	}
+	for i, hot := range hottest {
+		key, wanted := observe.HotKey{Value: g.mask.Show(d.param, hot.Value), Calls: hot.Calls, Refused: hot.Refused}, i < overall
+		for _, in := range hot.Scopes {
+			if name, known := resources[in.Scope]; known {
+				key.Resources = append(key.Resources, observe.HotResource{Name: name, Calls: uint64(in.Calls), Refused: uint64(in.Refused)})
+				listed[name]++
+				wanted = wanted || listed[name] <= perResource
+			}
+		}
+		if hot.Whole {
+			key.ID = action.IDOf(d.param, keyValue(d.param, hot.Value)).String()
+		}
+		if wanted {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
