@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weir-go/weir/cmd/weir/internal/control"
 	"github.com/weir-go/weir/cmd/weir/internal/demo"
 )
 
@@ -19,8 +20,8 @@ func demoCommand() command {
 		help: `
 Runs a made-up shop on three instances in this process, sends it traffic, and
 serves the dashboard. Every two minutes it goes through a flash sale, a scraper,
-a payments outage, a stampede and password guessing. Edit its rules on the page
-to see what changes. It needs no token, and saves nothing.`,
+a payments outage, a stampede and password guessing. On the page, block the
+scraper, look up a customer or edit the rules. It needs no token, and saves nothing.`,
 		setup: func(flags *flag.FlagSet) action {
 			address := flags.String("listen", "127.0.0.1:7071", "`ADDRESS` of the dashboard and the shop")
 			return func(ctx context.Context, con console, _ []string) error { return runDemo(ctx, con, *address) }
@@ -43,15 +44,13 @@ func runDemo(ctx context.Context, con console, address string) error {
 	if site.onLoopback() {
 		handler = localOnly(handler)
 	}
-	fmt.Fprintf(con.out, "Dashboard:  %s/\nTry this six times:  curl -i %[1]s/login\nPress Ctrl-C to stop.\n", site.url())
+	fmt.Fprintf(con.out, "Dashboard:  %s/\nTry this six times:  curl -i %[1]s/login\nAnd then:  weir ctl --server %[1]s lookup ip=127.0.0.1\nPress Ctrl-C to stop.\n", site.url())
 	return site.serve(ctx, handler, con.logger())
 }
 
-// localOnly refuses a site that points its own name at loopback, whose page a
-// browser would take for ours.
 func localOnly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
+		if !control.NamesThisMachine(r) {
 			http.Error(w, "the demo answers only to localhost or an IP address", http.StatusForbidden)
 			return
 		}

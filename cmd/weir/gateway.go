@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cmd/weir/internal/control"
 	"github.com/weir-go/weir/cmd/weir/internal/gateway"
 	"github.com/weir-go/weir/fleetrules"
 	"github.com/weir-go/weir/rulefile"
@@ -31,9 +32,12 @@ changes to the file as it runs. A rule's resource is a route, such as "/api/*" o
 
 A breaker stops requests while the upstream is down. With --redis, gateways share
 the limits of cluster rules, and also follow the fleet's rules. On SIGTERM it
-lets the requests in flight finish.`,
+lets the requests in flight finish.
+
+Its admin address has the dashboard, /metrics and /healthz. On loopback they can
+be read without a token. Acting, there or with weir ctl, needs an admin's.`,
 		setup: func(flags *flag.FlagSet) action {
-			g := &gatewayFlags{redis: addRedisFlags(flags)}
+			g := &gatewayFlags{redis: addRedisFlags(flags), admin: addAdminFlags(flags)}
 			flags.StringVar(&g.upstream, "upstream", "", "`URL` of the service, such as http://127.0.0.1:3000; h2c:// is HTTP/2 without TLS")
 			flags.StringVar(&g.rules, "rules", "", "the rules `FILE`; optional with --redis")
 			flags.StringVar(&g.address, "listen", "127.0.0.1:8080", "`ADDRESS` to serve on; :8080 is every interface")
@@ -60,6 +64,7 @@ type gatewayFlags struct {
 	drain, redisTimeout      time.Duration
 	fleetSize                int
 	redis                    *redisFlags
+	admin *adminFlags
 	cfg                      gateway.Config
 }
 
@@ -113,7 +118,12 @@ func (g *gatewayFlags) run(ctx context.Context, con console, _ []string) error {
 		return err
 	}
 	g.cfg.Logger = con.logger()
-	opts := []weir.Option{weir.WithLogger(g.cfg.Logger)}
+	actions, closeActions, err := g.admin.guardOption(store != nil)
+	if err != nil {
+		return err
+	}
+	defer closeActions()
+	opts := []weir.Option{weir.WithLogger(g.cfg.Logger), actions}
 	if store != nil {
 		opts = append(opts, weir.WithStore(store, cluster.WithFleetSize(g.fleetSize), cluster.WithTimeout(g.redisTimeout)))
 	}
@@ -164,6 +174,12 @@ func (g *gatewayFlags) serve(ctx context.Context, con console) error {
 		return err
 	}
 	defer proxy.Close()
-	fmt.Fprintf(con.out, "Listening: %s\nUpstream:  %s\n", site.url(), g.cfg.Upstream)
+	admin := control.AdminConfig{Guard: g.cfg.Guard, Title: "gateway to " + g.cfg.Upstream.Host, Ready: g.cfg.Ready}
+	lines, stopAdmin, err := g.admin.start(ctx, admin, g.cfg.Logger)
+	if err != nil {
+		return err
+	}
+	defer stopAdmin()
+	fmt.Fprintf(con.out, "Listening: %s\nUpstream:  %s\n%s", site.url(), g.cfg.Upstream, lines)
 	return proxy.Serve(ctx, site.Listener, site.tls, g.drain)
 }

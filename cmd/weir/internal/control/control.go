@@ -1,5 +1,6 @@
 // Package control is the control server's handler: the fleet's dashboard, its
-// rules, its store over HTTP, metrics and health, each behind the right token.
+// rules, its store over HTTP, metrics and health, each behind the right token. It
+// also has the admin address of a lone process.
 package control
 
 import (
@@ -46,13 +47,13 @@ func New(ctx context.Context, c Config) (http.Handler, error) {
 	api, file := httpstore.Handler(store), rulesFile{store, t}
 	mux := http.NewServeMux()
 	mux.Handle("GET /healthz", health(store))
-	mux.Handle("GET /metrics", t.require(metrics(guard, store), Viewer))
+	mux.Handle("GET /metrics", t.require(metrics(guard, newFleetCollector(store)), Viewer))
 	mux.Handle("GET /rules", t.require(http.HandlerFunc(file.get)))
 	mux.Handle("PUT /rules", t.require(logFailedSaves(c.Logger, http.HandlerFunc(file.put))))
 	mux.Handle("PUT /v1/", t.require(logFailedSaves(c.Logger, api)))
 	mux.Handle("/v1/", t.require(api, Instance))
 	page := dashboard.Fleet(ctx, store, append(c.Dashboard, dashboard.WithAccess(t.Role), dashboard.WithAuthor(t.Name))...)
-	for _, pattern := range []string{"GET /{$}", "GET /assets/", "/api/"} {
+	for _, pattern := range pagePatterns() {
 		mux.Handle(pattern, logFailedSaves(c.Logger, page))
 	}
 

@@ -13,19 +13,23 @@ import (
 	"github.com/weir-go/weir/weirprom"
 )
 
-func metrics(guard *weir.Guard, store cluster.Store) http.Handler {
+func metrics(guard *weir.Guard, more ...prometheus.Collector) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), weirprom.NewCollector(guard))
+	registry.MustRegister(more...)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func newFleetCollector(store cluster.Store) fleetCollector {
 	gauge := func(name, help string) *prometheus.Desc {
 		return prometheus.NewDesc("weir_server_"+name, help, nil, nil)
 	}
-	up := gauge("store_up", "1 if the store answered this scrape.")
-	size := gauge("instances", "Live instances in the fleet.")
-	revision := gauge("rules_revision", "Number of the fleet's current rules, or 0 if it has none.")
-
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), weirprom.NewCollector(guard),
-		fleetCollector{store, up, size, revision})
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return fleetCollector{
+		store:    store,
+		up:       gauge("store_up", "1 if the store answered this scrape."),
+		size:     gauge("instances", "Live instances in the fleet."),
+		revision: gauge("rules_revision", "Number of the fleet's current rules, or 0 if it has none."),
+	}
 }
 
 type fleetCollector struct {

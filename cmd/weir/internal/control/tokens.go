@@ -36,6 +36,9 @@ type Tokens struct {
 	Admin, Instance, Viewer string
 	// Named holds any others, such as one for each person.
 	Named []Token
+
+	// localViewers makes a viewer of a request to this machine that has no token.
+	localViewers bool
 }
 
 // Token is a secret, and who holds it. The name is recorded with each change.
@@ -97,6 +100,9 @@ func derive(admin, role string) string {
 // says nothing of a token or its length.
 func (t Tokens) borneBy(r *http.Request) Token {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if t.localViewers && given == "" && NamesThisMachine(r) {
+		return Token{Role: Viewer}
+	}
 	got := sha256.Sum256([]byte(strings.TrimSpace(given)))
 	for _, token := range t.all() {
 		if want := sha256.Sum256([]byte(token.Secret)); hmac.Equal(got[:], want[:]) && token.Secret != "" && strings.EqualFold(scheme, "Bearer") {

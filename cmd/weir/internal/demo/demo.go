@@ -21,16 +21,20 @@ func rules() []weir.Rule {
 	return []weir.Rule{
 		weir.Flow("POST /checkout").TokenBucket(70, time.Second).Cluster(cluster.Exact),
 		weir.Flow("GET /products/{id}").TokenBucket(300, time.Second).Cluster(cluster.Split).Shadow(),
-		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(25, time.Second).Override("partner-key", 200).Cluster(cluster.Exact),
-		weir.Hotspot("/login", "ip").SlidingWindow(5, 30*time.Second).Cluster(cluster.Exact),
+		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(25, time.Second).Override("partner-key", 200).Cluster(cluster.Exact).Named("search-quota"),
+		weir.Hotspot("/login", "ip").SlidingWindow(5, 30*time.Second).Cluster(cluster.Exact).Named("login-tries"),
 		weir.Breaker("payments").ErrorRatio(0.5).MinCalls(10).Window(5 * time.Second).OpenFor(8 * time.Second),
-		weir.Breaker("inventory").ErrorRatio(0.5).SlowRatio(0.8, 500*time.Millisecond),
 		weir.Access("/admin/*", "ip").Allow("10.0.0.0/8"),
 		weir.Adaptive("GET /recommendations"),
 	}
 }
 
-// Start returns the shop's routes beside its dashboard, which can edit the rules.
+// ownRules are in each instance's code. The page cannot edit them, but can act on them.
+func ownRules() weir.Option {
+	return weir.WithRules(weir.Breaker("inventory").ErrorRatio(0.5).SlowRatio(0.8, 500*time.Millisecond))
+}
+
+// Start returns the shop's routes beside its dashboard, which can act and edit rules.
 // The shop and its traffic, which uses no socket, run until the context ends.
 func Start(ctx context.Context) (http.Handler, error) {
 	store, story := memstore.New(), story{began: time.Now()}
@@ -39,7 +43,7 @@ func Start(ctx context.Context) (http.Handler, error) {
 	}
 	var instances []http.Handler // each as often as its weight
 	for i, weight := range []int{2, 1, 1} {
-		guard, err := weir.New(weir.WithStore(store, cluster.WithID(fmt.Sprintf("shop-%d", i+1)), cluster.WithWeight(weight)))
+		guard, err := weir.New(ownRules(), weir.WithStore(store, cluster.WithID(fmt.Sprintf("shop-%d", i+1)), cluster.WithWeight(weight)))
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +61,8 @@ func Start(ctx context.Context) (http.Handler, error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("/", balancer)
-	page := dashboard.Fleet(ctx, store, dashboard.WithEdits(), dashboard.WithTitle("demo shop"))
+	page := dashboard.Fleet(ctx, store, dashboard.WithEdits(), dashboard.WithTitle("demo shop"),
+		dashboard.WithAuthor(func(*http.Request) string { return "you" }))
 	for _, pattern := range []string{"GET /{$}", "GET /favicon.ico", "GET /assets/", "/api/"} {
 		mux.Handle(pattern, page)
 	}

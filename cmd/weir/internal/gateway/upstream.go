@@ -48,6 +48,7 @@ type upstream struct {
 	resource  *weir.Resource
 	hasRules  atomic.Bool
 	judged    atomic.Pointer[judged]
+	following sync.Mutex
 }
 
 // target returns the upstream's URL as the transport takes it.
@@ -84,12 +85,17 @@ func newUpstream(cfg Config) (*upstream, error) {
 	}
 	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream)}
 	u.judged.Store(newJudged(nil))
+	cfg.Guard.Subscribe(func(weir.Event) { u.follow(cfg) }, weir.EventAction)
 	return u, nil
 }
 
 // follow takes over the breaker rules that name the upstream, and notes the params
-// that the other rules read.
+// that the other rules read. Operators act on the main guard, so it also copies
+// what they have done to those breakers there.
 func (u *upstream) follow(cfg Config) {
+	u.following.Lock()
+	defer u.following.Unlock()
+	main := cfg.Guard.Snapshot()
 	var own weir.Rules
 	var params []string
 	for _, source := range cfg.Sources {
@@ -97,6 +103,7 @@ func (u *upstream) follow(cfg Config) {
 		params = append(params, paramsOf(rules)...)
 		for _, r := range rules.Breaker {
 			if r.Resource == Upstream {
+				r.Shadow = r.Shadow || main.Rule(r.ID()).Shadow
 				own.Breaker = append(own.Breaker, r)
 			}
 		}
@@ -105,6 +112,11 @@ func (u *upstream) follow(cfg Config) {
 	if err := u.guard.SetRules(own); err != nil {
 		cfg.Logger.Error("breaker on the upstream not changed", "error", err)
 		return
+	}
+	for _, r := range main.Resource(Upstream).Rules {
+		if r.Breaker != nil && len(own.Breaker) > 0 {
+			_ = u.guard.ForceBreaker(Upstream, r.Breaker.State) // it fails only if they are all disabled
+		}
 	}
 	// A rule on trial must not take the default's protection away.
 	u.hasRules.Store(slices.ContainsFunc(own.Breaker, func(r breaker.Rule) bool { return !r.Shadow }))
