@@ -3,8 +3,6 @@ package rule
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -51,22 +49,4 @@ func (f Faults) Err() error {
 		return nil
 	}
 	return f
-}
-
-// FormatDuration writes d as a rules file does: "1d", "1m" or "1h30m", where
-// [time.Duration.String] has "24h0m0s", "1m0s" and "1h30m0s". Default rule
-// names hold this form, so it never changes.
-func FormatDuration(d time.Duration) string {
-	const day = 24 * time.Hour
-	if d != 0 && d%day == 0 {
-		return strconv.FormatInt(int64(d/day), 10) + "d"
-	}
-	s := d.String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	if strings.HasSuffix(s, "h0m") {
-		s = strings.TrimSuffix(s, "0m")
-	}
-	return s
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weir-go/weir/rule"
 )
 
 // setScalar stores a node's value in v, and reports whether it is of v's type.
@@ -21,7 +23,7 @@ func setScalar(v reflect.Value, n *yaml.Node) (ok bool) {
 	}
 	switch target := v.Addr().Interface().(type) {
 	case *time.Duration:
-		*target, ok = parseDuration(n.Value)
+		*target, ok = rule.ParseDuration(n.Value)
 		return ok
 	case *int:
 		*target, ok = parseInt(n.Value)
@@ -82,22 +84,4 @@ func parseInt(text string) (int, bool) {
 		return 0, false
 	}
 	return int(f), true
-}
-
-// parseDuration is [time.ParseDuration] with days in front, and with no bare 0.
-func parseDuration(text string) (time.Duration, bool) {
-	days, rest, hasDays := strings.Cut(text, "d")
-	if !hasDays {
-		d, err := time.ParseDuration(text)
-		return d, err == nil && strings.TrimLeft(text, "+-") != "0"
-	}
-	hours, err := time.ParseDuration(days + "h")
-	if err != nil || strings.Trim(days, "0123456789.") != "" || hours > math.MaxInt64/24 {
-		return 0, false
-	}
-	if rest == "" {
-		return 24 * hours, true
-	}
-	d, err := time.ParseDuration(rest)
-	return 24*hours + d, err == nil && rest != "0" && !strings.ContainsAny(rest, "+-") && d <= math.MaxInt64-24*hours
 }

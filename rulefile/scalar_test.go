@@ -15,7 +15,7 @@ func FuzzDuration(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		d, ok := parseDuration(text)
+		d, ok := rule.ParseDuration(text)
 		if !ok {
 			return
 		}
@@ -28,7 +28,7 @@ func FuzzDuration(f *testing.F) {
 			require.Equal(t, want, d)
 		}
 		if d >= 0 {
-			again, ok := parseDuration(rule.FormatDuration(d))
+			again, ok := rule.ParseDuration(rule.FormatDuration(d))
 			require.True(t, ok)
 			require.Equal(t, d, again)
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,7 +16,7 @@ import (
 const adminToken = "the-admin-token-of-the-tests"
 
 // serving is a command that listens, inside the test's process, until the test ends.
-type serving struct{ url, log string }
+type serving struct{ url, admin, log string }
 
 func startCommand(t *testing.T, args ...string) serving {
 	t.Helper()
@@ -35,8 +34,13 @@ func startCommand(t *testing.T, args ...string) serving {
 		assert.Equal(t, exitOK, <-status)
 		log.Close()
 	})
-	_, err = fmt.Fscanf(bufio.NewReader(from), "Listening: %s", &s.url)
+	announced := make([]byte, 4096) // in one write
+	n, _ := from.Read(announced)
+	_, err = fmt.Sscanf(string(announced[:n]), "Listening: %s", &s.url)
 	require.NoError(t, err, s.logged())
+	if _, rest, found := strings.Cut(string(announced[:n]), "Admin: "); found {
+		s.admin = strings.Fields(rest)[0]
+	}
 	return s
 }
 

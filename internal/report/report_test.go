@@ -20,6 +20,14 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 )
 
+func TestKeepDropsFromTheLargestGroup(t *testing.T) {
+	list := []string{"quiet"}
+	for range 9 {
+		list = Keep(list, "loud", 3, func(s string) string { return s })
+	}
+	assert.Equal(t, []string{"quiet", "loud", "loud"}, list)
+}
+
 func TestReportKeepsChangesThroughAFloodOfRefusals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, err := weir.New()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,7 +49,9 @@ type upstream struct {
 	resource  *weir.Resource
 	hasRules  atomic.Bool
 	judged    atomic.Pointer[judged]
+
 	following sync.Mutex
+	forced    breaker.State // as an operator last had it
 }
 
 // target returns the upstream's URL as the transport takes it.
@@ -83,7 +86,7 @@ func newUpstream(cfg Config) (*upstream, error) {
 		transport.Protocols = new(http.Protocols)
 		transport.Protocols.SetUnencryptedHTTP2(true)
 	}
-	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream)}
+	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream), forced: breaker.Closed}
 	u.judged.Store(newJudged(nil))
 	cfg.Guard.Subscribe(func(weir.Event) { u.follow(cfg) }, weir.EventAction)
 	return u, nil
@@ -114,8 +117,13 @@ func (u *upstream) follow(cfg Config) {
 		return
 	}
 	for _, r := range main.Resource(Upstream).Rules {
-		if r.Breaker != nil && len(own.Breaker) > 0 {
-			_ = u.guard.ForceBreaker(Upstream, r.Breaker.State) // it fails only if they are all disabled
+		if r.Breaker == nil || r.Breaker.State == u.forced {
+			continue
+		}
+		if err := u.guard.ForceBreaker(Upstream, r.Breaker.State); err != nil {
+			cfg.Logger.Error("breaker on the upstream not forced: it needs a rule of its own", "error", err)
+		} else {
+			u.forced = r.Breaker.State
 		}
 	}
 	// A rule on trial must not take the default's protection away.
