@@ -77,7 +77,7 @@ func (g *Guard) amend(defs []*definition) []*definition {
 			continue
 		}
 		plain, change := g.amended(cmp.Or(d.given, d.plain), actions)
-		if !reflect.DeepEqual(plain, d.plain) || !maps.Equal(change.keys, d.keys) {
+		if !reflect.DeepEqual(plain, d.plain) || !reflect.DeepEqual(change, d.amendment) {
 			defs[i] = define(d.source, slices.Values([]rule.Rule{plain}))[0]
 			defs[i].amendment = change
 		}

@@ -101,7 +101,16 @@ func (g *Guard) install(next sourceState) error {
 	if len(faults) > 0 {
 		return faults
 	}
+	next.defs = g.amend(next.defs)
+	g.replace(next)
+	g.events.Publish(Event{Kind: EventRules, Source: next.Name, Version: next.Version})
+	g.reviewActions(g.onCall.inForce)
+	return nil
+}
 
+// replace puts a source's valid rules in force. It needs g.change.
+func (g *Guard) replace(next sourceState) {
+	old := g.rules.Load()
 	// Raised limits apply after the switch and the rest before it, so that no
 	// call meets a mix that is looser than both sets.
 	var before, after []*definition
@@ -109,8 +118,10 @@ func (g *Guard) install(next sourceState) error {
 		switch was := old.byID[d.id]; {
 		case was == nil || !d.continues(was):
 			g.start(d)
-		case reflect.DeepEqual(d.plain, was.plain):
+		case d == was, reflect.DeepEqual(d.plain, was.plain) && reflect.DeepEqual(d.amendment, was.amendment):
 			next.defs[i] = was
+		case reflect.DeepEqual(d.plain, was.plain):
+			d.live, d.engine = was.live, was.engine
 		case d.limit == nil:
 			d.live, d.engine = was.live, g.startEngine(d, was.engine)
 		case d.limit.Limit > was.limit.Limit:
@@ -142,8 +153,6 @@ func (g *Guard) install(next sourceState) error {
 		}
 	}
 	g.limits.Room.WakeAll()
-	g.events.Publish(Event{Kind: EventRules, Source: next.Name, Version: next.Version})
-	return nil
 }
 
 func (g *Guard) switchTo(next sourceState) *ruleSet {

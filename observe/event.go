@@ -21,6 +21,9 @@ const (
 	EventOverload EventKind = "overload"
 	// EventStore is the start or end of a store outage: Active, Error.
 	EventStore EventKind = "store"
+	// EventAction is an operator's action that begins, when Active, or ends: Action,
+	// and Error if it cannot be applied.
+	EventAction EventKind = "action"
 	// EventRefusal is one refused call: Resource, Rule, Reason, Key, Shadow.
 	// Each rule reports at most 100 at once and 20 a second.
 	EventRefusal EventKind = "refusal"
@@ -44,6 +47,9 @@ type Event struct {
 	Cause  string `json:"cause,omitempty"`
 	// SharedWith names, as text, up to five other resources that wait for the same thing.
 	SharedWith string `json:"shared_with,omitempty"`
+
+	// Action is in plain words, with no secret in it.
+	Action string `json:"action,omitempty"`
 
 	Reason rule.Reason `json:"reason,omitempty"`
 	// Key is the param's value, masked if it can be a secret.

@@ -10,7 +10,7 @@ import (
 
 // LogTo logs changes of state, and never a call.
 func (b *Bus) LogTo(logger *slog.Logger) {
-	b.Subscribe(func(e observe.Event) { logEvent(logger, e) }, observe.EventRules, observe.EventBreaker, observe.EventOverload, observe.EventStore)
+	b.Subscribe(func(e observe.Event) { logEvent(logger, e) }, observe.EventRules, observe.EventBreaker, observe.EventOverload, observe.EventStore, observe.EventAction)
 }
 
 func logEvent(logger *slog.Logger, e observe.Event) {
@@ -35,6 +35,12 @@ func logEvent(logger *slog.Logger, e observe.Event) {
 		logger.Warn("weir: shedding began", "resource", e.Resource, "rule", e.Rule, "cause", e.Cause)
 	case e.Kind == observe.EventOverload:
 		logger.Info("weir: shedding ended", "resource", e.Resource, "rule", e.Rule)
+	case e.Kind == observe.EventAction && e.Error != "":
+		logger.Error("weir: action not applied", "action", e.Action, "error", e.Error)
+	case e.Kind == observe.EventAction && e.Active:
+		logger.Warn("weir: action applied", "action", e.Action)
+	case e.Kind == observe.EventAction:
+		logger.Info("weir: action ended", "action", e.Action)
 	case e.Active:
 		logger.Error("weir: store is down", "error", e.Error)
 	default:

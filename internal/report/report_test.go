@@ -23,7 +23,7 @@ import (
 func TestKeepDropsFromTheLargestGroup(t *testing.T) {
 	list := []string{"quiet"}
 	for range 9 {
-		list = Keep(list, "loud", 3, func(s string) string { return s })
+		list = report.Keep(list, "loud", 3, func(s string) string { return s })
 	}
 	assert.Equal(t, []string{"quiet", "loud", "loud"}, list)
 }
