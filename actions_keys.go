@@ -19,8 +19,11 @@ func keyValue(param, value string) string {
 	return keytable.Group(param, field.Canonical(param, value))
 }
 
-// watchKeys holds a call to the actions on its keys. Only a plan that has some gets here.
+// watchKeys holds a call to the actions on its keys.
 func (c *call) watchKeys(opts []CallOption) error {
+	if !c.plan.watchesKeys {
+		return nil
+	}
 	for i := range c.plan.steps {
 		s := &c.plan.steps[i]
 		if len(s.def.keys) == 0 {
