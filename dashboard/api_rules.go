@@ -17,8 +17,8 @@ type listed struct {
 	rulebook.Entry
 	source string
 	// nameOnly says that the rule's settings are not known here.
-	nameOnly bool
-	param    string
+	nameOnly         bool
+	param            string
 	shadowedByAction bool
 }
 

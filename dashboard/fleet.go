@@ -49,8 +49,8 @@ func Fleet(ctx context.Context, store cluster.Store, opts ...Option) http.Handle
 }
 
 type fleet struct {
-	site  *site
-	store cluster.Store
+	site    *site
+	store   cluster.Store
 	actions cluster.ActionStore // or nil
 	// revision is the number of the store's rules at the last poll.
 	revision atomic.Int64

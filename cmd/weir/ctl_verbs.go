@@ -40,7 +40,9 @@ func ctlVerbs() []ctlVerb {
 		{"history", "", "who changed what, and why", 0, 0, "last",
 			func(c *flags, ctx context.Context, _ []string) error { return c.History(ctx, int(min(c.last, 1<<20))) }},
 		{"rules list", "[WORD...]", "the names of all rules, from any source", 0, many, "",
-			func(c *flags, ctx context.Context, args []string) error { return c.ListRules(ctx, strings.Join(args, " ")) }},
+			func(c *flags, ctx context.Context, args []string) error {
+				return c.ListRules(ctx, strings.Join(args, " "))
+			}},
 		{"rules get", "", "the fleet's rules as a rules file", 0, 0, "", func(c *flags, ctx context.Context, _ []string) error { return c.GetRules(ctx) }},
 		{"rules diff", "FILE", "what a rules file would change", 1, 1, "", (*flags).diffRules},
 		{"rules put", "FILE", "make it the fleet's rules", 1, 1, "note base", (*flags).putRules},

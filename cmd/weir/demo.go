@@ -4,10 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/weir-go/weir/cmd/weir/internal/control"
 	"github.com/weir-go/weir/cmd/weir/internal/demo"

@@ -64,7 +64,7 @@ type gatewayFlags struct {
 	drain, redisTimeout      time.Duration
 	fleetSize                int
 	redis                    *redisFlags
-	admin *adminFlags
+	admin                    *adminFlags
 	cfg                      gateway.Config
 }
 

@@ -81,8 +81,8 @@ type Outcome struct {
 	// InForce is the actions on the keys that a look-up found.
 	InForce []Action `json:"in_force,omitempty"`
 	// Done counts the guards that did it, and Problems is what others could not do.
-	Done int `json:"done"`
-	Problems  []Problem `json:"problems"`
+	Done     int       `json:"done"`
+	Problems []Problem `json:"problems"`
 }
 
 // Look reads a key under one rule, or under every rule that has such keys.

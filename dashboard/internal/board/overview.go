@@ -40,7 +40,7 @@ type Overview struct {
 	Kept int64 `json:"kept"`
 
 	Resources Resources  `json:"resources"`
-	Actions Actions `json:"actions"`
+	Actions   Actions    `json:"actions"`
 	Troubled  Troubled   `json:"troubled"`
 	Refusing  []Refusing `json:"refusing"`
 	Breakers  Breakers   `json:"breakers"`
