@@ -132,6 +132,9 @@ func (c *call) admit(ctx context.Context, opts []CallOption) error {
 	err := c.read(opts)
 	if err == nil {
 		opts = c.gatherParams(ctx, opts)
+		err = c.watchKeys(opts)
+	}
+	if err == nil {
 		err = c.prepareCharges(opts)
 	}
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/puzpuzpuz/xsync/v4"
 
+	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/events"
 	"github.com/weir-go/weir/internal/limit"
@@ -33,6 +34,7 @@ type Guard struct {
 	calls    sync.Pool
 	overflow *node
 	events   events.Bus
+	onCall   onCall
 	warnings warnings.List
 	forces   atomic.Uint64 // the calls of ForceBreaker
 	routers  routerCount
@@ -92,6 +94,7 @@ func newGuard(cfg config) (*Guard, error) {
 		return nil, err
 	}
 	g.initial = nil
+	g.followActions()
 	g.announceLimits()
 	return g, nil
 }
@@ -100,6 +103,7 @@ func newGuard(cfg config) (*Guard, error) {
 // still exit, and local rules go on being enforced, but for adaptive ones. A second
 // Close does nothing.
 func (g *Guard) Close() error {
+	g.stopAgent()
 	g.change.Lock()
 	defer g.change.Unlock()
 	if g.closed {
@@ -140,6 +144,7 @@ type config struct {
 	checks       []rule.Rule
 	hooks        []Hook
 	store        storeConfig
+	actionStore  cluster.ActionStore
 }
 
 func configure(opts []Option) (config, error) {

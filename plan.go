@@ -53,6 +53,7 @@ type plan struct {
 	mayWait, hasSlots bool
 	hasBreaker        bool
 	runsUserCode      bool // a check or a hook, which may panic
+	watchesKeys       bool // an operator has acted on a key of one of its rules
 	isOwn, borrows    bool
 	has               attemptRules
 	fast              fastPath
@@ -194,6 +195,7 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 			p.runsUserCode = p.runsUserCode || d.reason == ReasonCheck
 			p.borrows = p.borrows || s.borrows
 			p.borrowsLimits = p.borrowsLimits || s.borrows && d.limit != nil
+			p.watchesKeys = p.watchesKeys || len(d.keys) > 0
 		}
 		p.mayWait = p.mayWait || s.limit.MaxWait > 0 && !s.shadow && !d.Disabled
 		p.hasSlots = p.hasSlots || s.limit.Slots

@@ -31,6 +31,8 @@ type Snapshot struct {
 	Warnings []Warning `json:"warnings,omitempty"`
 	// Store is nil unless the guard is part of a fleet.
 	Store *cluster.Status `json:"store,omitempty"`
+	// Actions is nil unless the guard takes operators' actions.
+	Actions *ActionStatus `json:"actions,omitempty"`
 	// EvictedResources counts idle resources that made room for others.
 	EvictedResources uint64 `json:"evicted_resources"`
 	// DroppedEvents counts the changes of state that slow observers missed.
@@ -121,11 +123,15 @@ type RuleStats struct {
 	Param    string    `json:"param,omitempty"`
 	Shadow   bool      `json:"shadow,omitempty"`
 	Disabled bool      `json:"disabled,omitempty"`
+	// ShadowedByAction says that Shadow is an operator's doing, and not the rule's own.
+	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	Decisions
 	// Hotspot and Adaptive are set for rules of their kind. The hottest values
 	// are masked if they can be secrets.
 	Hotspot  *hotspot.Stats   `json:"hotspot,omitempty"`
 	Adaptive *adaptive.Status `json:"adaptive,omitempty"`
+	// HotKeys is the hottest values again, with their IDs and their resources.
+	HotKeys []HotKey `json:"hot_keys,omitempty"`
 }
 
 // Resource returns the statistics of one resource, or zero ones.

@@ -35,6 +35,8 @@ type Set interface {
 	Update(r *hotspot.Rule, limiters func() []Limiter, now int64)
 	// Stats returns nil for a rule without keys.
 	Stats(now int64) *hotspot.Stats
+	// Counter returns the table that counts the hottest keys, or nil for a rule without keys.
+	Counter() *keytable.Table
 	// Close may be followed by calls that were already under way.
 	Close()
 }
