@@ -132,9 +132,9 @@ func TestBlockAMaskedKeyAndNoOtherWithItsMask(t *testing.T) {
 		assert.Equal(s, 2, blocked.Done)
 		s.b.set(weir.Hotspot("api", "header:Key").TokenBucket(50, time.Second).Named("quota"))
 		for _, instance := range []subject{s.a, s.b, s.join("new")} {
+			assert.Equal(s, 1, instance.passes(1, "api", token("customer")))
 			refusal := instance.refusal("api", token("scraper"))
 			assert.Equal(s, weir.ClassDenied, refusal.Class())
-			assert.Equal(s, 1, instance.passes(1, "api", token("customer")))
 		}
 		assert.Zero(s, s.a.passes(1, "api", weir.ParamValues("header:Key", []string{"decoy", strings.Repeat("SECRET", 20) + "scraper" + strings.Repeat("SECRET", 20)})))
 		stored, err := s.a.Actions().Actions().Rules(s.Context(), 0)

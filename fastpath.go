@@ -24,7 +24,7 @@ type fastPath struct {
 const fastSteps = 4
 
 func (p *plan) findFastPath() fastPath {
-	f := fastPath{serves: len(p.checks) <= fastSteps}
+	f := fastPath{serves: len(p.checks) <= fastSteps && !p.watchesKeys}
 	for i := range p.checks {
 		gate, isGate := p.checks[i].check.(*check.Gate)
 		breaker, isBreaker := p.checks[i].check.(*check.Breaker)

@@ -21,7 +21,7 @@ type metrics struct {
 	ruleInfo, version, sourceInfo, sourceOK                       *metric
 	storeUp, storeOutages, storeRoundTrips, storeFallbacks        *metric
 	instances, share                                              *metric
-	evictedResources, droppedEvents, warning                      *metric
+	evictedResources, droppedEvents, warning, actions             *metric
 }
 
 func newMetrics() *metrics {
@@ -68,6 +68,7 @@ func newMetrics() *metrics {
 	m.instances = add(gauge, "fleet_instances", "Size of the fleet, as last known.")
 	m.share = add(gauge, "fleet_share_ratio", "This instance's part of the fleet's weight.")
 
+	m.actions = add(gauge, "actions", "Operators' actions in force, by result: applied or failed.", "result")
 	m.warning = add(gauge, "warning", "1 for each set-up that cannot work. The log and the dashboard name the fix.", "code", "rule")
 	m.evictedResources = add(counter, "evicted_resources_total", "Idle resources that made room for others.")
 	m.droppedEvents = add(counter, "dropped_events_total", "Changes of state that slow observers missed.")

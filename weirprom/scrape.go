@@ -42,6 +42,10 @@ func (s *scrape) guard(snapshot *weir.Snapshot) {
 	for _, w := range snapshot.Warnings {
 		s.put(s.warning, 1, labelValue(w.Code), labelValue(w.Rule))
 	}
+	if actions := snapshot.Actions; actions != nil {
+		s.put(s.actions, float64(actions.InForce-len(actions.Problems)), "applied")
+		s.put(s.actions, float64(len(actions.Problems)), "failed")
+	}
 	if store := snapshot.Store; store != nil {
 		s.put(s.storeUp, oneIf(store.Up))
 		s.put(s.storeOutages, float64(store.Outages))

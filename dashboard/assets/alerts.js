@@ -14,8 +14,10 @@ function* alerts({ outage, breakers, shedding, instances, fleet, resources, warn
   const live = instances.filter((instance) => instance.presence === "live");
   const cutOff = live.filter((instance) => instance.store && !instance.store.up);
   if (cutOff.length) yield ["bad", fleet ? `Store is down for ${plural(cutOff.length, "instance")}` : "Store is down"];
-  const open = new Set(breakers.rows.filter((breaker) => breaker.refuses).map((breaker) => breaker.resource));
-  if (breakers.open) yield ["bad", `${breakers.open > 1 ? plural(breakers.open, "breaker") : "Breaker"} open: ${some([...open])}`];
+  for (const [tone, state, throttling] of [["bad", "open", false], ["warn", "throttling", true]]) {
+    const names = breakers.rows.filter((one) => one.refuses && (one.state === "throttling") === throttling).map((one) => one.resource);
+    if (names.length) yield [tone, `${names.length > 1 ? "Breakers" : "Breaker"} ${state}: ${some([...new Set(names)])}`];
+  }
   const overload = shedding.find((shed) => !shed.resource);
   if (overload) yield ["bad", `Shedding: ${causes[overload.cause] ?? overload.cause}`];
   const queues = shedding.filter((shed) => shed.resource);

@@ -4,7 +4,7 @@ import { $, h, show } from "./dom.js";
 import { count, percent, plural } from "./format.js";
 import { bar, button, chip, nameLink, resourceLink, row, rows, ruleLink } from "./widgets.js";
 
-const breakerTones = { closed: "good", open: "bad", "forced-open": "bad", "half-open": "warn", "forced-closed": "warn" };
+const breakerTones = { closed: "good", open: "bad", "forced-open": "bad", "half-open": "warn", throttling: "warn", "forced-closed": "warn" };
 
 function refusing({ rule, kind, resource, param, refused, shadowed }, most) {
   const shadow = shadowed > refused;
@@ -27,11 +27,12 @@ function key({ id, rule, value, param, resource, calls, refused, shadow }, most,
   ];
 }
 
-function breaker({ resource, state, calls, failures, slow, opened, instances, of, shadow }, editable) {
+function breaker({ resource, state, calls, failures, slow, opened, dropping, instances, of, shadow }, editable) {
   const forced = state.startsWith("forced");
   const facts = [
     calls > 0 && `${percent(failures / calls)} of ${plural(calls, "call")} failed`,
     slow > 0 && `${percent(slow / calls)} slow`,
+    dropping > 0 && `dropping ${percent(dropping)}`,
     opened ? `opened ${plural(opened, "time")}` : "never opened",
   ];
   return [

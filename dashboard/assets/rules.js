@@ -31,6 +31,10 @@ export function rulesQuery() {
   return { search, offset, limit: pageSize };
 }
 
+// attempts is what only timeout and retry rules count.
+const attempts = (rule) =>
+  ["timed_out", "retried", "hedged", "over_budget"].filter((name) => rule[name]).map((name) => `${count(rule[name])} ${name.replace("_", " ")}`);
+
 function line(rule, mayAct, editable) {
   const act = (action, label) => button(action, label, { name: rule.name, tag: rule.tag, disabled: rule.disabled });
   const figure = (n) => h("td", { class: `number wide ${n ? "" : "faint"}` }, n ? count(n) : "–");
@@ -40,7 +44,7 @@ function line(rule, mayAct, editable) {
       h("b", null, rule.resource), rule.except && h("span", { class: "faint" }, ` except ${rule.except.join(", ")}`),
       rule.shadow && chip("plain", "shadow"), rule.disabled && chip("plain", "disabled"),
       rule.shadowed_by_action && h("a", { href: link({ view: "oncall", search: "" }) }, chip("warn", "put in shadow")),
-      h("p", null, rule.effect), h("small", null, `${rule.name} · from ${rule.source}`)),
+      h("p", null, rule.effect), h("small", null, [rule.name, `from ${rule.source}`, ...attempts(rule)].join(" · "))),
     figure(rule.passed), figure(rule.refused), figure(rule.shadowed),
     h("td", { class: "actions" },
       mayAct && !rule.shadow && !rule.shadowed_by_action && !rule.disabled && button("shadow", "Shadow", { rule: rule.name }),

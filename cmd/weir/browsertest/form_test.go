@@ -110,6 +110,7 @@ func TestFormKeepsWhatIsTypedAndSaysWhatToDo(t *testing.T) {
 	b.click("[name=shadow]", "")
 	b.choose("[name=kind]", "breaker")
 	b.choose("[name=kind]", "hotspot")
+	assert.Equal(t, []string{"", "exact"}, eval[[]string](b, `[...document.querySelector("[name=cluster]").options].map((o) => o.value)`))
 	b.fill("[name=param]", "user")
 	b.fill("[name=overrides]", "ann = 5\r\rbob: 6")
 	b.click("#editor button", "Save")

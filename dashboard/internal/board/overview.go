@@ -93,8 +93,7 @@ func (b *Board) Rules() map[string]weir.RuleStats {
 	rules := map[string]weir.RuleStats{}
 	for m := range b.reporting {
 		for _, r := range m.report.Rules {
-			sum := rules[r.Name]
-			r.Passed, r.Refused, r.Shadowed = r.Passed+sum.Passed, r.Refused+sum.Refused, r.Shadowed+sum.Shadowed
+			r.Add(rules[r.Name].Decisions)
 			rules[r.Name] = r
 		}
 	}

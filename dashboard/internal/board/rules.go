@@ -74,7 +74,7 @@ type Breaker struct {
 	Instances int  `json:"instances"`
 	Of        int  `json:"of"`
 	Shadow    bool `json:"shadow,omitempty"`
-	// Refuses says that it is open, and not in shadow mode.
+	// Refuses says that it is open or throttling, and not in shadow mode.
 	Refuses bool `json:"refuses"`
 }
 
@@ -87,7 +87,7 @@ type Breakers struct {
 }
 
 func gravity(s breaker.State) int {
-	return slices.Index([]breaker.State{breaker.Closed, breaker.ForcedClosed, breaker.HalfOpen, breaker.Open, breaker.ForcedOpen}, s)
+	return slices.Index([]breaker.State{breaker.Closed, breaker.ForcedClosed, breaker.HalfOpen, breaker.Throttling, breaker.Open, breaker.ForcedOpen}, s)
 }
 
 // urgency puts the breakers that refuse calls above all in shadow mode.
@@ -126,7 +126,8 @@ func (b *Board) breakers(q Query) Breakers {
 			sum.Instances++
 		}
 		sum.Resource, sum.Rule, sum.Of, sum.Shadow = key.resource, key.rule, sum.Of+1, !enforced(key.rule)
-		sum.Refuses = !sum.Shadow && gravity(sum.State) >= gravity(breaker.Open)
+		sum.Refuses = !sum.Shadow && gravity(sum.State) >= gravity(breaker.Throttling)
+		sum.Dropping = max(sum.Dropping, s.Dropping)
 		sum.Calls, sum.Failures, sum.Slow, sum.Opened = sum.Calls+s.Calls, sum.Failures+s.Failures, sum.Slow+s.Slow, sum.Opened+s.Opened
 		all[key] = sum
 	}
