@@ -83,7 +83,7 @@ func (t Tokens) Complete() (Tokens, error) {
 			return Tokens{}, fmt.Errorf("the token of %s has a space or a character that is not ASCII, which a header cannot carry", token.Name)
 		}
 		if other, taken := holders[token.Secret]; taken {
-			return Tokens{}, fmt.Errorf("%s and %s have one token, want each to have its own", other, token.Name)
+			return Tokens{}, fmt.Errorf("two roles or people have one token (%s and %s), want each to have its own", other, token.Name)
 		}
 		holders[token.Secret] = token.Name
 	}
