@@ -42,6 +42,7 @@ func (g *Guard) openFleet() error {
 	}
 	cfg := fleet.Configure(g.store.opts...)
 	cfg.OnOutage, cfg.Report = g.publishOutage, report.New(g).Heartbeat
+	cfg.Loading = true
 	node, err := fleet.Join(g.store.store, cfg)
 	g.fleet.node.Store(node)
 	return err

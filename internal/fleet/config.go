@@ -37,6 +37,9 @@ type Config struct {
 	// store, and for a call with a small share.
 	FixedTimeout bool
 
+	// Loading says that rules are about to load. Until [Node.Announce], the instance
+	// counts as holding every limit.
+	Loading bool
 	// Report makes what is sent with each heartbeat. One over [driver.MaxReport]
 	// is left out.
 	Report func() []byte

@@ -21,9 +21,10 @@ const (
 type heartbeater struct {
 	*Node
 	gap       time.Duration
-	group     string // of the last beat
-	answered  int64  // when the last beat that the store answered was sent, or 0
-	holdUntil int64  // the fleet may not shrink before this
+	latest    *roster // that shares go by
+	lastGroup string
+	answered  int64 // when the last beat that the store answered was sent, or 0
+	holdUntil int64 // the fleet may not shrink before this
 }
 
 // nextBeat brings on a heartbeat, and returns a channel that it closes.
@@ -73,8 +74,9 @@ func (h *heartbeater) run() {
 		}
 		limiters := keysOf(&h.mu, h.limiters)
 		for _, l := range limiters {
-			l.place(h.Now())
+			l.place(h.latest, h.Now())
 		}
+		h.roster.Store(h.latest) // last, so that a status is never ahead of the shares
 		close(beaten)
 		h.reviewTrust()
 		for more := true; more; {
@@ -99,7 +101,7 @@ func (h *heartbeater) reconverge() {
 }
 
 func (h *heartbeater) beat(wait time.Duration, report func() []byte) error {
-	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat, Group: groupOf(keysOf(&h.mu, h.limiters))}
+	beat := driver.Beat{ID: h.ID, Weight: h.Weight, TTL: instanceBeats * h.Heartbeat, Group: h.group()}
 	if report != nil {
 		if text := report(); len(text) <= driver.MaxReport {
 			beat.Report = text
@@ -132,7 +134,7 @@ func (h *heartbeater) beat(wait time.Duration, report func() []byte) error {
 func (h *heartbeater) accept(r *roster, sentAt int64) {
 	now := h.Now()
 	h.gap = min(2*h.gap, h.Heartbeat)
-	if r.group != h.group { // others are likely changing theirs too
+	if r.group != h.lastGroup { // others are likely changing theirs too
 		h.gap = h.Heartbeat / firstBeatFraction
 	}
 	if r.Joined && h.answered != 0 {
@@ -146,9 +148,9 @@ func (h *heartbeater) accept(r *roster, sentAt int64) {
 		}
 		h.losses.explainedAt.Store(sentAt)
 	}
-	h.group, h.answered = r.group, sentAt
+	h.lastGroup, h.answered = r.group, sentAt
 	h.losses.noteFleet(&r.Fleet, now)
-	if now >= h.holdUntil || r.Weight >= h.roster.Load().Weight {
-		h.roster.Store(r)
+	if now >= h.holdUntil || r.Weight >= h.latest.Weight {
+		h.latest = r
 	}
 }

@@ -14,7 +14,8 @@ import (
 const (
 	// groupPrefix keeps the name of a group with no limits from being empty.
 	groupPrefix = "+"
-	// holdsAll names the group of an instance with too many limits to list.
+	// holdsAll names the group of an instance with too many limits to list, or that
+	// has yet to load its rules.
 	holdsAll = "*"
 	// A rule that is added to a running instance is likely on its way to the others,
 	// so it is shared among the whole fleet for this many heartbeats.
@@ -52,8 +53,10 @@ func (r *roster) shareOf(tag string) *share {
 	return s
 }
 
-func groupOf(limiters []*Limiter) string {
-	if len(limiters)*tagSize >= driver.MaxGroup {
+func (n *Node) group() string {
+	loading := n.loading.Load() // first, so that no limiter is missed
+	limiters := keysOf(&n.mu, n.limiters)
+	if loading || len(limiters)*tagSize >= driver.MaxGroup {
 		return holdsAll
 	}
 	tags := make([]string, len(limiters))
@@ -65,14 +68,14 @@ func groupOf(limiters []*Limiter) string {
 }
 
 // place sets the limiter's share.
-func (l *Limiter) place(now int64) {
+func (l *Limiter) place(r *roster, now int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	roster, age := l.node.roster.Load(), now-l.addedAt
+	age := now - l.addedAt
 	if l.announced || age >= rolloutBeats*int64(l.node.Heartbeat) {
-		l.share.Store(roster.shareOf(l.terms.Load().tag))
+		l.share.Store(r.shareOf(l.terms.Load().tag))
 	} else {
-		l.share.Store(roster.wholeFleet())
+		l.share.Store(r.wholeFleet())
 	}
 	if age >= int64(l.node.Heartbeat) {
 		l.ready.Store(true)
@@ -80,18 +83,19 @@ func (l *Limiter) place(now int64) {
 }
 
 // Announce says that the limiters so far are the instance's own, and no rule that is
-// being rolled out. If one is Split, it waits for the store to hear of them, no longer
-// than the timeout.
+// being rolled out. If one is Split, or the node was loading, it waits for the store
+// to hear of them, no longer than the timeout.
 func (n *Node) Announce() {
-	wait := false
+	split := false
 	for _, l := range keysOf(&n.mu, n.unannounced) {
 		l.mu.Lock()
 		l.announced = true
 		l.mu.Unlock()
 		track(&n.mu, n.unannounced, l, false)
-		wait = wait || l.terms.Load().split()
+		split = split || l.terms.Load().split()
 	}
-	if wait && n.roster.Load().group != holdsAll {
+	loaded := n.loading.Swap(false)
+	if loaded || split && n.roster.Load().group != holdsAll {
 		n.awaitBeat(context.Background())
 	}
 }

@@ -95,7 +95,7 @@ func (l *Limiter) add() {
 	l.addedAt, l.announced = now, false
 	l.mu.Unlock()
 	l.ready.Store(false)
-	l.place(now)
+	l.place(n.roster.Load(), now)
 	track(&n.mu, n.limiters, l, true)
 	track(&n.mu, n.unannounced, l, true)
 	n.nextBeat()

@@ -50,7 +50,7 @@ type Node struct {
 	// For a heartbeat after an outage, the store may lack slots that others hold.
 	laggingUntil, returningUntil atomic.Int64
 
-	renewing atomic.Bool
+	renewing, loading atomic.Bool
 
 	health   sync.Mutex // orders the changes of link
 	outage   error
@@ -87,10 +87,12 @@ func Join(store Store, cfg Config) (*Node, error) {
 	n.requests, n.abort = context.WithCancel(context.Background())
 	n.roster.Store(&roster{weight: int64(n.Weight), Fleet: driver.Fleet{Size: n.FleetSize, Weight: int64(n.Weight) * int64(n.FleetSize)}})
 	n.link.Store(newLink(n))
-	h := &heartbeater{Node: n}
+	n.loading.Store(cfg.Loading)
+	h := &heartbeater{Node: n, latest: n.roster.Load()}
 	if err := h.beat(n.connectTimeout(), nil); err != nil {
 		n.fail(n.link.Load().patient, err) // so that no call waits any longer
 	}
+	n.roster.Store(h.latest)
 	n.loops.Go(h.run)
 	n.loops.Go(n.watch)
 	return n, nil
