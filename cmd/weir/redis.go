@@ -24,6 +24,8 @@ type redisFlags struct {
 	master    string
 	namespace string
 	tls       redisTLSFlags
+	// sentinelUser, if it is set, replaces the one in Weir's own variables.
+	sentinelUser *url.Userinfo
 }
 
 func addRedisFlags(flags *flag.FlagSet) *redisFlags {
@@ -117,9 +119,11 @@ func (f *redisFlags) sentinelClient(address string) (redis.UniversalClient, erro
 	if err != nil {
 		return nil, err
 	}
+	user := cmp.Or(f.sentinelUser, url.UserPassword(os.Getenv("WEIR_REDIS_SENTINEL_USERNAME"), os.Getenv("WEIR_REDIS_SENTINEL_PASSWORD")))
+	password, _ := user.Password()
 	return redis.NewFailoverClient(&redis.FailoverOptions{
 		MasterName: f.master, SentinelAddrs: sentinels,
-		SentinelUsername: os.Getenv("WEIR_REDIS_SENTINEL_USERNAME"), SentinelPassword: os.Getenv("WEIR_REDIS_SENTINEL_PASSWORD"),
+		SentinelUsername: user.Username(), SentinelPassword: password,
 		Username: master.Username, Password: master.Password, DB: master.DB,
 		Dialer: dial, ContextTimeoutEnabled: true,
 	}), nil

@@ -13,7 +13,11 @@ import (
 // redisDialTimeout is go-redis's default.
 const redisDialTimeout = 5 * time.Second
 
-type redisTLSFlags struct{ authorityFile, certFile, keyFile string }
+type redisTLSFlags struct {
+	authorityFile, certFile, keyFile string
+	// skipVerify has no flag. Deployments of Envoy's service ask for it in a variable.
+	skipVerify bool
+}
 
 func (f redisTLSFlags) given() bool { return f != redisTLSFlags{} }
 
@@ -30,6 +34,7 @@ func (f redisTLSFlags) dialer(config *tls.Config) (dialFunc, error) {
 	case (f.certFile == "") != (f.keyFile == ""):
 		return nil, usagef("--redis-cert and --redis-key go together, want both or neither")
 	}
+	config.InsecureSkipVerify = config.InsecureSkipVerify || f.skipVerify
 	if f.authorityFile != "" {
 		authority, err := loadAuthority(f.authorityFile)
 		if err != nil {
