@@ -16,6 +16,7 @@ func commands() []command {
 		serverCommand(),
 		ctlCommand(),
 		gatewayCommand(),
+		envoyCommand(),
 		checkCommand(),
 		importCommand(),
 		schemaCommand(),

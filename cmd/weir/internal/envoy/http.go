@@ -2,11 +2,12 @@ package envoy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"sync"
 
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"

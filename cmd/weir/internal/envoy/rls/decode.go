@@ -7,9 +7,12 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-var errNotUTF8 = errors.New("a string is not valid UTF-8")
+var (
+	errBadTag = errors.New("a field's tag is invalid")
+	errNotUTF8 = errors.New("a string is not valid UTF-8")
+)
 
-// tag is a field's number and wire type, as protobuf joins them. Schema.txtpb names the fields.
+// tag is a field's number and wire type, as protobuf joins them. The file schema.txtpb names the fields.
 type tag uint64
 
 const (
@@ -61,8 +64,8 @@ func (d *decoder) next(s *span, f *field) bool {
 	}
 	rest := d.data[s.from:s.to]
 	number, kind, tagSize := protowire.ConsumeTag(rest)
-	if tagSize < 0 {
-		d.err = protowire.ParseError(tagSize)
+	if tagSize < 0 || number > protowire.MaxValidNumber {
+		d.err = errBadTag
 		return false
 	}
 	var size int
