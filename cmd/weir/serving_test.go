@@ -16,7 +16,7 @@ import (
 const adminToken = "the-admin-token-of-the-tests"
 
 // serving is a command that listens, inside the test's process, until the test ends.
-type serving struct{ url, admin, log string }
+type serving struct{ url, admin, log, banner string }
 
 func startCommand(t *testing.T, args ...string) serving {
 	t.Helper()
@@ -36,9 +36,10 @@ func startCommand(t *testing.T, args ...string) serving {
 	})
 	announced := make([]byte, 4096) // in one write
 	n, _ := from.Read(announced)
-	_, err = fmt.Sscanf(string(announced[:n]), "Listening: %s", &s.url)
+	s.banner = string(announced[:n])
+	_, err = fmt.Sscanf(s.banner, "Listening: %s", &s.url)
 	require.NoError(t, err, s.logged())
-	if _, rest, found := strings.Cut(string(announced[:n]), "Admin: "); found {
+	if _, rest, found := strings.Cut(s.banner, "Admin: "); found {
 		s.admin = strings.Fields(rest)[0]
 	}
 	return s

@@ -17,6 +17,11 @@ const startTimeout = 10 * time.Second
 
 // Gateway starts `weir gateway` on loopback, with the text of a rules file.
 func Gateway(upstream, rules string) (addr string, stop func(), err error) {
+	return WithRules(rules, "gateway", "--upstream", upstream)
+}
+
+// WithRules starts a command of weir on loopback, with the text of a rules file.
+func WithRules(rules string, args ...string) (addr string, stop func(), err error) {
 	dir, err := os.MkdirTemp("", "weir-bench")
 	if err != nil {
 		return "", nil, err
@@ -27,26 +32,34 @@ func Gateway(upstream, rules string) (addr string, stop func(), err error) {
 		}
 	}()
 	program, file := filepath.Join(dir, "weir"), filepath.Join(dir, "rules.yaml")
-	if err := errors.Join(build(program), os.WriteFile(file, []byte(rules), 0o600)); err != nil {
+	if err := errors.Join(Build(program), os.WriteFile(file, []byte(rules), 0o600)); err != nil {
 		return "", nil, err
 	}
 	if addr, err = FreeAddress(); err != nil {
 		return "", nil, err
 	}
-	cmd := exec.Command(program, "gateway", "--upstream", upstream, "--rules", file, "--listen", addr)
-	if err := cmd.Start(); err != nil {
+	kill, err := Start(exec.Command(program, append(args, "--rules", file, "--listen", addr)...), addr)
+	if err != nil {
 		return "", nil, err
 	}
-	stop = func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), os.RemoveAll(dir) }
-	if err := awaitListener(addr); err != nil {
-		stop()
-		return "", nil, err
-	}
-	return addr, stop, nil
+	return addr, func() { kill(); _ = os.RemoveAll(dir) }, nil
 }
 
-// build runs in Weir's own module, so that the peers' versions play no part.
-func build(program string) error {
+// Start runs a server, and waits until it listens on an address.
+func Start(cmd *exec.Cmd, addr string) (kill func(), err error) {
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	kill = func() { _, _ = cmd.Process.Kill(), cmd.Wait() }
+	if err := awaitListener(addr); err != nil {
+		kill()
+		return nil, fmt.Errorf("%s did not start: %w", cmd.Path, err)
+	}
+	return kill, nil
+}
+
+// Build writes the weir command to a file. It runs in Weir's own module, so that the peers' versions play no part.
+func Build(program string) error {
 	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/weir-go/weir").Output()
 	if err != nil {
 		return fmt.Errorf("finding Weir's module: %w", err)
@@ -72,7 +85,7 @@ func awaitListener(addr string) error {
 			return conn.Close()
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("the gateway did not start: %w", err)
+			return err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -81,7 +82,9 @@ func (s tested) admits(cost uint64, descriptors ...string) bool {
 	return s.ask(cost, descriptors...).Code == rls.OK
 }
 
-func (s tested) remaining(descriptor string) int { return int(s.ask(0, descriptor).Statuses[0].Remaining) }
+func (s tested) remaining(descriptor string) int {
+	return int(s.ask(0, descriptor).Statuses[0].Remaining)
+}
 
 func (s tested) admitted(tries int, descriptor string) (n int) {
 	for range tries {

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	errBadTag = errors.New("a field's tag is invalid")
+	errBadTag  = errors.New("a field's tag is invalid")
 	errNotUTF8 = errors.New("a string is not valid UTF-8")
 )
 
