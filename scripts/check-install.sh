@@ -77,18 +77,18 @@ verify "through a module zip"
 new_module old
 go mod edit -require=google.golang.org/grpc@v1.65.0 -require=github.com/redis/go-redis/v9@v9.7.3 \
 	-require=github.com/prometheus/client_golang@v1.19.0 -require=github.com/stretchr/testify@v1.9.0 \
-	-require=golang.org/x/sys@v0.21.0
+	-require=golang.org/x/sys@v0.21.0 -require=go.opentelemetry.io/otel@v1.24.0
 rm main.go
 imports() { printf 'import _ "%s"\n' "$@"; }
 {
 	echo "package app"
 	imports google.golang.org/grpc github.com/redis/go-redis/v9 github.com/prometheus/client_golang/prometheus \
-		github.com/stretchr/testify/assert
+		github.com/stretchr/testify/assert go.opentelemetry.io/otel
 } >app.go
 go mod tidy
 linked() { go list -deps -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' . | sort -u; }
 linked >before
-imports "$module"/{weirgrpc,weirprom,rulefile,cluster/redisstore,cluster/storetest} >>app.go
+imports "$module"/{weirgrpc,weirprom,weirotel,rulefile,cluster/redisstore,cluster/storetest} >>app.go
 go get "$module@$version"
 go mod tidy
 linked >after

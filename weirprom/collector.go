@@ -9,8 +9,10 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/metrics"
 )
 
 // Collector is a [prometheus.Collector] that reads a snapshot at each scrape, so
@@ -23,7 +25,8 @@ import (
 type Collector struct {
 	snapshot func() weir.Snapshot
 	bounds   []float64
-	metrics  *metrics
+	list     *metrics.List
+	descs    []*prometheus.Desc // for each in the list
 }
 
 // Option configures [NewCollector].
@@ -41,7 +44,10 @@ func WithBuckets(seconds ...float64) Option {
 
 // NewCollector returns a collector for the guard, ready to register.
 func NewCollector(guard *weir.Guard, opts ...Option) *Collector {
-	c := &Collector{snapshot: guard.Snapshot, bounds: []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 10}, metrics: newMetrics()}
+	c := &Collector{snapshot: guard.Snapshot, bounds: metrics.DefaultBounds(), list: metrics.NewList()}
+	for _, m := range c.list.All {
+		c.descs = append(c.descs, prometheus.NewDesc("weir_"+m.Name, m.Help, m.Labels, nil))
+	}
 	for _, opt := range opts {
 		opt(c)
 	}
@@ -50,7 +56,7 @@ func NewCollector(guard *weir.Guard, opts ...Option) *Collector {
 
 // Describe implements [prometheus.Collector].
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range c.metrics.all {
+	for _, desc := range c.descs {
 		out <- desc
 	}
 }
@@ -58,17 +64,5 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector].
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	snapshot := c.snapshot()
-	s := scrape{metrics: c.metrics, bounds: c.bounds, out: out, rules: map[string]ruleView{}, pairs: labelPairs{}}
-	s.guard(&snapshot)
-	for i := range snapshot.Rules {
-		s.rule(&snapshot.Rules[i])
-	}
-	for i := range snapshot.Resources {
-		r := &snapshot.Resources[i]
-		name := labelValue(r.Name)
-		if i > 0 && r.Name == snapshot.Resources[i-1].Name {
-			name += marker // the overflow, after a resource that took its name
-		}
-		s.resource(name, r)
-	}
+	c.list.Read(&snapshot, &scrape{Collector: c, out: out, pairs: map[[2]string]*dto.LabelPair{}})
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -21,6 +20,7 @@ import (
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/cluster/memstore"
+	"github.com/weir-go/weir/internal/metrics"
 )
 
 func newGuard(t *testing.T, opts ...weir.Option) *weir.Guard {
@@ -117,8 +117,8 @@ func TestLatencyBuckets(t *testing.T) {
 }
 
 func TestOddNamesNeverCollide(t *testing.T) {
-	long := strings.Repeat("é", maxLabel)
-	names := []string{"a\xff", "a\xfe", "a?", labelValue("a\xff"), long + "1", long + "2", "q\"\n\\", weir.OverflowResource, weir.OverflowResource + marker}
+	long := strings.Repeat("é", 200)
+	names := []string{"a\xff", "a\xfe", "a?", metrics.Label("a\xff"), long + "1", long + "2", "q\"\n\\", weir.OverflowResource, weir.OverflowResource + "…"}
 	guard := newGuard(t, weir.WithMaxResources(len(names)), weir.WithRules(weir.Flow("*").SlidingLog(9, time.Hour).Named(long)))
 	for _, name := range names {
 		call(t, guard, name, weir.Success)
@@ -131,18 +131,6 @@ func TestOddNamesNeverCollide(t *testing.T) {
 	assertLines(t, text, `
 		weir_calls_total{resource="(other)",result="passed"} 1
 		weir_calls_total{resource="(other)…",result="passed"} 5`)
-}
-
-func FuzzLabelValue(f *testing.F) {
-	f.Add("GET /a", "a\xff")
-	f.Add(strings.Repeat("é", maxLabel), marker)
-	f.Fuzz(func(t *testing.T, a, b string) {
-		label := labelValue(a)
-		assert.True(t, utf8.ValidString(label))
-		assert.LessOrEqual(t, len(label), maxLabel)
-		assert.Equal(t, a == b, label == labelValue(b))
-		assert.Equal(t, a == label, label == labelValue(label))
-	})
 }
 
 func TestScrapesWhileResourcesAndRulesChange(t *testing.T) {

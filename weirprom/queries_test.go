@@ -58,7 +58,7 @@ func fullPage(t *testing.T) string {
 	c := NewCollector(guard)
 	c.snapshot = func() weir.Snapshot { return snapshot }
 	text := page(t, c)
-	require.Equal(t, len(c.metrics.all), strings.Count(text, "# TYPE"))
+	require.Equal(t, len(c.descs), strings.Count(text, "# TYPE"))
 	return text
 }
 

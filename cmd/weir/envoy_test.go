@@ -71,7 +71,7 @@ func TestEnvoyRunsOnTheVariablesOfIstiosSample(t *testing.T) {
 
 	for path, want := range map[string]string{
 		"/rlconfig": "d.user: unit=YEAR requests_per_unit=2", "/stats": "rate_limit.d.user.over_limit: 1", "/weir/": "<title>",
-		"/metrics": `ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 1`, "/weir/api/resources": "d.user",
+		"/metrics": `ratelimit_service_total_requests{grpc_method="ShouldRateLimit"} 1`, "/weir/api/overview": "d.user",
 	} {
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			askEnvoy(second)

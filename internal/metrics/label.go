@@ -1,4 +1,4 @@
-package weirprom
+package metrics
 
 import (
 	"crypto/sha256"
@@ -12,10 +12,10 @@ const (
 	marker   = "…"
 )
 
-// labelValue returns valid UTF-8 of at most maxLabel bytes. A name that had to
+// Label returns valid UTF-8 of at most maxLabel bytes. A name that had to
 // change gets the marker and its hash, and so does one that holds the marker
 // already, so that no two names share a value.
-func labelValue(name string) string {
+func Label(name string) string {
 	if len(name) <= maxLabel && utf8.ValidString(name) && !strings.Contains(name, marker) {
 		return name
 	}

@@ -1,23 +1,48 @@
-package weirprom
+package metrics
 
 import (
 	"cmp"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/observe"
 	"github.com/weir-go/weir/rule"
 )
 
+// Values are those of a metric's labels, in order.
+type Values [4]string
+
+// Sink takes the series of one snapshot.
+type Sink interface {
+	// Put takes one of a counter or a gauge.
+	Put(m *Metric, value float64, labels Values)
+	// PutDuration takes one of [List.Duration].
+	PutDuration(resource string, l observe.Latency)
+}
+
+// Read gives the sink each series of a snapshot, whose rules it may reorder. No label
+// holds a param's value.
+func (l *List) Read(snapshot *observe.Snapshot, sink Sink) {
+	s := scrape{List: l, sink: sink, rules: map[string]ruleView{}}
+	s.guard(snapshot)
+	for i := range snapshot.Rules {
+		s.rule(&snapshot.Rules[i])
+	}
+	for i := range snapshot.Resources {
+		r := &snapshot.Resources[i]
+		name := Label(r.Name)
+		if i > 0 && r.Name == snapshot.Resources[i-1].Name {
+			name += marker // the overflow, after a resource that took its name
+		}
+		s.resource(name, r)
+	}
+}
+
 // scrape turns one snapshot into series.
 type scrape struct {
-	*metrics
-	bounds []float64
-	out    chan<- prometheus.Metric
-	rules  map[string]ruleView
-	pairs  labelPairs
+	*List
+	sink  Sink
+	rules map[string]ruleView
 }
 
 type ruleView struct {
@@ -26,21 +51,23 @@ type ruleView struct {
 	shadow bool
 }
 
-func (s *scrape) put(m *metric, value float64, labels ...string) {
-	s.out <- s.pairs.series(m, value, labels)
+func (s *scrape) put(m *Metric, value float64, labels ...string) {
+	var values Values
+	copy(values[:], labels)
+	s.sink.Put(m, value, values)
 }
 
-func (s *scrape) guard(snapshot *weir.Snapshot) {
+func (s *scrape) guard(snapshot *observe.Snapshot) {
 	s.put(s.version, float64(snapshot.Version))
 	s.put(s.evictedResources, float64(snapshot.EvictedResources))
 	s.put(s.droppedEvents, float64(snapshot.DroppedEvents))
 	for _, source := range snapshot.Sources {
-		name := labelValue(source.Name)
-		s.put(s.sourceInfo, 1, name, labelValue(source.Version))
+		name := Label(source.Name)
+		s.put(s.sourceInfo, 1, name, Label(source.Version))
 		s.put(s.sourceOK, oneIf(source.Error == ""), name)
 	}
 	for _, w := range snapshot.Warnings {
-		s.put(s.warning, 1, labelValue(w.Code), labelValue(w.Rule))
+		s.put(s.warning, 1, Label(w.Code), Label(w.Rule))
 	}
 	if actions := snapshot.Actions; actions != nil {
 		s.put(s.actions, float64(actions.InForce-len(actions.Problems)), "applied")
@@ -56,15 +83,15 @@ func (s *scrape) guard(snapshot *weir.Snapshot) {
 	}
 }
 
-func (s *scrape) rule(r *weir.RuleStats) {
-	name, mode := labelValue(r.Name), "enforce"
+func (s *scrape) rule(r *observe.RuleStats) {
+	name, mode := Label(r.Name), "enforce"
 	if r.Disabled {
 		mode = "disabled"
 	} else if r.Shadow {
 		mode = "shadow"
 	}
 	s.rules[r.Name] = ruleView{label: name, shadow: r.Shadow, kind: r.Kind}
-	s.put(s.ruleInfo, 1, string(r.Kind), mode, name, labelValue(r.Source))
+	s.put(s.ruleInfo, 1, string(r.Kind), mode, name, Label(r.Source))
 	if h := r.Hotspot; h != nil {
 		s.put(s.hotspotKeys, float64(h.Keys), name)
 		s.put(s.hotspotEvicted, float64(h.Evicted), name)
@@ -81,7 +108,7 @@ func (s *scrape) rule(r *weir.RuleStats) {
 
 // resource puts each metric's series in the order of their labels, which spares
 // the registry a sort that is a quarter of its work.
-func (s *scrape) resource(name string, r *weir.ResourceStats) {
+func (s *scrape) resource(name string, r *observe.ResourceStats) {
 	if r.Abandoned > 0 {
 		s.put(s.calls, float64(r.Abandoned), name, "abandoned")
 	}
@@ -93,9 +120,9 @@ func (s *scrape) resource(name string, r *weir.ResourceStats) {
 	}
 	s.put(s.finished, float64(r.Succeeded), name, "success")
 	s.put(s.inFlight, float64(r.InFlight), name)
-	s.latency(name, r.Latency)
+	s.sink.PutDuration(name, r.Latency)
 
-	slices.SortFunc(r.Rules, func(a, b weir.ResourceRule) int { return cmp.Compare(a.Rule, b.Rule) })
+	slices.SortFunc(r.Rules, func(a, b observe.ResourceRule) int { return cmp.Compare(a.Rule, b.Rule) })
 	for _, on := range r.Rules {
 		rule := s.rules[on.Rule]
 		s.put(s.decisions, float64(on.Passed), name, "passed", rule.label)
@@ -115,7 +142,7 @@ func (s *scrape) resource(name string, r *weir.ResourceStats) {
 	}
 }
 
-func (s *scrape) attempts(resource string, of ruleView, d weir.Decisions) {
+func (s *scrape) attempts(resource string, of ruleView, d observe.Decisions) {
 	switch of.kind {
 	case rule.KindRetry:
 		s.put(s.retries, float64(d.Hedged), resource, "hedged", of.label)
@@ -126,7 +153,7 @@ func (s *scrape) attempts(resource string, of ruleView, d weir.Decisions) {
 	}
 }
 
-func (s *scrape) health(resource, rule string, r weir.ResourceRule) {
+func (s *scrape) health(resource, rule string, r observe.ResourceRule) {
 	if b := r.Breaker; b != nil {
 		s.put(s.breakerState, stateNumber(b.State), resource, rule)
 		s.put(s.breakerOpened, float64(b.Opened), resource, rule)
@@ -138,20 +165,6 @@ func (s *scrape) health(resource, rule string, r weir.ResourceRule) {
 		s.put(s.resourceShedding, oneIf(a.Shedding), resource, rule)
 		s.put(s.resourceLimit, float64(a.Limit), resource, rule)
 	}
-}
-
-// latency never counts a call under a bound that it may have passed.
-func (s *scrape) latency(resource string, l weir.Latency) {
-	buckets := make(map[float64]uint64, len(s.bounds))
-	var count uint64
-	rest := l.Buckets
-	for _, bound := range s.bounds {
-		for ; len(rest) > 0 && rest[0].Below.Seconds() <= bound; rest = rest[1:] {
-			count += rest[0].Count
-		}
-		buckets[bound] = count
-	}
-	s.out <- prometheus.MustNewConstHistogram(s.duration.desc, l.Count, l.Seconds, buckets, resource)
 }
 
 func stateNumber(state breaker.State) float64 {
