@@ -51,12 +51,12 @@ func start(t *testing.T, opts ...weir.Option) (*weir.Guard, sdkmetric.Reader) {
 // call takes 2 ms, and fails on the resource "flaky".
 func call(ctx context.Context, guard *weir.Guard, resources ...string) {
 	for _, resource := range resources {
-		_ = guard.Do(ctx, resource, func(context.Context) error {
+		_, _ = weir.Do(ctx, guard, resource, func(context.Context) (int, error) {
 			time.Sleep(2 * time.Millisecond)
 			if resource == "flaky" {
-				return errors.New("down")
+				return 0, errors.New("down")
 			}
-			return nil
+			return 0, nil
 		}, weir.Param("user", "secret"))
 	}
 }

@@ -35,6 +35,7 @@ func compareOutages(contenders ...contender) error {
 		name   string
 		strike func(*redistest.Process) error
 	}{
+		{"up", func(*redistest.Process) error { return nil }}, // shows what the machine itself makes late
 		{"dead", func(p *redistest.Process) error { p.Kill(); return nil }},
 		{"frozen", (*redistest.Process).Freeze},
 	}

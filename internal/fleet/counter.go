@@ -48,31 +48,31 @@ func (n *Node) NewCounter(name string, maxKeys int, policy rule.Policy) *Counter
 	return &Counter{l.Resource(name)}
 }
 
-// Count answers each count, in order. It waits for the store no longer than the budget
-// allows, and makes one round trip for each batch of them, and one more for a debt.
-func (c *Counter) Count(counts []Count, budget *Budget) {
+// Count answers each count, in order. It makes one round trip for each batch of them, and
+// one more for a debt. When the budget or the context ends first, the share answers.
+func (c *Counter) Count(ctx context.Context, counts []Count, budget *Budget) {
 	for len(counts) > 0 {
 		n := min(len(counts), driver.MaxBatch)
-		c.countBatch(counts[:n], budget)
+		c.countBatch(ctx, counts[:n], budget)
 		counts = counts[n:]
 	}
 }
 
-func (c *Counter) countBatch(counts []Count, budget *Budget) {
+func (c *Counter) countBatch(ctx context.Context, counts []Count, budget *Budget) {
 	var room [fewRules]driver.Op
 	ops, node := room[:0], c.resource.node
 	for i := range counts {
 		ops = append(ops, c.opFor(&counts[i]))
 	}
-	request := node.ask(context.Background(), ops, budget, false)
+	request := node.ask(ctx, ops, budget, false)
 	now := node.Now()
 	for i := range counts {
 		count, op := &counts[i], &ops[i]
 		if op.Verb == driver.Take {
 			c.take(count, op, &request, i, now)
-			c.overdraw(count, budget)
+			c.overdraw(ctx, count, budget)
 		} else {
-			count.judge(c.charge(&count.target, op, request.result(i), request.sentAt, now))
+			count.judge(c.charge(&count.target, op, &request, i, now))
 		}
 	}
 }
@@ -106,16 +106,18 @@ func (count *Count) judge(usage flow.Usage) {
 	}
 }
 
-// charge returns the usage after a Charge: the store's, or without a result the share's.
-func (c *Counter) charge(t *target, op *driver.Op, result *driver.Result, sentAt, now int64) flow.Usage {
-	r := c.resource
+// charge returns the usage after a request's ith op: the store's, or else the share's.
+func (c *Counter) charge(t *target, op *driver.Op, request *request, i int, now int64) flow.Usage {
+	r, result := c.resource, request.result(i)
 	if result == nil {
 		r.node.fallbacks.Add(1)
 		usage := r.local(*op, now).Usage
-		r.limiter.ledger.NoteUnsynced(now, t.key, t.limit, op.Cost)
+		if !request.sent() { // a store that is only late charges it too
+			r.limiter.ledger.NoteUnsynced(now, t.key, t.limit, op.Cost)
+		}
 		return usage
 	}
-	loss := r.follow(now, t, ledger.Reply{Result: result, SentAt: sentAt, Charged: op.Cost}, result.Usage)
+	loss := r.follow(now, t, ledger.Reply{Result: result, SentAt: request.sentAt, Charged: op.Cost}, result.Usage)
 	if loss.Used > 0 {
 		r.limiter.ledger.NoteAdmitted(now, t.key, t.limit, op.Cost)
 		r.node.post(restoreOp(t, loss, op.Cost))
@@ -145,13 +147,13 @@ func (c *Counter) take(count *Count, op *driver.Op, request *request, i int, now
 
 // overdraw charges a cost that was refused while something remained. A budget whose
 // costs are reported after the work would otherwise never run out.
-func (c *Counter) overdraw(count *Count, budget *Budget) {
+func (c *Counter) overdraw(ctx context.Context, count *Count, budget *Budget) {
 	if !count.Over || count.Usage.Remaining == 0 {
 		return
 	}
 	t, node := &count.target, c.resource.node
 	cost := min(count.Cost, int64(count.Usage.Remaining)+int64(t.limit.Capacity))
 	op := driver.Op{Verb: driver.Charge, Key: t.key, Limit: t.limit, Cost: cost}
-	request := node.ask(context.Background(), []driver.Op{op}, budget, false)
-	count.Usage = c.charge(t, &op, request.result(0), request.sentAt, node.Now())
+	request := node.ask(ctx, []driver.Op{op}, budget, false)
+	count.Usage = c.charge(t, &op, &request, 0, node.Now())
 }

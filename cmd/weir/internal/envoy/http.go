@@ -26,7 +26,7 @@ func (s *Server) HTTP() http.Handler {
 
 // serveJSON answers 400 for any error, as the original does.
 func (s *Server) serveJSON(w http.ResponseWriter, r *http.Request) {
-	response, err := s.decideJSON(http.MaxBytesReader(w, r.Body, rls.MaxRequestBytes))
+	response, err := s.decideJSON(r.Context(), http.MaxBytesReader(w, r.Body, rls.MaxRequestBytes))
 	var text []byte
 	if err == nil {
 		text, err = response.MarshalJSON()
@@ -42,7 +42,7 @@ func (s *Server) serveJSON(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(text) // it fails when the client has gone
 }
 
-func (s *Server) decideJSON(body io.Reader) (*rls.Response, error) {
+func (s *Server) decideJSON(ctx context.Context, body io.Reader) (*rls.Response, error) {
 	text, err := io.ReadAll(body)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func (s *Server) decideJSON(body io.Reader) (*rls.Response, error) {
 	if err := request.UnmarshalJSON(text); err != nil {
 		return nil, err
 	}
-	return s.service.Decide(request)
+	return s.service.Decide(ctx, request)
 }
 
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {

@@ -1,6 +1,7 @@
 package envoy
 
 import (
+	"context"
 	"net/http"
 	"strings"
 	"time"
@@ -34,9 +35,9 @@ func newMetrics(s *Service) *metrics {
 }
 
 // decide is the service's Decide, counted and timed.
-func (m *metrics) decide(request *rls.Request) (*rls.Response, error) {
+func (m *metrics) decide(ctx context.Context, request *rls.Request) (*rls.Response, error) {
 	began := time.Now()
-	response, err := m.service.Decide(request)
+	response, err := m.service.Decide(ctx, request)
 	m.requests.Inc()
 	m.responseTime.Observe(time.Since(began).Seconds())
 	return response, err

@@ -7,6 +7,7 @@ package envoy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -122,7 +123,7 @@ func (s *Service) Healthy() bool {
 
 // Decide charges a request's descriptors, each on its own. It fails only on a
 // request that makes no sense, or before there is a config.
-func (s *Service) Decide(request *rls.Request) (*rls.Response, error) {
+func (s *Service) Decide(ctx context.Context, request *rls.Request) (*rls.Response, error) {
 	l := s.loaded.Load()
 	matches, err := l.match(request)
 	if err != nil {
@@ -136,11 +137,13 @@ func (s *Service) Decide(request *rls.Request) (*rls.Response, error) {
 			counts = append(counts, fleet.Count{Key: s.settings.KeyPrefix + m.Key, Limit: m.Limit.Rate, Cost: cost})
 		}
 	}
+	ctx, cancel := inTimeToAnswer(ctx)
+	defer cancel()
 	var budget fleet.Budget
 	if s.settings.SpareOthers && len(counts) > 1 {
-		s.spareOthers(counts, &budget)
+		s.spareOthers(ctx, counts, &budget)
 	}
-	s.counter.Count(counts, &budget)
+	s.counter.Count(ctx, counts, &budget)
 
 	response := &rls.Response{Statuses: make([]rls.Status, len(matches))}
 	now := time.Now()
@@ -155,6 +158,16 @@ func (s *Service) Decide(request *rls.Request) (*rls.Response, error) {
 	}
 	s.conclude(request, matches, response)
 	return response, nil
+}
+
+// inTimeToAnswer ends the wait for the store well before the caller's deadline. The
+// store's own timeout stretches while this process waits for a CPU, and Envoy's does not.
+func inTimeToAnswer(caller context.Context) (context.Context, context.CancelFunc) {
+	deadline, ok := caller.Deadline()
+	if !ok {
+		return context.Background(), func() {}
+	}
+	return context.WithTimeout(context.Background(), time.Until(deadline)/2)
 }
 
 func limited(m config.Match) bool { return m.Limit != nil && !m.Limit.Unlimited }
@@ -209,12 +222,12 @@ func dropReplaced(matches []config.Match) {
 }
 
 // spareOthers reads every counter first. If a cost does not fit, it zeroes those that do.
-func (s *Service) spareOthers(counts []fleet.Count, budget *fleet.Budget) {
+func (s *Service) spareOthers(ctx context.Context, counts []fleet.Count, budget *fleet.Budget) {
 	looks := make([]fleet.Count, len(counts))
 	for i, c := range counts {
 		looks[i] = fleet.Count{Key: c.Key, Limit: c.Limit}
 	}
-	s.counter.Count(looks, budget)
+	s.counter.Count(ctx, looks, budget)
 	anyOver := false
 	for i := range looks {
 		looks[i].Over = looks[i].Over || counts[i].Cost > int64(looks[i].Usage.Remaining)

@@ -73,7 +73,7 @@ func (s tested) ask(cost uint64, descriptors ...string) *rls.Response {
 		}
 		request.Descriptors = append(request.Descriptors, d)
 	}
-	response, err := s.Decide(request)
+	response, err := s.Decide(s.t.Context(), request)
 	require.NoError(s.t, err)
 	return response
 }
@@ -153,7 +153,7 @@ func TestModes(t *testing.T) {
 func TestAnOverrideSharesTheCounterOfItsUnit(t *testing.T) {
 	inBubble(t, Settings{}, func(t *testing.T, s tested) {
 		overridden := func(o rls.Override) (*rls.Response, error) {
-			return s.Decide(&rls.Request{Domain: "d", Descriptors: []rls.Descriptor{{Entries: []rls.Entry{{Key: "ten"}}, Override: &o}}})
+			return s.Decide(t.Context(), &rls.Request{Domain: "d", Descriptors: []rls.Descriptor{{Entries: []rls.Entry{{Key: "ten"}}, Override: &o}}})
 		}
 		s.ask(4, "ten")
 		response, err := overridden(rls.Override{RequestsPerUnit: 50, Unit: rls.Minute})
@@ -187,13 +187,15 @@ func TestOtherAlgorithmsRecoverFromACallerThatKeepsTrying(t *testing.T) {
 
 type failingStore struct {
 	cluster.Store
-	down atomic.Bool
+	down  atomic.Bool
+	delay time.Duration
 }
 
 func (f *failingStore) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
 	if f.down.Load() {
 		return nil, errors.New("down")
 	}
+	time.Sleep(f.delay)
 	return f.Store.Do(ctx, ops)
 }
 
@@ -214,6 +216,19 @@ func TestALimitHoldsThroughAnOutage(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		assert.True(t, a.Healthy())
 		assert.Zero(t, a.admitted(10, "hundred")+b.admitted(10, "hundred"), "the store has been told")
+	})
+}
+
+func TestALateStoreCostsNeitherTheDeadlineNorASecondCharge(t *testing.T) {
+	settings := Settings{Store: &failingStore{Store: memstore.New(), delay: 50 * time.Millisecond}}
+	inBubble(t, settings, func(t *testing.T, s tested) {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		response, err := s.Decide(ctx, &rls.Request{Domain: "d", Descriptors: []rls.Descriptor{{Entries: []rls.Entry{{Key: "ten"}}}}})
+		require.NoError(t, errors.Join(err, ctx.Err()))
+		assert.EqualValues(t, 9, response.Statuses[0].Remaining)
+		time.Sleep(3 * time.Second)
+		assert.Equal(t, 9, s.remaining("ten"))
 	})
 }
 

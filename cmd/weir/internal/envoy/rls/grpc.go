@@ -12,13 +12,13 @@ const Method = "ShouldRateLimit"
 
 // NewServer returns a gRPC server that answers with decide. It runs no unary
 // interceptor for that, and can serve generated services too.
-func NewServer(decide func(*Request) (*Response, error), opts ...grpc.ServerOption) *grpc.Server {
-	handle := func(_ any, _ context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+func NewServer(decide func(context.Context, *Request) (*Response, error), opts ...grpc.ServerOption) *grpc.Server {
+	handle := func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 		request := new(Request)
 		if err := read(request); err != nil {
 			return nil, err
 		}
-		return decide(request)
+		return decide(ctx, request)
 	}
 	server := grpc.NewServer(append(opts, grpc.ForceServerCodec(codec{}), grpc.MaxRecvMsgSize(MaxRequestBytes))...)
 	server.RegisterService(&grpc.ServiceDesc{
