@@ -47,7 +47,7 @@ func Launch(dir string, args ...string) (*Process, error) {
 	// Another process can take the port before Redis binds it.
 	for range launchTries {
 		p := &Process{dir: dir, args: args}
-		p.Addr, err = freeAddr()
+		p.Addr, err = FreeAddr()
 		if err != nil {
 			break
 		}
@@ -59,10 +59,10 @@ func Launch(dir string, args ...string) (*Process, error) {
 	return nil, err
 }
 
-// freeAddr returns an address whose port is free, as is the one 10,000 above it,
+// FreeAddr returns an address whose port is free, as is the one 10,000 above it,
 // which a Redis Cluster takes for its bus: Redis 6 cannot be told another. Both lie
 // below the ports that systems hand out, so they are still free after a restart.
-func freeAddr() (addr string, err error) {
+func FreeAddr() (addr string, err error) {
 	for range portTries {
 		port := firstPort + rand.IntN(busOffset)
 		err = errors.Join(checkFree(port), checkFree(port+busOffset))

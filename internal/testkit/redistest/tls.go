@@ -71,7 +71,7 @@ func (a *Authority) write(kind string, der []byte) (file string) {
 // StartTLS starts a server that also has a TLS port, with a certificate for host.
 // There it asks clients for a certificate of the authority.
 func (a *Authority) StartTLS(host string, args ...string) (server *Server, tlsPort string) {
-	addr, err := freeAddr()
+	addr, err := FreeAddr()
 	require.NoError(a.tb, err)
 	certFile, keyFile := a.Issue(host)
 	args = append(args, "--tls-port", port(addr), "--tls-replication", "yes",
