@@ -51,8 +51,8 @@ type envoyFlags struct {
 
 // envoyPages is an HTTP port of the command.
 type envoyPages struct {
-	label, address string
-	handler        func() http.Handler
+	name, address string
+	handler       func() http.Handler
 }
 
 func (e *envoyFlags) run(ctx context.Context, con console, _ []string) error {
@@ -93,19 +93,22 @@ func (e *envoyFlags) run(ctx context.Context, con console, _ []string) error {
 	banner := fmt.Sprintf("Listening: %s\n", listener.Addr())
 	serves := []func() error{func() error { return server.Serve(ctx, listener) }}
 	for _, pages := range []envoyPages{
-		{"HTTP:", e.httpAddress, server.HTTP},
-		{"Debug:", e.debugAddress, func() http.Handler { return server.Debug(ctx) }},
-		{"Metrics:", metricsAddress, func() http.Handler { return onlyAt(metricsPath, server.Metrics()) }},
+		{"HTTP", e.httpAddress, server.HTTP},
+		{"Debug", e.debugAddress, func() http.Handler { return server.Debug(ctx) }},
+		{"Metrics", metricsAddress, func() http.Handler { return onlyAt(metricsPath, server.Metrics()) }},
 	} {
 		if pages.address == "" {
 			continue
+		}
+		if _, _, err := net.SplitHostPort(pages.address); err != nil {
+			return usagef("the address for %s is %q, want host:port", pages.name, pages.address)
 		}
 		site, err := openSite(pages.address, "", "")
 		if err != nil {
 			return err
 		}
 		defer site.Close()
-		banner += fmt.Sprintf("%-10s %s\n", pages.label, site.url())
+		banner += fmt.Sprintf("%-10s %s\n", pages.name+":", site.url())
 		serves = append(serves, func() error { return site.serve(ctx, pages.handler(), settings.Logger) })
 	}
 	fmt.Fprint(con.out, banner)

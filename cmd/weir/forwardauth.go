@@ -24,7 +24,7 @@ need to see a call end, such as breakers and concurrency limits, are an error.
 With --redis, instances share the limits of cluster rules, and also follow the
 fleet's rules.`,
 		setup: func(flags *flag.FlagSet) action {
-			f := &forwardAuthFlags{edgeFlags: addEdgeFlags(flags, "127.0.0.1:7071")}
+			f := &forwardAuthFlags{edgeFlags: addEdgeFlags(flags, "127.0.0.1:7073")}
 			flags.StringVar(&f.proxy, "proxy", "", "`NAME` of the proxy that asks: nginx, traefik or caddy")
 			return f.run
 		},

@@ -26,7 +26,7 @@ func Config(page, language string, a Addresses) (string, error) {
 	}
 	host, port, _ := strings.Cut(a.Listen, ":")
 	return strings.NewReplacer(
-		"127.0.0.1:7071", a.Weir, "127.0.0.1:3000", a.Upstream,
+		"127.0.0.1:7073", a.Weir, "127.0.0.1:3000", a.Upstream,
 		"listen 8080", "listen "+a.Listen, ":8080 {", ":"+port+" {\n\tbind "+host,
 	).Replace(string(block[1])), nil
 }
