@@ -74,7 +74,7 @@
 // # Seeing what happens
 //
 // [Guard.Snapshot] counts what each resource and rule passed and refused, and packages
-// weirprom and dashboard show that. [Guard.Subscribe] delivers changes of state, such
+// weirprom, weirotel and dashboard show that. [Guard.Subscribe] delivers changes of state, such
 // as a breaker that opens, on a goroutine of its own. A [Hook] sees every call on the
 // caller's goroutine, with its context, as tracing needs.
 //

@@ -143,6 +143,7 @@ type config struct {
 	cpuQuota     float64
 	checks       []rule.Rule
 	hooks        []Hook
+	validators   []func(source string, r rule.Rule) rule.Faults
 	store        storeConfig
 	actionStore  cluster.ActionStore
 }

@@ -35,6 +35,19 @@ type sourceState struct {
 	defs  []*definition
 }
 
+// WithValidator holds each valid rule, from any source, to a condition of your own. A
+// fault refuses the whole change, as an invalid rule does. The function must not change
+// the rule, or use the guard.
+func WithValidator(validate func(source string, r rule.Rule) rule.Faults) Option {
+	return func(c *config) error {
+		if validate == nil {
+			return errors.New("weir: WithValidator is nil, want a function")
+		}
+		c.validators = append(c.validators, validate)
+		return nil
+	}
+}
+
 // Source returns the source with this name. It has no rules at first.
 func (g *Guard) Source(name string) Source { return Source{g, name} }
 
@@ -93,6 +106,9 @@ func (g *Guard) install(next sourceState) error {
 	old := g.rules.Load()
 	faults := g.storeFaults(next.defs)
 	for _, d := range next.defs {
+		for _, validate := range g.validators {
+			faults = append(faults, validate(next.Name, d.plain)...)
+		}
 		if was := old.byID[d.id]; was != nil && was.source != next.Name {
 			problem := fmt.Sprintf("is also used in source %q, want each rule to have its own", was.source)
 			faults = append(faults, rule.Fault{Kind: d.plain.Kind(), Rule: d.id, Field: "name", Problem: problem})

@@ -145,7 +145,7 @@ func parseFlags(flags *flag.FlagSet, args []string) (rest []string, err error) {
 func printOverview(w io.Writer) {
 	fmt.Fprint(w, "Weir guards services with rate limits, circuit breakers and overload shedding.\n\nUsage: weir COMMAND [flags]\n\nCommands:\n")
 	for _, c := range append(commands(), command{name: "version", summary: "Print the version"}) {
-		fmt.Fprintf(w, "  %-9s %s\n", c.name, c.summary)
+		fmt.Fprintf(w, "  %-13s %s\n", c.name, c.summary)
 	}
 	fmt.Fprint(w, "\nRun 'weir COMMAND --help' for a command's flags.\nThe exit status is 0 for success, 1 for failure and 2 for a wrong command line.\n")
 }

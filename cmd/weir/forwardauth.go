@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"net/netip"
+	"runtime"
 	"slices"
 
 	"github.com/weir-go/weir"
@@ -43,8 +44,13 @@ func (f *forwardAuthFlags) run(ctx context.Context, con console, _ []string) err
 	if f.cfg.TrustedProxies == nil {
 		f.cfg.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	}
-	return f.withGuard(ctx, con, "forward-auth", "", weir.WithValidator(gateway.WithoutCallEnds), func(s site) error {
-		defer gateway.RaiseHeapFloor()()
-		return s.serve(ctx, gateway.ForwardAuth(f.cfg, f.proxy == "nginx"), f.cfg.Logger)
+	return f.withGuard(con, weir.WithValidator(gateway.WithoutCallEnds), func(site site) error {
+		stopAdmin, err := f.announce(ctx, con, "forward-auth", "Listening: "+site.url()+"\n")
+		if err != nil {
+			return err
+		}
+		defer stopAdmin()
+		defer runtime.KeepAlive(make([]byte, gateway.HeapFloor))
+		return site.serve(ctx, gateway.ForwardAuth(f.cfg, f.proxy == "nginx"), f.cfg.Logger)
 	})
 }

@@ -80,9 +80,13 @@ func startProxy(t *testing.T, name, language string, command func(dir, config st
 	return proxy.url
 }
 
-func TestTheManualsNginxConfig(t *testing.T) { checkProxy(t, startProxy(t, "nginx", "nginx", proxytest.Nginx)) }
+func TestTheManualsNginxConfig(t *testing.T) {
+	checkProxy(t, startProxy(t, "nginx", "nginx", proxytest.Nginx))
+}
 
-func TestTheManualsCaddyConfig(t *testing.T) { checkProxy(t, startProxy(t, "caddy", "caddyfile", proxytest.Caddy)) }
+func TestTheManualsCaddyConfig(t *testing.T) {
+	checkProxy(t, startProxy(t, "caddy", "caddyfile", proxytest.Caddy))
+}
 
 func checkProxy(t *testing.T, url string) {
 	status := func(method, path string, headers ...string) int {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 )
 
@@ -16,6 +17,7 @@ func commands() []command {
 		serverCommand(),
 		ctlCommand(),
 		gatewayCommand(),
+		forwardAuthCommand(),
 		envoyCommand(),
 		checkCommand(),
 		importCommand(),
@@ -26,5 +28,9 @@ func commands() []command {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, console{os.Stdin, os.Stdout, os.Stderr}, os.Args[1:]))
+	args := os.Args[1:]
+	if filepath.Base(os.Args[0]) == "ratelimit" { // as the manifests for Envoy's service run it
+		args = append([]string{"envoy"}, args...)
+	}
+	os.Exit(run(ctx, console{os.Stdin, os.Stdout, os.Stderr}, args))
 }

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/weir-go/weir"
-	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/fleetrules"
+	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/pattern"

@@ -1,5 +1,5 @@
 // Package gateway is a reverse proxy that holds the requests to one upstream to
-// a guard's rules.
+// a guard's rules. [ForwardAuth] makes the same decisions for another proxy.
 package gateway
 
 import (
@@ -61,18 +61,8 @@ func New(cfg Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := []weirhttp.Option{
-		weirhttp.WithoutRoutes(),
-		weirhttp.WithTrustedProxies(cfg.TrustedProxies...),
-	}
-	if cfg.IgnoreCase {
-		opts = append(opts, weirhttp.WithIgnoreCase())
-	}
-	if cfg.QuotaHeaders {
-		opts = append(opts, weirhttp.WithQuotaHeaders())
-	}
 	g := &Gateway{cfg: cfg, upstream: up, proxy: newProxy(cfg, up)}
-	g.guarded = weirhttp.Middleware(cfg.Guard, opts...)(http.HandlerFunc(g.forward))
+	g.guarded = guarded(cfg, g.proxy.ServeHTTP)
 	return g, nil
 }
 
@@ -88,14 +78,26 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.guarded.ServeHTTP(w, withoutDotSegments(r))
 }
 
-// forward serves a request that the rules of all its readings have admitted.
-func (g *Gateway) forward(w http.ResponseWriter, r *http.Request) {
-	if req := (pattern.Request{Path: r.URL.Path, RawPath: r.URL.RawPath}); !req.Unreadable() {
-		g.proxy.ServeHTTP(w, r)
-		return
+// guarded passes on a request that the rules of all its readings have admitted.
+func guarded(cfg Config, next http.HandlerFunc) http.Handler {
+	opts := []weirhttp.Option{
+		weirhttp.WithoutRoutes(),
+		weirhttp.WithTrustedProxies(cfg.TrustedProxies...),
 	}
-	weir.EntryFrom(r.Context()).End(weir.Ignored)
-	http.Error(w, "Bad Request: servers read this path in different ways", http.StatusBadRequest)
+	if cfg.IgnoreCase {
+		opts = append(opts, weirhttp.WithIgnoreCase())
+	}
+	if cfg.QuotaHeaders {
+		opts = append(opts, weirhttp.WithQuotaHeaders())
+	}
+	return weirhttp.Middleware(cfg.Guard, opts...)(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if req := (pattern.Request{Path: r.URL.Path, RawPath: r.URL.RawPath}); !req.Unreadable() {
+			next(w, r)
+			return
+		}
+		weir.EntryFrom(r.Context()).End(weir.Ignored)
+		http.Error(w, "Bad Request: servers read this path in different ways", http.StatusBadRequest)
+	}))
 }
 
 // followRules tells the upstream's breaker of each change to the rules.

@@ -13,8 +13,14 @@ import (
 	"time"
 )
 
+// HeapFloor is the bytes that a server holds on to while it serves.
+//
+// A proxy keeps little and allocates much, so it would collect garbage dozens of
+// times a second. A higher GOGC would cure that by multiplying the memory of
+// large hotspot tables too; this adds a fixed amount.
+const HeapFloor = 16 << 20
+
 const (
-	heapFloor      = 16 << 20
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
@@ -25,10 +31,7 @@ const (
 // ends. It then takes no more connections, gives the requests in flight the drain
 // time to finish, WebSockets too, and cuts off the rest.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *tls.Config, drain time.Duration) error {
-	// A proxy keeps little and allocates much, so it would collect garbage dozens of
-	// times a second. A higher GOGC would cure that by multiplying the memory of
-	// large hotspot tables too; this adds a fixed amount.
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	defer runtime.KeepAlive(make([]byte, HeapFloor))
 
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
