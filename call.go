@@ -117,9 +117,6 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 	}
 	n.touch(c.Now)
 	c.Start = c.Now
-	if c.Start != c.began {
-		c.restartBreakers()
-	}
 	entry := Entry{call: c, generation: c.generation.Load(), traits: traits{c.priority, p.has}}
 	if p.runsUserCode {
 		entry.tellAdmitted(ctx)
@@ -142,6 +139,9 @@ func (c *call) admit(ctx context.Context, opts []CallOption) error {
 	}
 	if err == nil && len(c.plan.limits) > 0 {
 		err = c.takeLimits(ctx)
+	}
+	if err == nil && c.plan.hasBreaker {
+		c.startBreakers()
 	}
 	return err
 }

@@ -93,8 +93,8 @@ func (c *call) recheck() error {
 	return nil
 }
 
-// restartBreakers keeps the time that admission took from counting as the call's.
-func (c *call) restartBreakers() {
+// startBreakers comes last, so that the time that admission took is not the call's.
+func (c *call) startBreakers() {
 	for i := range c.plan.checks {
 		if b, ok := c.plan.checks[i].check.(*check.Breaker); ok && c.tickets[i].Held {
 			b.Start(&c.Call, &c.tickets[i])

@@ -13,6 +13,8 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/internal/testkit/fleettest"
 )
 
 var slowBreaker = weir.Breaker("r").SlowRatio(0.5, time.Second)
@@ -123,5 +125,20 @@ func TestTimeInTheQueueIsNotSlow(t *testing.T) {
 		}
 		wg.Wait()
 		assert.Equal(t, breaker.Status{State: breaker.Closed, Calls: 40}, breakerOf(t, g))
+	})
+}
+
+func TestTimeAtAFarStoreIsNotSlow(t *testing.T) {
+	rules := fleetRules(weir.Breaker("r").SlowRatio(0.5, 20*time.Millisecond).ErrorCount(1), weir.Flow("r").TokenBucket(1e6, time.Second).Cluster(cluster.Exact))
+	inFleet(t, "far", 1, rules, func(t *testing.T, store *fleettest.Store, guards []*weir.Guard) {
+		store.Slow(40 * time.Millisecond)
+		load(time.Second, 10*time.Millisecond, func() { assert.Equal(t, 1, fleetPasses(t, guards, 1, "r")) })
+		assert.Equal(t, breaker.Status{State: breaker.Closed, Calls: 100}, breakerOf(t, guards[0]))
+
+		startCalls(t, guards[0], 1)[0].End(weir.Failure)
+		time.Sleep(breaker.DefaultOpenFor)
+		load(time.Second, 10*time.Millisecond, func() { fleetPasses(t, guards, 1, "r") })
+		status := breakerOf(t, guards[0])
+		assert.Equal(t, []any{breaker.Closed, uint64(1)}, []any{status.State, status.Opened}, "the probe was slow")
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
@@ -38,7 +39,7 @@ func TestWaitersReachTheirLimitOnAFarStore(t *testing.T) {
 				guards = guards[:1]
 			}
 			store.Slow(40 * time.Millisecond)
-			time.Sleep(time.Minute)
+			time.Sleep(10 * time.Second) // to measure the round trip
 			ctx, stop := context.WithCancel(t.Context())
 			var started [2]atomic.Int64
 			var wg sync.WaitGroup
@@ -68,4 +69,20 @@ func TestWaitersReachTheirLimitOnAFarStore(t *testing.T) {
 			synctest.Wait()
 		})
 	}
+}
+
+func TestWaiterIsRefusedAsUnavailableWhenTheStoreFailsUnderRefuse(t *testing.T) {
+	r := weir.Flow("r").Concurrency(1).MaxWait(time.Hour).Cluster(cluster.Exact).OnStoreFailure(cluster.Refuse)
+	inFleet(t, "slots", 1, fleetRules(r), func(t *testing.T, store *fleettest.Store, guards []*weir.Guard) {
+		s := subject{guards[0], t}
+		s.hold("r")
+		began, waiters := time.Now(), []<-chan error{s.waiter(t.Context(), "r"), s.waiter(t.Context(), "r")}
+		store.Fail(errDown)
+		for _, done := range waiters {
+			var refusal *weir.BlockError
+			require.ErrorAs(t, <-done, &refusal)
+			assert.Equal(t, weir.ClassUnavailable, refusal.Class())
+		}
+		assert.Less(t, time.Since(began), 2*time.Second)
+	})
 }

@@ -115,16 +115,16 @@ var rates = []flow.Algorithm{flow.TokenBucket, flow.LeakyBucket, flow.FixedWindo
 func TestRateIsServedInFullWhileCallersHangUp(t *testing.T) {
 	for _, algorithm := range rates {
 		eachLimiter(t, flow.Spec{Algorithm: algorithm, Limit: 20, Per: time.Second}, func(t *testing.T, l anyLimiter) {
-			var served [40]atomic.Int32
+			var served [20]atomic.Int32
 			began := time.Now()
-			load(30*time.Second, time.Second/30, func() {
+			load(12*time.Second, time.Second/30, func() {
 				ctx, cancel := context.WithCancel(t.Context())
-				defer time.AfterFunc(5*time.Second, cancel).Stop()
+				defer time.AfterFunc(2*time.Second, cancel).Stop()
 				if _, err := l.wait(ctx); err == nil {
 					served[time.Since(began)/time.Second].Add(1)
 				}
 			})
-			for second := 3; second < 30; second++ {
+			for second := 3; second < 12; second++ {
 				require.InDelta(t, 20, served[second].Load(), 1, "second %d", second)
 			}
 		})
@@ -133,7 +133,7 @@ func TestRateIsServedInFullWhileCallersHangUp(t *testing.T) {
 
 func TestWaitersGoInOrderAndThoseWhoLeaveCostNothing(t *testing.T) {
 	for _, algorithm := range append(rates, flow.Concurrency) {
-		spec := flow.Spec{Algorithm: algorithm, Limit: 1, Per: time.Minute}
+		spec := flow.Spec{Algorithm: algorithm, Limit: 1, Per: time.Second}
 		if algorithm == flow.Concurrency {
 			spec.Per = 0
 		}
@@ -149,13 +149,13 @@ func TestWaitersGoInOrderAndThoseWhoLeaveCostNothing(t *testing.T) {
 					release, err := l.wait(ctx)
 					if err == nil {
 						served <- fmt.Sprint(i, " at ", time.Since(began).Round(time.Second))
-						time.AfterFunc(time.Minute, release)
+						time.AfterFunc(time.Second, release)
 					}
 				}()
 				synctest.Wait()
 			}
 			leave()
-			want := []string{"0 at 0s", "5 at 1m0s", "10 at 2m0s", "15 at 3m0s"}
+			want := []string{"0 at 0s", "5 at 1s", "10 at 2s", "15 at 3s"}
 			assert.Equal(t, want, []string{<-served, <-served, <-served, <-served})
 		})
 	}
@@ -175,7 +175,7 @@ func TestCallIsRefusedAtOnceIfThoseAheadUseUpItsTime(t *testing.T) {
 				}()
 				synctest.Wait()
 			}
-			time.Sleep(time.Minute)
+			time.Sleep(4 * time.Second)
 			for i := range outcomes {
 				want := fmt.Sprint(false, time.Duration(0))
 				if i <= 3 {
@@ -190,7 +190,7 @@ func TestCallIsRefusedAtOnceIfThoseAheadUseUpItsTime(t *testing.T) {
 func TestCallIsNotStartedWithTooLittleTimeLeft(t *testing.T) {
 	eachLimiter(t, flow.Spec{Algorithm: flow.Concurrency, Limit: 2}, func(t *testing.T, l anyLimiter) {
 		var answered atomic.Int32
-		load(time.Minute, 50*time.Millisecond, func() {
+		load(20*time.Second, 50*time.Millisecond, func() {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			if release, err := l.wait(ctx); err == nil {
@@ -200,7 +200,7 @@ func TestCallIsNotStartedWithTooLittleTimeLeft(t *testing.T) {
 				}
 			}
 		})
-		assert.InDelta(t, 600, answered.Load(), 15)
+		assert.InDelta(t, 200, answered.Load(), 15)
 	})
 }
 

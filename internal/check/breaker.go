@@ -45,7 +45,8 @@ type Breaker struct {
 	engine  *breakerEngine // the version that it follows; only Bind uses it
 }
 
-// TryAdmit passes a closed breaker. When it reports false, ask Admit.
+// TryAdmit passes a closed breaker, for a call that starts at once. When it reports
+// false, ask Admit.
 func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 	t.breaker = b.circuit.TryAllow(c.Now)
 	t.Held = t.breaker.OK()
@@ -56,7 +57,9 @@ func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 }
 
 func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
-	if b.TryAdmit(c, t) {
+	t.breaker = b.circuit.TryAllow(c.Now)
+	t.Held = t.breaker.OK()
+	if t.Held {
 		return Verdict{}
 	}
 	ticket, retryAfter := b.circuit.Allow(c.Now, c.Request.Priority())
@@ -64,12 +67,11 @@ func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
 		return Verdict{Refuse: rule.ClassUnavailable, RetryAfter: time.Duration(retryAfter)}
 	}
 	t.breaker, t.Held = ticket, true
-	b.Start(c, t)
 	return Verdict{}
 }
 
-// Start times the call from now. The guard calls it again if a store or a later check
-// has held the call up.
+// Start times a call that Admit has passed. The guard calls it once nothing else can
+// hold the call up.
 func (b *Breaker) Start(c *Call, t *Ticket) { b.circuit.Start(&t.breaker, c.Stripe, c.Now) }
 
 func (b *Breaker) Done(c *Call, t *Ticket, outcome rule.Outcome) {

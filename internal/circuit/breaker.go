@@ -111,7 +111,7 @@ func (b *Breaker) TryAllow(now int64) (t Ticket) {
 }
 
 // Start says when an admitted call begins to run. From then on it can turn slow
-// without being reported. If the call is held up before it runs, call Start again.
+// without being reported.
 func (b *Breaker) Start(t *Ticket, s stats.Stripe, now int64) {
 	if b.slowerThan.Load() > 0 {
 		b.watch(t, s, now)

@@ -133,7 +133,8 @@ func (b *Breaker) startProbe(now int64) (Ticket, int64) {
 	if !b.settings.probeTimeoutGrows {
 		o.probeTimeout = b.settings.probeTimeout
 	}
-	p := &probe{done: done, start: now, timeout: o.probeTimeout, deadline: now + o.probeTimeout}
+	p := &probe{done: done, timeout: o.probeTimeout, deadline: now + o.probeTimeout}
+	p.start = p.deadline // it cannot turn slow before Start
 	o.probes = append(o.probes, p)
 	return Ticket{phase: b.phase.Load(), probe: p}, 0
 }

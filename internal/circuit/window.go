@@ -62,9 +62,10 @@ func (w *window) advance(now, period int64) {
 }
 
 func (w *window) record(outcome rule.Outcome, p pace) {
-	if p == slow {
+	switch p {
+	case slow:
 		w.recordSlow(1)
-	} else if p == quick {
+	case quick:
 		w.rest.timed++
 	}
 	switch outcome {

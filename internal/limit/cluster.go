@@ -48,6 +48,7 @@ func (l *Cluster) callOf(c *Charge) *fleet.Call {
 	return call
 }
 
+// Idle implements [Limiter].
 func (*Cluster) Idle(int64) bool { return true }
 
 func (l *Cluster) observe(c *Charge, now int64) { l.resource.Refused(l.callOf(c), now, c.Asked) }
@@ -78,8 +79,10 @@ func (l *Cluster) correct(c *Charge, _ meter.Moment, now, amount int64) {
 	l.resource.Settle(c.cluster, now, c.Cost+amount)
 }
 
+// Quota implements [Limiter].
 func (l *Cluster) Quota(c *Charge, now int64) flow.Usage { return l.resource.Quota(l.callOf(c), now) }
 
+// Usage implements [Limiter].
 func (l *Cluster) Usage(ctx context.Context, c *Charge, _ int64) (flow.Usage, error) {
 	return l.resource.Usage(ctx, l.callOf(c))
 }

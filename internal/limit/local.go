@@ -90,10 +90,14 @@ type Plain struct {
 	id    uint64
 }
 
+// Quota implements [Limiter].
 func (l *Plain) Quota(_ *Charge, now int64) flow.Usage { return flow.Usage(l.Meter.Usage(now)) }
-func (l *Plain) Idle(now int64) bool                   { return l.Meter.Idle(now) }
-func (l *Plain) queueID(*Charge) uint64                { return l.id }
-func (*Plain) observe(*Charge, int64)                  {}
+
+// Idle implements [Limiter].
+func (l *Plain) Idle(now int64) bool { return l.Meter.Idle(now) }
+
+func (l *Plain) queueID(*Charge) uint64 { return l.id }
+func (*Plain) observe(*Charge, int64)   {}
 
 func (l *Plain) delay(c *Charge, now, ahead int64) int64 {
 	return l.Meter.DelayBehind(now, ahead, c.Cost)
@@ -112,6 +116,7 @@ func (c *Charge) claim(since meter.Moment, n int64) meter.Claim {
 	return meter.Claim{Grant: c.Grant.Unused(n, c.Cost), Since: since}
 }
 
+// Usage implements [Limiter].
 func (l *Plain) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, error) {
 	return l.Quota(c, now), nil
 }
@@ -143,10 +148,14 @@ type Keyed struct {
 	Scope keytable.Scope
 }
 
+// Quota implements [Limiter].
 func (l *Keyed) Quota(c *Charge, now int64) flow.Usage { return l.Table.Usage(&c.Key, now) }
-func (*Keyed) Idle(int64) bool                         { return true }
-func (*Keyed) queueID(c *Charge) uint64                { return c.Key.Hash() }
-func (l *Keyed) observe(c *Charge, now int64)          { l.Table.Observe(&c.Key, now, true) }
+
+// Idle implements [Limiter].
+func (*Keyed) Idle(int64) bool { return true }
+
+func (*Keyed) queueID(c *Charge) uint64       { return c.Key.Hash() }
+func (l *Keyed) observe(c *Charge, now int64) { l.Table.Observe(&c.Key, now, true) }
 
 func (l *Keyed) delay(c *Charge, now, ahead int64) int64 {
 	return l.Table.DelayBehind(&c.Key, now, ahead, c.Cost)
@@ -160,6 +169,7 @@ func (l *Keyed) correct(c *Charge, since meter.Moment, now, amount int64) {
 	}
 }
 
+// Usage implements [Limiter].
 func (l *Keyed) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, error) {
 	return l.Quota(c, now), nil
 }
