@@ -73,6 +73,47 @@ func TestOverloadIsShedAndReported(t *testing.T) {
 	}, weir.Adaptive("*"))
 }
 
+func TestFairByShedsTheLoudTenantAndSaysSo(t *testing.T) {
+	const key = "header:X-Api-Key"
+	guarded(t, func(t *testing.T, s subject) {
+		var began, refusal atomic.Pointer[weir.Event]
+		s.Subscribe(func(e weir.Event) { began.CompareAndSwap(nil, &e) }, weir.EventOverload)
+		s.Subscribe(func(e weir.Event) { refusal.Store(&e) }, weir.EventRefusal)
+		slots := make(chan struct{}, 10)
+		var served [3]atomic.Int64
+		var wg sync.WaitGroup
+		for i := range 12_000 {
+			time.Sleep(time.Millisecond / 4)
+			tenant := i % 2 // each wants twice the capacity
+			if i%101 == 0 {
+				tenant = 2
+			}
+			ctx := weir.ContextWithParams(t.Context(), weir.Param(key, []string{"free-secret", "pro-secret", "quiet"}[tenant]),
+				weir.Param("plan", []string{"free", "pro", ""}[tenant]))
+			wg.Go(func() {
+				_, _ = weir.Do(ctx, s.Guard, []string{"a", "b", "c"}[i%3], func(context.Context) (struct{}, error) {
+					slots <- struct{}{}
+					time.Sleep(10 * time.Millisecond)
+					served[tenant].Add(1)
+					return <-slots, nil
+				})
+			})
+		}
+		wg.Wait()
+		assert.InDelta(t, 3, float64(served[1].Load())/float64(served[0].Load()), 0.6)
+		assert.InDelta(t, 119, served[2].Load(), 2)
+
+		bottlenecks := s.Snapshot().Rule("adaptive:*").Adaptive.Bottlenecks
+		require.Len(t, bottlenecks, 1)
+		assert.Equal(t, []string{"a", "b", "c"}, bottlenecks[0].Resources)
+		require.Len(t, bottlenecks[0].Shed, 2)
+		masked := []string{bottlenecks[0].Shed[0].Name, bottlenecks[0].Shed[1].Name}
+		assert.NotContains(t, masked[0]+masked[1], "secret")
+		assert.Contains(t, masked, refusal.Load().Key)
+		assert.Regexp(t, `^[abc], [abc]$`, began.Load().SharedWith)
+	}, weir.Adaptive("*").FairBy(key).WeightBy("plan", map[string]int{"pro": 3}))
+}
+
 func TestOverloadInShadowOnlyCounts(t *testing.T) {
 	guarded(t, func(t *testing.T, s subject) {
 		normal, critical := floodPool(s, time.Second)

@@ -1,4 +1,4 @@
-.PHONY: bench-overload plot-overload cross
+.PHONY: bench-overload plot-overload simulate cross
 
 # Goodput under overload, beside the peers. The whole table takes over an hour;
 # ARGS="-run ^routes/ -procs 2 -guards weir" picks a part, and ARGS=-h lists the flags.
@@ -8,6 +8,10 @@ bench-overload:
 
 plot-overload:
 	cd bench && svg=$$(go run ./overload -curve -procs 2 -span 6s | go run ./overload -plot) && echo "$$svg" > ../docs/adaptive.svg
+
+# Goodput and false shedding of adaptive rules on generated services, in simulated time.
+simulate:
+	go test ./internal/shed -run Generated -v -shapes 300
 
 # Builds for each system without cgo, and for this one with it.
 cross:

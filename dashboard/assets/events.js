@@ -11,8 +11,8 @@ const wordings = {
   rules: ({ source, version, error }) =>
     (error ? ["warn", `Rules from ${source} not applied: ${error}`] : ["plain", `Rules from ${source} applied${version ? `, version ${version}` : ""}`]),
   breaker: ({ resource, to }) => [{ closed: "good", open: "bad", "forced-open": "bad" }[to] ?? "warn", `Breaker ${to}: ${resource}`],
-  overload: ({ resource, active, cause }) => {
-    const where = resource ? ` on ${resource}` : "";
+  overload: ({ resource, active, cause, shared_with: others }) => {
+    const where = resource ? ` on ${resource}${others ? `, ${others}` : ""}` : "";
     return active ? ["bad", `Shedding began${where}: ${causes[cause] ?? cause}`] : ["good", `Shedding ended${where}`];
   },
   store: ({ active, error }) => (active ? ["bad", `Store is down: ${error}`] : ["good", "Store is back"]),

@@ -40,7 +40,10 @@ export const date = (time) => `${new Date(time).toLocaleDateString("en", { month
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const causes = { queue: "calls queue for the CPU", cpu: "the CPU is at its ceiling", concurrency: "calls queue inside it" };
+export const causes = {
+  queue: "calls queue for the CPU", cpu: "the CPU is at its ceiling", concurrency: "calls queue for a dependency",
+  stall: "a dependency answers nothing", memory: "calls fill the memory",
+};
 
 // abridge keeps both ends of a long name.
 export function abridge(text) {

@@ -1,6 +1,7 @@
 // The view that a team keeps on a wall.
 
 import { showAlerts } from "./alerts.js";
+import { showBottlenecks } from "./bottlenecks.js";
 import { showCharts } from "./charts.js";
 import { $, h, show } from "./dom.js";
 import { showEvents } from "./events.js";
@@ -30,5 +31,5 @@ export function showOverview(data) {
   show($("#scope"), resource
     ? [h("a", { href: link({ resource: "" }) }, "All resources"), h("i", null, "/"), h("span", null, resource)]
     : "All resources");
-  for (const part of [showAlerts, showWarnings, showTiles, showCharts, showResources, showInstances, showPanels, showEvents]) part(data);
+  for (const part of [showAlerts, showBottlenecks, showWarnings, showTiles, showCharts, showResources, showInstances, showPanels, showEvents]) part(data);
 }

@@ -90,6 +90,8 @@ type arbiter struct {
 	marginal int
 
 	flows flowTable
+	// tenants is whether any flow is a tenant.
+	tenants bool
 	// age grows by 1 in each horizon. The sums below are decayed by it, as are the flows'.
 	age float64
 	// served and calls are what the bottleneck has finished.
@@ -146,7 +148,8 @@ type verdict struct {
 	standing standing
 	flow     *flow
 	work     float64
-	stranger bool
+	// stranger is a tenant that has hardly been seen, and anonymous a call with no tenant among calls that have one.
+	stranger, anonymous bool
 }
 
 // rank records a call's demand, and returns its standing.
@@ -154,6 +157,8 @@ func (a *arbiter) rank(c *claim) verdict {
 	f := a.flows.visit(c.key, c.now)
 	f.decay(a.age)
 	v := verdict{flow: f, work: c.work * f.costliness(), stranger: c.tenant && f.stranger(c.now) && a.flows.added > firstFlows}
+	a.tenants = a.tenants || c.tenant
+	v.anonymous = a.tenants && !c.tenant
 	work := v.work / c.weight
 	f.demand += work
 	a.wanted[c.level] += v.work
@@ -172,6 +177,8 @@ func (a *arbiter) rank(c *claim) verdict {
 		v.standing = outranked
 	case v.stranger:
 		v.standing = a.strangerStanding()
+	case v.anonymous:
+		v.standing = max(a.strangerStanding(), a.flowStanding(f, work))
 	default:
 		v.standing = a.flowStanding(f, work)
 	}
@@ -206,7 +213,7 @@ func (a *arbiter) settle(c *claim, v verdict, admitted bool) {
 	switch {
 	case admitted:
 		v.flow.usage += v.work / c.weight
-		if v.stranger {
+		if v.stranger || v.anonymous {
 			a.strangers.usage += v.work
 		}
 		return

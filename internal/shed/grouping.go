@@ -54,7 +54,7 @@ func (g *grouping) longestLatency() (longest float64) {
 
 // rampOf returns the ramp that watches a resource, or nil.
 func (g *grouping) rampOf(r *resource, t *tick) *ramp {
-	if r.dependency != nil || r.stalled() || !r.suspect(t) {
+	if r.dependency != nil || !r.suspect(t) {
 		return nil
 	}
 	scale := scaleOf(r.baseline, t.target)

@@ -169,6 +169,19 @@ func TestRecoveryFromAStallWithRetries(t *testing.T) {
 	}
 }
 
+// Calls under the cap on a stall can still wait so long that every client gives up.
+func TestOverloadThatOutlastsAHangIsLimited(t *testing.T) {
+	service(t, "slow pool", func(t *testing.T, s *sim) {
+		p := s.newPool(2)
+		p.hangsAt, p.hangsUntil = 2*sec, 6*sec
+		r := s.route(p.holds(fixed(10 * ms)))
+		r.timeout = sec
+		r.offer(100, 0, 2*sec, rule.Normal)
+		r.offer(400, 2*sec, span, rule.Normal)
+		assert.Greater(t, r.score(13*sec, span, deadline).good, 180.0)
+	})
+}
+
 func TestMemory(t *testing.T) {
 	service(t, "held by calls", func(t *testing.T, s *sim) {
 		s.memory.Limit = 256 * mb

@@ -39,15 +39,16 @@ type Overview struct {
 	Step int64 `json:"step"`
 	Kept int64 `json:"kept"`
 
-	Resources Resources  `json:"resources"`
-	Actions   Actions    `json:"actions"`
-	Troubled  Troubled   `json:"troubled"`
-	Refusing  []Refusing `json:"refusing"`
-	Breakers  Breakers   `json:"breakers"`
-	Shedding  []Shedding `json:"shedding"`
-	Keys      []Key      `json:"keys"`
-	Instances []Instance `json:"instances"`
-	Warnings  []Warning  `json:"warnings"`
+	Resources   Resources    `json:"resources"`
+	Actions     Actions      `json:"actions"`
+	Troubled    Troubled     `json:"troubled"`
+	Refusing    []Refusing   `json:"refusing"`
+	Breakers    Breakers     `json:"breakers"`
+	Shedding    []Shedding   `json:"shedding"`
+	Bottlenecks []Bottleneck `json:"bottlenecks"`
+	Keys        []Key        `json:"keys"`
+	Instances   []Instance   `json:"instances"`
+	Warnings    []Warning    `json:"warnings"`
 	// Changes and Refusals are newest first.
 	Changes  []Event `json:"changes"`
 	Refusals []Event `json:"refusals"`
@@ -65,7 +66,7 @@ func (b *Board) Overview(q Query) Overview {
 		Time: b.now.UnixMilli(), Outage: b.outage, Unknown: b.unknown(q), Troubled: b.troubled(q), Actions: b.actions(), Now: h.now,
 		Points: h.over(q.Span).along(b.total.over(q.Span)),
 		Step:   Tick.Milliseconds(), Kept: min(time.Duration(b.ticks)*Tick, Long).Milliseconds(),
-		Resources: b.table(q), Refusing: b.refusing(q), Breakers: b.breakers(q), Shedding: b.shedding(q), Keys: b.keys(q),
+		Resources: b.table(q), Refusing: b.refusing(q), Breakers: b.breakers(q), Shedding: b.shedding(q), Bottlenecks: b.bottlenecks(q), Keys: b.keys(q),
 		Instances: b.instances(), Warnings: b.warnings(), Changes: latest(b.changes, q), Refusals: latest(b.refusals, q),
 	}
 	if o.Now.CPU = b.total.now.CPU; q.Span > Short {
