@@ -46,7 +46,7 @@ func (s *site) api() map[string]methods {
 		"rollback": {http.MethodGet: s.previewRollback, http.MethodPost: s.rollBack},
 		"revision": {http.MethodGet: s.readRevision},
 		"diff":     {http.MethodPost: s.previewFile},
-		"actions":  {http.MethodGet: s.onCall(s.listActions)},
+		"actions":  {http.MethodGet: s.listActions},
 		"action":   {http.MethodPost: s.onCall(s.takeAction), http.MethodDelete: s.onCall(s.undoAction)},
 		// A look-up is a POST, as its value can be a secret.
 		"lookup": {http.MethodPost: s.onCall(s.lookUp)},

@@ -41,6 +41,10 @@ func (s *site) onCall(serve func(request) (any, error)) func(request) (any, erro
 }
 
 func (s *site) listActions(r request) (any, error) {
+	if s.desk == nil {
+		unreached := []action.Problem{{Instance: "every instance", Problem: errNoActionStore.Error()}}
+		return actionList{Actions: []actionRow{}, History: []action.Record{}, Unreached: unreached, Keys: [][]string{}}, nil
+	}
 	state, err := s.desk.State(r.Context())
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ const (
 	// needs reading only now and then.
 	pollEvery    = 200 * time.Millisecond
 	pollsPerSync = 5
-	statusTTL    = 3 * pollsPerSync * pollEvery
+	statusTTL    = 5 * pollsPerSync * pollEvery
 	pollTimeout  = 3 * time.Second
 	// workTimeout leaves an answer time to reach a desk that still waits.
 	workTimeout = answerTimeout - 3*pollEvery

@@ -16,7 +16,7 @@ const (
 	answerTimeout = 3 * time.Second
 	collectEvery  = 25 * time.Millisecond
 	// maxRefusalsShown bounds the refusals of one finding, over all instances.
-	maxRefusalsShown = 20
+	maxRefusalsShown = 10
 )
 
 // Problem is what one instance could not do. It is plain data.

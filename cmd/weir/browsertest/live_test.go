@@ -93,7 +93,10 @@ func TestRollbackPreviewShowsEachFieldWithSecretsMasked(t *testing.T) {
 	b.see("#confirm del", "eve")
 	b.see("#confirm ins", "bob")
 	assert.NotRegexp(t, "SECRET|ann", eval[string](b, `document.querySelector("#confirm").textContent`))
-	b.checkLayouts("rollback")
+	b.click("#confirm button", "Cancel")
+	b.click("#history li:first-child button", "Changes")
+	b.see("#confirm ins", "eve")
+	b.checkLayouts("changes")
 }
 
 func TestRuleListTellsTheTruth(t *testing.T) {

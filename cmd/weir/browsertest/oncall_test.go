@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weir-go/weir"
@@ -42,7 +44,8 @@ func TestAnIncidentWithoutTheSecret(t *testing.T) {
 	b.click("#breakers button", "Force open")
 	b.fill("#confirm [name=note]", "the provider is down\r")
 	b.see("#breakers", "forced-open")
-	b.click("#alerts a", "2 actions in force")
+	b.focus("#alerts a", "2 actions in force")
+	b.do(chromedp.KeyEvent(kb.Enter))
 	b.see("#in-force li", "by ann · the provider is down")
 	b.fill("#lookup input", "SECRET-customer\r")
 	b.see("#lookup", "3 of 3 per 1h")
@@ -79,6 +82,7 @@ func TestNarrowingShowsThatResourcesKeysAndRefusals(t *testing.T) {
 		for range 100 {
 			call(t, guard, "tenant:loud", nil, weir.Param("user", "bob"))
 		}
+		call(t, guard, "tenant:quiet", nil, weir.Param("user", "ann"))
 	})
 	b := open(t, handler, "/#resource=tenant:quiet&events=refusals")
 	b.see("#keys", "ann")

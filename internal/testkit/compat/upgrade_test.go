@@ -17,6 +17,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/action"
+	"github.com/weir-go/weir/internal/audit"
 	"github.com/weir-go/weir/internal/testkit/gotool"
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
@@ -85,7 +88,21 @@ func startBoth(t *testing.T, program string) (released, today peer) {
 			assert.Equal(c, 2, store.Instances)
 		}
 	})
+	blockAStranger(t, in, today)
 	return released, today
+}
+
+// blockAStranger puts an action in force, which the released instance must not mind.
+func blockAStranger(t *testing.T, in *Instance, today peer) {
+	subject := action.Subject{Rule: in.Guard.Source(weir.CodeSource).Rules().Hotspot[0].ID(), Params: map[string]string{"user": "stranger"}}
+	eventually(t, func(c *assert.CollectT) {
+		_, err := action.NewDesk(in.Guard.Actions(), nil).Take(t.Context(), audit.Signature{}, action.Order{Kind: action.Block, Subject: subject})
+		assert.NoError(c, err)
+	})
+	eventually(t, func(c *assert.CollectT) {
+		_, body := today.send(get("/dashboard/api/actions"))
+		assert.Contains(c, string(body), "it runs an older release")
+	})
 }
 
 func eventually(t *testing.T, check func(*assert.CollectT)) {

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/httpstore"
 	"github.com/weir-go/weir/cluster/memstore"
@@ -66,6 +67,9 @@ func TestEachTokenHasItsRole(t *testing.T) {
 		"GET /v1/rules": instance, "GET /v1/rules/version": instance, "GET /v1/rules/history": instance,
 		"PUT /v1/rules": admin, "GET /rules": admin, "PUT /rules": admin,
 		"POST /api/rule": admin, "PUT /api/rule": admin, "DELETE /api/rule": admin, "POST /api/rollback": admin,
+		"GET /api/actions": viewer, "GET /api/revision": viewer, "POST /api/lookup": admin, "POST /api/action": admin, "DELETE /api/action": admin,
+		"POST /api/diff": admin, "GET /v1/actions": instance, "GET /v1/messages": instance, "POST /v1/messages": instance,
+		"PUT /v1/actions": admin, "PUT /v1/messages": admin,
 		"GET /assets/api/overview": viewer, "GET /assets/api%2Frules": viewer,
 	} {
 		for _, token := range []string{"", "wrong", admin + "x", admin, instance, viewer} {
@@ -139,4 +143,43 @@ func TestTokensComplete(t *testing.T) {
 		_, err := bad.Complete()
 		assert.Error(t, err, bad)
 	}
+}
+
+func TestAnInstanceCannotMakeRequestsOfOthers(t *testing.T) {
+	const request = `{"mailbox": "requests", "from": "a", "ttl": 1000000000, "data": "e30="}`
+	s := newServer(t, memstore.New())
+	assert.Equal(t, http.StatusBadRequest, s.send(instance, "POST /v1/messages", request).Code)
+	assert.Equal(t, http.StatusOK, s.send(admin, "PUT /v1/messages", request).Code)
+}
+
+func TestAStoreWithoutActionsSaysSo(t *testing.T) {
+	s := newServer(t, struct{ cluster.Store }{memstore.New()})
+	assert.Equal(t, http.StatusOK, s.send(admin, "PUT /rules", someRules).Code)
+	assert.Contains(t, s.send(viewer, "GET /api/actions", "").Body.String(), "cannot carry actions")
+	assert.Contains(t, s.send(admin, "POST /api/action", `{"kind": "shadow", "rule": "keys"}`).Body.String(), "cannot carry actions")
+}
+
+func TestBadTokenFilesAreRefusedWithoutQuotingThem(t *testing.T) {
+	for _, text := range []string{"ann HUSH", "ann HUSH admin", "\nann admin HUSH more"} {
+		_, err := control.ParseTokens(text)
+		require.ErrorContains(t, err, "line ")
+		assert.NotContains(t, err.Error(), "HUSH")
+	}
+}
+
+func TestAdminAddressLetsOnlyThisMachineReadWithoutAToken(t *testing.T) {
+	guard, err := weir.New()
+	require.NoError(t, err)
+	defer guard.Close()
+	config := control.AdminConfig{Guard: guard, Tokens: control.Tokens{Admin: admin, Viewer: viewer}, Ready: make(chan struct{})}
+	public := server{control.NewAdmin(config)}
+	config.OnLoopback = true
+	local := server{control.NewAdmin(config)}
+
+	assert.Equal(t, http.StatusOK, local.send("", "GET http://localhost/metrics", "").Code)
+	assert.Equal(t, http.StatusForbidden, local.send("", "POST http://localhost/api/action", "{}").Code)
+	assert.Equal(t, http.StatusUnauthorized, local.send("", "GET http://other.example/api/overview", "").Code)
+	assert.Equal(t, http.StatusUnauthorized, public.send("", "GET http://localhost/metrics", "").Code)
+	assert.Equal(t, http.StatusOK, public.send(viewer, "GET /metrics", "").Code)
+	assert.Equal(t, http.StatusServiceUnavailable, public.send("", "GET /healthz", "").Code, "it is not ready")
 }
