@@ -80,7 +80,7 @@ func run() error {
 		}
 	}
 	if t.missed > 0 {
-		return fmt.Errorf("Weir missed a target in %d rows", t.missed)
+		return fmt.Errorf("%d rows missed a target", t.missed)
 	}
 	return nil
 }
