@@ -5,13 +5,13 @@ import "time"
 const (
 	// headroom is how much more is sent than is served. The excess fails, and shows
 	// when the dependency can take more.
-	headroom = 1.2
+	headroom = 1.18
 	// A dependency that serves nothing still gets minShare of the calls, and at least
 	// one in each maxSilence, to show when it is back.
 	minShare   = 0.015
 	maxSilence = int64(500 * time.Millisecond)
 
-	// Success ratios, as shares of the baseline. Headroom alone gives 1/1.2, or 0.83.
+	// Success ratios, as shares of the baseline. Headroom alone gives 1/1.18, or 0.85.
 	// Above roomRatio the dependency has room. Below lowRatio it is failing more than
 	// headroom explains, and below downRatio it counts as down.
 	roomRatio = 0.93
@@ -54,7 +54,10 @@ type controller struct {
 
 	growth        float64
 	streak, known float64 // successes in a row, and those in the second before them
+	wasDown       bool
+	revival       sample // the calls since it was last down
 	queue         queueWatch
+	probe         probe
 }
 
 func (c *controller) baseline() float64 { return 1 - c.unrelated }
@@ -88,7 +91,8 @@ func (c *controller) tick(last sample, now int64) {
 		}
 		if last.succeeded < last.ended && w.surelyBelow(lowRatio*c.baseline()) {
 			c.throttling, c.since, c.lastSent = true, now, now
-			c.share, c.growth, c.streak, c.worst, c.queue = 1, 0, 0, 1, queueWatch{}
+			c.share, c.growth, c.streak, c.worst = 1, 0, 0, 1
+			c.queue, c.probe, c.wasDown = queueWatch{}, probe{}, false
 			c.lowSince, c.low, c.lowFor = now-c.history.timeBelow(roomRatio*c.baseline()), sample{}, 0
 			c.steer(last, now)
 		}
@@ -97,6 +101,12 @@ func (c *controller) tick(last sample, now int64) {
 	case w.ended == 0:
 	case stale && w.ratio() >= downRatio && !c.queue.seen():
 		c.release(0, now)
+	case c.probe.running():
+		if c.probe.tick(last, now) {
+			c.release(max(c.unrelated, 1-c.probe.during.leastRatio()), now)
+		}
+	case !c.queue.seen() && c.probe.begin(w, c.baseline(), now):
+		c.share, c.lowSince = min(1, c.share*probeGain), 0
 	case c.sendingLessIsNoHelp(last, now):
 		c.release(1-c.low.leastRatio(), now)
 	default:
@@ -134,12 +144,13 @@ func (c *controller) sendingLessIsNoHelp(last sample, now int64) bool {
 
 func (c *controller) steer(last sample, now int64) {
 	w := c.window
+	reviving := c.reviving(last)
 	switch {
 	case c.queue.stands(last, now):
 		c.share, c.growth = min(c.share, c.queue.drainShare()), 0
-	case c.streak > headroom*c.known+minStreak || w.ratio() >= roomRatio*c.baseline():
+	case reviving || c.streak > headroom*c.known+minStreak || w.ratio() >= roomRatio*c.baseline():
 		if last.ended > 0 {
-			c.grow()
+			c.grow(reviving)
 		}
 	case last.succeeded < last.ended:
 		c.share, c.growth = headroom*w.served()/c.baseline(), 0
@@ -151,7 +162,18 @@ func (c *controller) steer(last sample, now int64) {
 	c.share = min(1, c.share)
 }
 
-func (c *controller) grow() {
+// reviving reports whether a dependency that was down serves most of its calls again.
+func (c *controller) reviving(last sample) bool {
+	if c.window.ratio() < downRatio && last.succeeded == 0 && last.ended > 0 {
+		c.wasDown, c.revival = true, sample{}
+	} else if c.wasDown {
+		c.revival.add(last)
+		c.wasDown = !c.revival.surelyBelow(probeRatio)
+	}
+	return c.wasDown && c.revival.succeeded > minStreak
+}
+
+func (c *controller) grow(reviving bool) {
 	factor := float64(speedUp)
 	if c.queue.seen() {
 		factor = queueSpeedUp
@@ -160,7 +182,7 @@ func (c *controller) grow() {
 	switch {
 	case c.queue.seen():
 		c.share = max(c.share*(1+c.growth), c.queue.drainShare())
-	case c.known == 0: // nothing was being served, so there is no knee to near with care
+	case reviving: // there is no knee to near with care
 		c.share = (1 + maxGrowth) * max(c.share, c.window.ended/max(1, c.window.offered))
 	default:
 		c.share *= 1 + c.growth

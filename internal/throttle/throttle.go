@@ -11,7 +11,8 @@
 //
 //   - The baseline is the success ratio that the dependency has when it is not
 //     overloaded. It starts at 1. If sending less does not raise the ratio, the
-//     failures are not from load, and the ratio becomes the baseline.
+//     failures are not from load, and the ratio becomes the baseline. A [probe] tests
+//     the same by sending more.
 //   - While failures are no worse than the baseline, the share grows along a convex
 //     curve, as TCP CUBIC's window does: slowly at first, and then doubling.
 //   - A dependency that queues its excess fails nothing until it fails everything. So

@@ -86,6 +86,19 @@ func random(failing float64, behind fault) fault {
 	}
 }
 
+// atFirst has one fault for three seconds, and then another.
+func atFirst(first, then fault) fault {
+	return func(capacity float64, rng *rand.Rand) dependency {
+		early, late := first(capacity, rng), then(capacity, rng)
+		return func(now int64) (bool, int64) {
+			if now < faultStart+3*second {
+				return early(now)
+			}
+			return late(now)
+		}
+	}
+}
+
 func healthy(float64, *rand.Rand) dependency { return func(int64) (bool, int64) { return true, quick } }
 
 // uneven gives the calls exponential latencies.
@@ -176,20 +189,22 @@ func TestItSendsWhatTheDependencyCanUse(t *testing.T) {
 		leastUseful float64 // of the possible
 		maxSent     float64 // of the offered
 	}{
-		"a bucket":               {bucket(0.05), 1, third, 0.98, 1.3 * third},
-		"a deep bucket":          {bucket(1), 1, third, 0.98, 1.3 * third},
-		"a bucket for a fleet":   {bucket(0.05), 4, third, 0.98, 1.3 * third},
-		"a count each second":    {eachSecond, 1, third, 0.97, 1.3 * third},
-		"a pool":                 {pool, 1, third, 0.88, 1.3 * third},
-		"a queue":                {queue(300 * time.Millisecond), 1, third, 0.7, third},
-		"a long queue":           {queue(time.Second), 1, third, 0.7, third},
-		"uneven latency":         {uneven(bucket(0.1)), 1, third, 0.98, 1.3 * third},
-		"a bucket and 30% fail":  {random(0.3, bucket(0.05)), 1, 0.7 * third, 0.9, 1.3 * third},
-		"18% fail":               {random(0.18, healthy), 1, 0.82, 0.99, 1},
-		"30% fail":               {random(0.3, healthy), 1, 0.7, 0.98, 1},
-		"60% fail":               {random(0.6, healthy), 1, 0.4, 0.95, 1},
-		"60% fail, and unevenly": {uneven(random(0.6, healthy)), 1, 0.4, 0.92, 1},
-		"down":                   {random(1, healthy), 1, 0, 0, 0.04},
+		"a bucket":                    {bucket(0.05), 1, third, 0.98, 1.3 * third},
+		"a deep bucket":               {bucket(1), 1, third, 0.98, 1.3 * third},
+		"a bucket for a fleet":        {bucket(0.05), 4, third, 0.98, 1.3 * third},
+		"a count each second":         {eachSecond, 1, third, 0.97, 1.3 * third},
+		"a pool":                      {pool, 1, third, 0.88, 1.3 * third},
+		"a queue":                     {queue(300 * time.Millisecond), 1, third, 0.7, third},
+		"a long queue":                {queue(time.Second), 1, third, 0.7, third},
+		"uneven latency":              {uneven(bucket(0.1)), 1, third, 0.98, 1.3 * third},
+		"a bucket and 30% fail":       {random(0.3, bucket(0.05)), 1, 0.7 * third, 0.9, 1.3 * third},
+		"18% fail":                    {random(0.18, healthy), 1, 0.82, 0.99, 1},
+		"30% fail":                    {random(0.3, healthy), 1, 0.7, 0.98, 1},
+		"60% fail":                    {random(0.6, healthy), 1, 0.4, 0.95, 1},
+		"60% fail, and unevenly":      {uneven(random(0.6, healthy)), 1, 0.4, 0.92, 1},
+		"down, and then 20% fail":     {atFirst(random(1, healthy), random(0.2, healthy)), 1, 0.8 * 0.9, 0.9, 1},
+		"overload, and then 20% fail": {atFirst(bucket(0.05), random(0.2, healthy)), 1, 0.8*0.9 + 0.1*third, 0.8, 1},
+		"down":                        {random(1, healthy), 1, 0, 0, 0.04},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var runs []tally
