@@ -41,6 +41,7 @@ type controller struct {
 	share      float64
 	since      int64 // when throttling last began or ended
 	lastSent   int64
+	heldBack   int64 // when the share was last below 1
 
 	history history
 	window  sample
@@ -90,7 +91,7 @@ func (c *controller) tick(last sample, now int64) {
 			c.unrelated = 0
 		}
 		if last.succeeded < last.ended && w.surelyBelow(lowRatio*c.baseline()) {
-			c.throttling, c.since, c.lastSent = true, now, now
+			c.throttling, c.since, c.lastSent, c.heldBack = true, now, now, now
 			c.share, c.growth, c.streak, c.worst = 1, 0, 0, 1
 			c.queue, c.probe, c.wasDown = queueWatch{}, probe{}, false
 			c.lowSince, c.low, c.lowFor = now-c.history.timeBelow(roomRatio*c.baseline()), sample{}, 0
@@ -155,11 +156,13 @@ func (c *controller) steer(last sample, now int64) {
 	case last.succeeded < last.ended:
 		c.share, c.growth = headroom*w.served()/c.baseline(), 0
 	}
-	c.share = max(minShare, c.share)
-	if c.share >= 1 && c.growth > 0 {
+	c.share = min(1, max(minShare, c.share))
+	// Calls stay timed for a window after the last refusal, as a queue takes time to show.
+	if c.share < 1 || c.growth == 0 {
+		c.heldBack = now
+	} else if now-c.heldBack > minWindow {
 		c.throttling, c.since = false, now
 	}
-	c.share = min(1, c.share)
 }
 
 // reviving reports whether a dependency that was down serves most of its calls again.

@@ -194,8 +194,8 @@ func TestItSendsWhatTheDependencyCanUse(t *testing.T) {
 		"a bucket for a fleet":        {bucket(0.05), 4, third, 0.98, 1.3 * third},
 		"a count each second":         {eachSecond, 1, third, 0.97, 1.3 * third},
 		"a pool":                      {pool, 1, third, 0.88, 1.3 * third},
-		"a queue":                     {queue(300 * time.Millisecond), 1, third, 0.7, third},
-		"a long queue":                {queue(time.Second), 1, third, 0.7, third},
+		"a queue":                     {queue(300 * time.Millisecond), 1, third, 0.8, third},
+		"a long queue":                {queue(time.Second), 1, third, 0.78, third},
 		"uneven latency":              {uneven(bucket(0.1)), 1, third, 0.98, 1.3 * third},
 		"a bucket and 30% fail":       {random(0.3, bucket(0.05)), 1, 0.7 * third, 0.9, 1.3 * third},
 		"18% fail":                    {random(0.18, healthy), 1, 0.82, 0.99, 1},
@@ -203,15 +203,21 @@ func TestItSendsWhatTheDependencyCanUse(t *testing.T) {
 		"60% fail":                    {random(0.6, healthy), 1, 0.4, 0.95, 1},
 		"60% fail, and unevenly":      {uneven(random(0.6, healthy)), 1, 0.4, 0.92, 1},
 		"down, and then 20% fail":     {atFirst(random(1, healthy), random(0.2, healthy)), 1, 0.8 * 0.9, 0.9, 1},
-		"overload, and then 20% fail": {atFirst(bucket(0.05), random(0.2, healthy)), 1, 0.8*0.9 + 0.1*third, 0.8, 1},
+		"overload, and then 20% fail": {atFirst(bucket(0.05), random(0.2, healthy)), 1, 0.8*0.9 + 0.1*third, 0.75, 1},
 		"down":                        {random(1, healthy), 1, 0, 0, 0.04},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var runs []tally
-			for seed := range uint64(3) {
+			for seed := range uint64(5) {
 				runs = append(runs, simulate(c.fault, 600*float64(c.callers), c.callers, seed))
 			}
-			assert.GreaterOrEqual(t, median(runs, func(r tally) float64 { return r.succeeded / r.offered }), c.leastUseful*c.possible)
+			useful := func(r tally) float64 { return r.succeeded / r.offered / c.possible }
+			if c.possible > 0 {
+				assert.GreaterOrEqual(t, median(runs, useful), c.leastUseful)
+				for seed, run := range runs {
+					assert.GreaterOrEqual(t, useful(run), 0.75*c.leastUseful, "seed %d collapses", seed)
+				}
+			}
 			assert.LessOrEqual(t, median(runs, func(r tally) float64 { return r.sent / r.offered }), c.maxSent)
 			assert.Less(t, median(runs, func(r tally) time.Duration { return r.recovery }), 2*time.Second)
 		})
