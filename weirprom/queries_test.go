@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/cluster/memstore"
 )
 
@@ -55,6 +56,7 @@ func fullPage(t *testing.T) string {
 			r.Adaptive.Limit = 10 // it takes a real queue to find one
 		}
 	}
+	snapshot.Rule("adaptive:*").Adaptive.Bottlenecks = []adaptive.Bottleneck{{Shed: []adaptive.Share{{Name: "api", Refusals: 1}}}}
 	c := NewCollector(guard)
 	c.snapshot = func() weir.Snapshot { return snapshot }
 	text := page(t, c)

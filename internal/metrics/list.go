@@ -32,16 +32,16 @@ type List struct {
 	// Duration is the only histogram.
 	Duration *Metric
 
-	calls, finished, inFlight, decisions                          *Metric
-	retries, timeouts                                             *Metric
-	breakerState, breakerOpened, breakerDropping                  *Metric
-	shedding, cpu, cpuQuota, queueLength, queueDelay, targetDelay *Metric
-	resourceShedding, resourceLimit                               *Metric
-	hotspotKeys, hotspotEvicted                                   *Metric
-	ruleInfo, version, sourceInfo, sourceOK                       *Metric
-	storeUp, storeOutages, storeRoundTrips, storeFallbacks        *Metric
-	instances, share                                              *Metric
-	evictedResources, droppedEvents, warning, actions             *Metric
+	calls, finished, inFlight, decisions                                   *Metric
+	retries, timeouts                                                      *Metric
+	breakerState, breakerOpened, breakerDropping                           *Metric
+	shedding, cpu, cpuQuota, queueLength, queueDelay, targetDelay          *Metric
+	resourceShedding, resourceLimit, resourceBottleneck, memory, shedShare *Metric
+	hotspotKeys, hotspotEvicted                                            *Metric
+	ruleInfo, version, sourceInfo, sourceOK                                *Metric
+	storeUp, storeOutages, storeRoundTrips, storeFallbacks                 *Metric
+	instances, share                                                       *Metric
+	evictedResources, droppedEvents, warning, actions                      *Metric
 }
 
 // NewList returns the list.
@@ -70,8 +70,11 @@ func NewList() *List {
 	m.queueLength = add(Gauge, "adaptive_queue_length", "Goroutines that wait for a processor.", "rule")
 	m.queueDelay = add(Gauge, "adaptive_queue_delay_seconds", "Time that a request waits for a processor.", "rule")
 	m.targetDelay = add(Gauge, "adaptive_target_delay_seconds", "Standing queue delay that counts as overload.", "rule")
-	m.resourceShedding = add(Gauge, "adaptive_resource_shedding", "1 while the rule sheds for a queue inside the resource. Absent while it needs no limit.", "resource", "rule")
-	m.resourceLimit = add(Gauge, "adaptive_resource_limit", "Concurrency found for the resource. Absent while it needs no limit.", "resource", "rule")
+	m.resourceShedding = add(Gauge, "adaptive_resource_shedding", "1 while the rule sheds the resource for a dependency, a stall or memory. Absent while it needs no limit.", "resource", "rule")
+	m.resourceLimit = add(Gauge, "adaptive_resource_limit", "Concurrency found for the resource's dependency, which others may share. Absent while it needs no limit.", "resource", "rule")
+	m.resourceBottleneck = add(Gauge, "adaptive_resource_bottleneck", "The same number for the resources that share a dependency. Absent while it needs no limit.", "resource", "rule")
+	m.memory = add(Gauge, "adaptive_memory_ratio", "Share of its memory limit that is live, or 0 with no limit.", "rule")
+	m.shedShare = add(Gauge, "adaptive_shed_ratio", "A resource's or a tenant's part of a bottleneck's recent refusals, for the 8 with the most.", "cause", "resource", "rule", "tenant")
 
 	m.hotspotKeys = add(Gauge, "hotspot_keys", "Keys that the rule tracks in this process.", "rule")
 	m.hotspotEvicted = add(Counter, "hotspot_evicted_keys_total", "Keys forgotten before they had recovered.", "rule")

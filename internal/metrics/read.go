@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weir-go/weir/adaptive"
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/observe"
 	"github.com/weir-go/weir/rule"
@@ -103,6 +104,26 @@ func (s *scrape) rule(r *observe.RuleStats) {
 		s.put(s.queueLength, float64(a.Queue), name)
 		s.put(s.queueDelay, a.Delay.Seconds(), name)
 		s.put(s.targetDelay, a.TargetDelay.Seconds(), name)
+		s.put(s.memory, a.Memory, name)
+		s.shed(name, a.Bottlenecks)
+	}
+}
+
+// shed puts who is refused most. A tenant that two dependencies shed has one series, with its greater part.
+func (s *scrape) shed(rule string, bottlenecks []adaptive.Bottleneck) {
+	type series struct{ cause, resource, tenant string }
+	parts := map[series]float64{}
+	for _, b := range bottlenecks {
+		for _, share := range b.Shed {
+			key := series{cause: string(b.Cause), resource: Label(share.Name)}
+			if share.Tenant {
+				key.resource, key.tenant = "", Label(cmp.Or(share.Name, "(new values)"))
+			}
+			parts[key] = max(parts[key], share.Refusals)
+		}
+	}
+	for key, part := range parts {
+		s.put(s.shedShare, part, key.cause, key.resource, rule, key.tenant)
 	}
 }
 
@@ -164,6 +185,7 @@ func (s *scrape) health(resource, rule string, r observe.ResourceRule) {
 	if a := r.Adaptive; a != nil && (a.Limit > 0 || a.Shedding) {
 		s.put(s.resourceShedding, oneIf(a.Shedding), resource, rule)
 		s.put(s.resourceLimit, float64(a.Limit), resource, rule)
+		s.put(s.resourceBottleneck, float64(a.Bottleneck), resource, rule)
 	}
 }
 

@@ -181,12 +181,12 @@ func (r *ramp) test(half int, t *tick) (found finding, ok bool) {
 	r.long = true
 	lasting := seconds(t.now-r.longSince) > settleLatencies*found.latency
 	moving := moves(&before, &after, t.target)
-	disorder, byClock := r.order(int(found.samples))
+	disorder, byClock := r.order(int(found.samples), slow)
 	switch {
 	case !slow && r.surges(&before, &after, allowance):
 		return found, true
 	case moving && byClock:
-		return found, false
+		return found, slow && r.stands(&found, &both, allowance, slow)
 	case moving && steady(&before, &after) && inOrder(disorder, found.samples, slow):
 		return found, true
 	case !slow && lasting && saturated(&before, &after) && (moving || after.excess.mean()-confidence*after.excess.stderr() > allowance/2):
@@ -262,8 +262,11 @@ func saturated(before, after *epoch) bool {
 // order looks at the latest calls in the order that they began. Behind one queue,
 // neighbors take about as long, which makes the von Neumann ratio small, and a call
 // that comes after a gap waits less. If it waits more, latency is set by the clock.
-func (r *ramp) order(samples int) (disorder float64, byClock bool) {
+func (r *ramp) order(samples int, slow bool) (disorder float64, byClock bool) {
 	r.sorted = r.sorted[:0]
+	if slow {
+		samples = orderSamples
+	}
 	for i := range min(samples, len(r.calls.values)) {
 		r.sorted = append(r.sorted, r.calls.latest(i))
 	}
@@ -276,6 +279,12 @@ func (r *ramp) order(samples int) (disorder float64, byClock bool) {
 		steps.add(seconds(next.start-last.start), next.latency()-last.latency())
 	}
 	byClock = steps.correlation() > clockwork || latencies.variance() == 0
+	if slow {
+		// Behind a queue a call waits less by the whole gap, and slow calls must show that.
+		// Of quick ones too few are timed to tell.
+		slope, stderr := steps.slope(0)
+		byClock = byClock || slope > -clockwork || slope+gainErrors*stderr > 0
+	}
 	disorder = steps.y.squares / steps.y.count / (2 * latencies.variance())
 	// Calls that ended in a short time, whenever they began, are in order by construction.
 	first, last := &r.sorted[0], &r.sorted[len(r.sorted)-1]

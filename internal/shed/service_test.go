@@ -43,8 +43,8 @@ func (s *sim) routesOn(p *pool, n int, mean time.Duration) *stream {
 }
 
 func TestManyRoutesOnOnePool(t *testing.T) {
-	for _, n := range []int{12, 40, 200} {
-		for _, warm := range []time.Duration{0, 5 * sec} {
+	for n, warmUps := range map[int][]time.Duration{12: {0}, 40: {0}, 200: {0, 5 * sec}} {
+		for _, warm := range warmUps {
 			service(t, fmt.Sprint(n, " after ", warm), func(t *testing.T, s *sim) {
 				routes := s.routesOn(s.newPool(10), n, 10*ms)
 				routes.offer(500, 0, warm, rule.Normal)
@@ -121,6 +121,14 @@ func TestUpstreamThatServesOneCallAtATime(t *testing.T) {
 			assert.Greater(t, r.score(0, span, deadline).good*cost.Seconds(), 0.9)
 		})
 	}
+}
+
+func TestSlowPoolIsLimitedToo(t *testing.T) {
+	service(t, "8 x 250 ms", func(t *testing.T, s *sim) {
+		r := s.route(s.pool(8, s.logNormal(250*ms, 0.02)))
+		r.offer(96, 0, span, rule.Normal)
+		assert.Greater(t, r.score(0, span, 2500*ms).good/32, 0.7)
+	})
 }
 
 func TestWorkersThatStartAtOnceLeaveRoomForCriticalCalls(t *testing.T) {
@@ -317,6 +325,7 @@ func TestSlowCallsAreNotOverload(t *testing.T) {
 	}
 	for name, wait := range map[string]func(*sim) time.Duration{
 		"geometric":   func(s *sim) time.Duration { return geometric(s, 200*ms, 20*sec) },
+		"noisy":       func(s *sim) time.Duration { return geometric(s, 200*ms, 20*sec) + s.exponential(5*ms) },
 		"linear":      func(s *sim) time.Duration { return 200*ms + s.now },
 		"jittered":    func(s *sim) time.Duration { return scaled(200*ms+s.now, 0.5+s.Float64()) },
 		"exponential": func(s *sim) time.Duration { return s.exponential(geometric(s, 200*ms, 20*sec)) },

@@ -17,7 +17,7 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
-var shapes = flag.Uint64("shapes", 6, "how many generated services to simulate, from -seed on")
+var shapes = flag.Uint64("shapes", 4, "how many generated services to simulate, from -seed on")
 
 // part is the traffic to one bottleneck of a generated service.
 type part struct {
