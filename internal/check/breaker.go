@@ -48,8 +48,7 @@ type Breaker struct {
 // TryAdmit passes a closed breaker, for a call that starts at once. When it reports
 // false, ask Admit.
 func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
-	t.breaker = b.circuit.TryAllow(c.Now)
-	t.Held = t.breaker.OK()
+	t.Held = b.circuit.TryAllow(&t.breaker, c.Now)
 	if t.Held {
 		b.Start(c, t)
 	}
@@ -57,8 +56,7 @@ func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 }
 
 func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
-	t.breaker = b.circuit.TryAllow(c.Now)
-	t.Held = t.breaker.OK()
+	t.Held = b.circuit.TryAllow(&t.breaker, c.Now)
 	if t.Held {
 		return Verdict{}
 	}

@@ -52,7 +52,7 @@ type Ticket struct {
 }
 
 // OK reports whether the call was admitted.
-func (t Ticket) OK() bool { return t.phase != nil }
+func (t *Ticket) OK() bool { return t.phase != nil }
 
 // New returns a closed breaker for a valid rule. If onChange is not nil, it is
 // called for each transition, in order and under the breaker's lock, so it must
@@ -101,13 +101,16 @@ func (b *Breaker) allowByState(now int64) (t Ticket, retryAfter int64) {
 	return Ticket{}, 0
 }
 
-// TryAllow is the part of Allow that the compiler can inline. When it admits
-// nothing, ask Allow.
-func (b *Breaker) TryAllow(now int64) (t Ticket) {
-	if p := b.phase.Load(); p.admitsAll && now < b.due.Load() && b.throttle.Load().Calm(now) {
-		t.phase = p
+// TryAllow is Allow for a breaker that is sure to admit the call. When it reports
+// false, ask Allow. It fills the ticket in place, as returning one costs a tenth of a call.
+func (b *Breaker) TryAllow(t *Ticket, now int64) bool {
+	p := b.phase.Load()
+	if !p.admitsAll || now >= b.due.Load() || !b.throttle.Load().Calm(now) {
+		return false
 	}
-	return t
+	*t = Ticket{}
+	t.phase = p
+	return true
 }
 
 // Start says when an admitted call begins to run. From then on it can turn slow
