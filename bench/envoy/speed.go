@@ -17,9 +17,11 @@ import (
 )
 
 const (
-	callers     = 64
-	users       = 10_000
-	speedConfig = `
+	callers = 64
+	users   = 10_000
+	// speedDeadline is short enough that Weir keeps a timer for it, as it does for Envoy's.
+	speedDeadline = 2 * time.Second
+	speedConfig   = `
 domain: shop
 descriptors:
   - {key: user, rate_limit: {unit: minute, requests_per_unit: 1000000}}
@@ -104,7 +106,7 @@ func (r *runner) turn(span time.Duration) error {
 func (r *runner) ask(n int64) error {
 	response, err := r.instance.ask(&rlsv3.RateLimitRequest{
 		Domain: "shop", Descriptors: []*commonv3.RateLimitDescriptor{descriptor("user", strconv.FormatInt(n%users, 10)), descriptor("path", "/api")},
-	}, patience)
+	}, speedDeadline)
 	for _, status := range response.GetStatuses() {
 		if status.GetCode() != rlsv3.RateLimitResponse_OK || status.GetCurrentLimit() == nil {
 			return fmt.Errorf("got %v, want both descriptors within a limit", response)

@@ -71,6 +71,7 @@ type Service struct {
 	loaded   atomic.Pointer[loaded]
 	stats    *statistics
 	events   events.Bus
+	cutoffs  cutoffs
 }
 
 // New loads the config and joins the fleet. A store that is down does not stop it.
@@ -137,8 +138,7 @@ func (s *Service) Decide(ctx context.Context, request *rls.Request) (*rls.Respon
 			counts = append(counts, fleet.Count{Key: s.settings.KeyPrefix + m.Key, Limit: m.Limit.Rate, Cost: cost})
 		}
 	}
-	ctx, cancel := inTimeToAnswer(ctx)
-	defer cancel()
+	ctx = s.cutoffs.of(ctx)
 	var budget fleet.Budget
 	if s.settings.SpareOthers && len(counts) > 1 {
 		s.spareOthers(ctx, counts, &budget)
@@ -158,16 +158,6 @@ func (s *Service) Decide(ctx context.Context, request *rls.Request) (*rls.Respon
 	}
 	s.conclude(request, matches, response)
 	return response, nil
-}
-
-// inTimeToAnswer ends the wait for the store well before the caller's deadline. The
-// store's own timeout stretches while this process waits for a CPU, and Envoy's does not.
-func inTimeToAnswer(caller context.Context) (context.Context, context.CancelFunc) {
-	deadline, ok := caller.Deadline()
-	if !ok {
-		return context.Background(), func() {}
-	}
-	return context.WithTimeout(context.Background(), time.Until(deadline)/2)
 }
 
 func limited(m config.Match) bool { return m.Limit != nil && !m.Limit.Unlimited }
