@@ -137,7 +137,8 @@ func (g *grouping) arrive(r *resource, now int64) {
 func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 	d := r.dependency
 	if d == nil {
-		if d = g.explains(r, sampled, t); d != nil {
+		d = g.explains(r, sampled, t)
+		if d != nil {
 			r.join(d, t.now)
 		}
 		return
@@ -159,7 +160,7 @@ func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 
 // explains returns the dependency that a free resource has been waiting for, or nil.
 func (g *grouping) explains(r *resource, sampled bool, t *tick) *dependency {
-	if d := g.presumed(); d.inOnset() && !(r.leftSlow && d.id == r.left) && r.firstEnd != 0 {
+	if d := g.presumed(); d.inOnset() && (!r.leftSlow || d.id != r.left) && r.firstEnd != 0 {
 		delay := r.provenDelay(t)
 		if delay > highAllowances*d.control.allowance && delay < alikeRatio*d.wait() {
 			return d
@@ -197,7 +198,8 @@ func (g *grouping) likest(delay float64, at int64) (best *dependency) {
 // endTick acts on the ramps, and runs each dependency's controller.
 func (g *grouping) endTick(resources []*resource, t *tick) {
 	for scale := range g.ramps {
-		if found, ok := g.ramps[scale].step(t); ok {
+		found, ok := g.ramps[scale].step(t)
+		if ok {
 			g.form(&g.ramps[scale], found, resources, t)
 		}
 	}

@@ -24,7 +24,8 @@ func openPoller() *poller {
 		return nil
 	}
 	p := &poller{r: r, w: w}
-	if p.conn, err = r.SyscallConn(); err != nil {
+	p.conn, err = r.SyscallConn()
+	if err != nil {
 		p.close()
 		return nil
 	}
@@ -39,7 +40,8 @@ func (p *poller) wait() bool {
 		return false
 	}
 	p.written = false
-	if err := p.conn.Read(p.step); err != nil {
+	err := p.conn.Read(p.step)
+	if err != nil {
 		p.err = err
 	}
 	return p.err == nil

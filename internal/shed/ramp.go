@@ -141,7 +141,8 @@ func (r *ramp) step(t *tick) (finding, bool) {
 	r.long = false
 	// A steep ramp shows in the last few epochs, and a gentle one only in many.
 	for half := 1; 2*half <= len(r.epochs); half += 1 + half/3 {
-		if found, ok := r.test(half, t); ok {
+		found, ok := r.test(half, t)
+		if ok {
 			return found, true
 		}
 	}

@@ -160,7 +160,7 @@ type figure struct {
 	about string
 }
 
-func summarize(t *testing.T, name string, worstFirst []figure) (median, worst float64) {
+func summarize(t *testing.T, name string, worstFirst []figure) (median float64) {
 	t.Helper()
 	const listed = 12
 	at := func(share float64) float64 { return worstFirst[int(share*float64(len(worstFirst)))].value }
@@ -172,7 +172,7 @@ func summarize(t *testing.T, name string, worstFirst []figure) (median, worst fl
 	for _, f := range worstFirst[:min(listed, len(worstFirst))] {
 		t.Logf("  %.3f %s", f.value, f.about)
 	}
-	return at(0.5), at(0)
+	return at(0.5)
 }
 
 // Goodput is work answered in time over the capacity, for each part that is
@@ -199,11 +199,11 @@ func TestGeneratedServices(t *testing.T) {
 	slices.SortFunc(goodputs, func(a, b figure) int { return cmp.Compare(a.value, b.value) })
 	slices.SortFunc(falseShedding, func(a, b figure) int { return cmp.Compare(b.value, a.value) })
 	if len(goodputs) > 0 {
-		median, _ := summarize(t, "goodput", goodputs)
+		median := summarize(t, "goodput", goodputs)
 		assert.Greater(t, median, 0.9)
 	}
 	if len(falseShedding) > 0 {
-		median, _ := summarize(t, "false shedding", falseShedding)
+		median := summarize(t, "false shedding", falseShedding)
 		assert.Less(t, median, 0.01)
 	}
 }
