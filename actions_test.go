@@ -98,7 +98,7 @@ func TestLookUpAndResetAKeyOnEveryResourceAndInstance(t *testing.T) {
 }
 
 func TestAKeysOwnLimitKeepsItsUseAndOutlastsARestart(t *testing.T) {
-	eachPlace(t, weir.Hotspot("api", "ip").SlidingLog(3, time.Hour).Override("2001:db8::7", 4).Named("quota"), func(s shift, local bool) {
+	eachPlace(t, weir.Hotspot("api", "ip").SlidingLog(3, time.Hour).Override("2001:db8::7", 4).Named("quota"), func(s shift, _ bool) {
 		ip := weir.Param("ip", "2001:db8::1")
 		assert.Equal(s, 4, s.a.passes(9, "api", ip))
 		raised := s.take(action.Order{Kind: action.Limit, Subject: keyed("quota", "ip", "2001:db8::2"), Limit: new(6)})

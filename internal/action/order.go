@@ -68,5 +68,5 @@ func (o Order) Validate() error {
 	case o.For != "" && (lasts < minFor || lasts > maxFor):
 		return Mistakef("the action is to last for %.40q, want a time such as 15m or 7d, from %v to %s", o.For, minFor, rule.FormatDuration(maxFor))
 	}
-	return o.Subject.validate()
+	return o.validate()
 }
