@@ -40,7 +40,7 @@ func TestImportsPointDownTheLayers(t *testing.T) {
 		for tree := name; rows[name] == 0; name = tree + "/..." {
 			if name == tree+"/..." {
 				cut := strings.LastIndex(tree, "/")
-				require.Positive(t, cut, "docs/architecture.md puts %s in no layer", path)
+				require.True(t, cut > 0, "docs/architecture.md puts %s in no layer", path)
 				tree = tree[:cut]
 			}
 		}

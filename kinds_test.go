@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -70,9 +71,19 @@ func TestEachKindIsNamedAsItsList(t *testing.T) {
 	}
 }
 
+func TestChecksRunInTheOrderOfTheirLists(t *testing.T) {
+	var order []int
+	for r := range filled(reflect.TypeFor[Rules](), "").Interface().(Rules).All() {
+		if r.Kind() != rule.KindFlow && r.Kind() != rule.KindHotspot {
+			order = append(order, check.KindOf(r).Order)
+		}
+	}
+	assert.IsIncreasing(t, order, "check.KindOf and Rules list the kinds in different orders")
+}
+
 func TestBuildersSetEveryField(t *testing.T) {
 	for list := range reflect.TypeFor[Rules]().Fields() {
-		require.Contains(t, builders, list.Name)
+		require.NotNil(t, builders[list.Name], "add a %s builder to builders", list.Name)
 		var built Rules
 		for _, method := range reflect.ValueOf(builders[list.Name]).Methods() {
 			var args []reflect.Value
@@ -127,6 +138,14 @@ func TestEveryListOfValuesCanBeMasked(t *testing.T) {
 				assert.Contains(t, slices.Collect(maps.Keys(listed)), nameInFile(field), "%s: Values lacks it, so a page would show its secrets", r.Kind())
 			}
 		}
+	}
+}
+
+func TestTourHasEveryKind(t *testing.T) {
+	tour, err := os.ReadFile("doc.go")
+	require.NoError(t, err)
+	for list := range reflect.TypeFor[Rules]().Fields() {
+		assert.True(t, strings.Contains(string(tour), "["+list.Name+"]"), "doc.go lacks %s", list.Name)
 	}
 }
 

@@ -30,8 +30,8 @@ type Rule interface {
 // Rules is a set of plain rules, as a rules file holds them. It is itself a
 // [Rule]. The zero value is empty. A guard keeps its own copy.
 type Rules struct {
-	// These fields are the one list of kinds, in the order in which a call meets
-	// them. The methods below, the rules file and the dashboard all read it.
+	// These fields list the kinds, in the order in which a call meets them. The
+	// methods below, the rules file and the dashboard all read this list.
 
 	Access   []access.Rule   `json:"access,omitempty"`
 	Adaptive []adaptive.Rule `json:"adaptive,omitempty"`

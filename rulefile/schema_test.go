@@ -2,6 +2,7 @@ package rulefile
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -34,7 +35,7 @@ func TestSchemaAndSampleHaveEveryField(t *testing.T) {
 	require.NoError(t, err)
 	rules := reflect.TypeFor[weir.Rules]()
 	for _, kind := range layoutOf(rules) {
-		require.Contains(t, schema.Properties, kind.name)
+		require.NotNil(t, schema.Properties[kind.name], "schema.json lacks the list %s", kind.name)
 		item := schema.Properties[kind.name].Items.(*jsonschema.Schema)
 		var names, required []string
 		for _, f := range layoutOf(rules.FieldByIndex(kind.index).Type.Elem()) {
@@ -45,6 +46,20 @@ func TestSchemaAndSampleHaveEveryField(t *testing.T) {
 		}
 		assert.ElementsMatch(t, names, slices.Collect(maps.Keys(item.Properties)))
 		assert.ElementsMatch(t, required, item.Required)
+	}
+}
+
+func TestSchemaHasWhatTheFormNeeds(t *testing.T) {
+	var schema struct {
+		Properties map[string]struct {
+			Title string
+			Main  []string `json:"x-main"`
+		}
+	}
+	require.NoError(t, json.Unmarshal(Schema(), &schema))
+	for _, kind := range layoutOf(reflect.TypeFor[weir.Rules]()) {
+		assert.NotEmpty(t, schema.Properties[kind.name].Title, "%s has no title", kind.name)
+		assert.NotEmpty(t, schema.Properties[kind.name].Main, "%s has no x-main", kind.name)
 	}
 }
 
