@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -255,9 +254,8 @@ func TestMetricsHaveTheOriginalsNames(t *testing.T) {
 		s.ask(7, "ten")
 		s.ask(5, "ten")
 		s.ask(2, "shadow", "remote_address=10.0.0.1", "a,b,c")
-		for i := range maxValueMetrics + 1 {
-			s.ask(1, "remote_address="+strconv.Itoa(i))
-		}
+		s.stats.valueMetrics.Store(maxValueMetrics)
+		s.ask(1, "remote_address=10.0.0.2", "remote_address=10.0.0.3")
 		page := httptest.NewRecorder()
 		newMetrics(s.Service).handler().ServeHTTP(page, httptest.NewRequest("GET", "/", nil))
 		lines := strings.Split(page.Body.String(), "\n")
