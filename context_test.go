@@ -73,7 +73,7 @@ func TestEntryFromInsideDoIsTheCallAroundItUnderAnyLoad(t *testing.T) {
 		ctx := weir.ContextWithParams(outer.Context(t.Context()), weir.AtPriority(weir.Critical))
 		var flood sync.WaitGroup
 		defer flood.Wait()
-		flood.Go(func() { floodPool(s, time.Second) })
+		flood.Go(func() { floodPool(s) })
 		contexts := map[bool]int{}
 		for range 10 {
 			_, err := weir.Do(ctx, s.Guard, "pool", func(inner context.Context) (int, error) {

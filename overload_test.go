@@ -16,14 +16,14 @@ import (
 	"github.com/weir-go/weir"
 )
 
-// floodPool offers three times what a pool of 10 calls of 10 ms can answer, and
+// floodPool offers three times what a pool of 10 calls of 10 ms can answer, for a second, and
 // counts the refusals. One call in ten carries Critical in its context.
-func floodPool(s subject, span time.Duration) (normal, critical int64) {
+func floodPool(s subject) (normal, critical int64) {
 	slots := make(chan struct{}, 10)
 	urgent := weir.ContextWithParams(context.Background(), weir.AtPriority(weir.Critical))
 	var refused [2]atomic.Int64
 	var wg sync.WaitGroup
-	for i := range 3 * int(span/time.Millisecond) {
+	for i := range 3000 {
 		time.Sleep(time.Millisecond / 3)
 		ctx, count := context.Background(), &refused[0]
 		if i%10 == 0 {
@@ -49,7 +49,7 @@ func TestOverloadIsShedAndReported(t *testing.T) {
 		events := make(chan weir.Event, 10)
 		s.Subscribe(func(e weir.Event) { events <- e }, weir.EventOverload)
 
-		normal, critical := floodPool(s, time.Second)
+		normal, critical := floodPool(s)
 		assert.InDelta(t, 2000, normal, 100)
 		assert.Zero(t, critical)
 		assert.Equal(t, 10, s.passes(10, "other"))
@@ -116,7 +116,7 @@ func TestFairByShedsTheLoudTenantAndSaysSo(t *testing.T) {
 
 func TestOverloadInShadowOnlyCounts(t *testing.T) {
 	guarded(t, func(t *testing.T, s subject) {
-		normal, critical := floodPool(s, time.Second)
+		normal, critical := floodPool(s)
 		assert.Zero(t, normal+critical)
 		assert.Greater(t, s.Snapshot().Rule("adaptive:*").Shadowed, uint64(500))
 	}, weir.Adaptive("*").Shadow())
@@ -203,7 +203,7 @@ func TestEventsOfAShadowRuleSaySo(t *testing.T) {
 		s.Subscribe(func(e weir.Event) { events <- e }, weir.EventOverload, weir.EventBreaker)
 		require.NoError(t, s.try("r", errDown))
 		assert.True(t, (<-events).Shadow, "a breaker")
-		floodPool(s, time.Second)
+		floodPool(s)
 		assert.True(t, (<-events).Shadow, "overload")
 	}, weir.Adaptive("*").Shadow(), weir.Breaker("r").ErrorCount(1).Shadow())
 }

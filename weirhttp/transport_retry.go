@@ -46,7 +46,7 @@ func (t *transport) sendWithRetries(r *http.Request, name string, first weir.Ent
 					return attempt{Err: err, Failed: true, Permanent: true}
 				}
 			}
-			a := t.send(next, name, entry)
+			a := t.send(next, name, entry) //nolint:bodyclose // it is returned or discarded
 			neverSent := rewindable && connection.neverGot(a.Err)
 			a.Permanent = a.Permanent || !repeatable && !neverSent
 			return a

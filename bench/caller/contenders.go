@@ -29,7 +29,7 @@ type contender struct {
 func withWeir(name string, rules ...weir.Rule) contender {
 	return contender{name, func(next call) call {
 		guard := measure.Must(weir.New(weir.WithRules(rules...)))
-		fn := func(ctx context.Context) (struct{}, error) { return struct{}{}, next(ctx) }
+		fn := func(ctx context.Context) (struct{}, error) { return struct{}{}, next(ctx) } //nolint:unparam // Do wants a result
 		return func(ctx context.Context) error {
 			_, err := weir.Do(ctx, guard, "r", fn)
 			return err

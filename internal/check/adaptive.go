@@ -113,6 +113,7 @@ func (g *Gate) takeCalmTicket(c *Call, t *Ticket) bool {
 	return t.Held
 }
 
+// Admit implements [Check].
 func (g *Gate) Admit(c *Call, t *Ticket) Verdict {
 	if g.TryAdmit(c, t) {
 		return Verdict{}
@@ -127,11 +128,13 @@ func (g *Gate) Admit(c *Call, t *Ticket) Verdict {
 	return Verdict{}
 }
 
+// Done implements [Check].
 func (g *Gate) Done(c *Call, t *Ticket, outcome rule.Outcome) {
 	c.ReadEnd()
 	g.gate.Done(t.gate, c.End, outcome)
 }
 
+// Cancel implements [Check].
 func (g *Gate) Cancel(_ *Call, t *Ticket) { g.gate.Cancel(t.gate) }
 
 // LongLived gives up the call's slot.
@@ -140,6 +143,7 @@ func (g *Gate) LongLived(c *Call, t *Ticket) {
 	g.Cancel(c, t)
 }
 
+// Report implements [Check].
 func (g *Gate) Report(to *observe.ResourceRule, _ int64) {
 	to.Adaptive = new(adaptive.GateStatus(g.gate.Status()))
 }

@@ -55,6 +55,7 @@ func (b *Breaker) TryAdmit(c *Call, t *Ticket) bool {
 	return t.Held
 }
 
+// Admit implements [Check].
 func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
 	t.Held = b.circuit.TryAllow(&t.breaker, c.Now)
 	if t.Held {
@@ -72,6 +73,7 @@ func (b *Breaker) Admit(c *Call, t *Ticket) Verdict {
 // hold the call up.
 func (b *Breaker) Start(c *Call, t *Ticket) { b.circuit.Start(&t.breaker, c.Stripe, c.Now) }
 
+// Done implements [Check].
 func (b *Breaker) Done(c *Call, t *Ticket, outcome rule.Outcome) {
 	if outcome != rule.Success || b.circuit.Timed(&t.breaker) {
 		c.ReadEnd()
@@ -79,19 +81,24 @@ func (b *Breaker) Done(c *Call, t *Ticket, outcome rule.Outcome) {
 	b.circuit.Done(&t.breaker, &c.Stripe, outcome, c.End, c.unpausedLatency())
 }
 
+// Cancel implements [Check].
 func (b *Breaker) Cancel(c *Call, t *Ticket) {
 	b.circuit.Done(&t.breaker, &c.Stripe, rule.Ignored, c.Now, 0)
 }
 
+// LongLived implements [Check].
 func (b *Breaker) LongLived(c *Call, t *Ticket) { b.circuit.Lasting(&t.breaker, c.Now) }
 
+// RefusesFor implements [Check].
 func (b *Breaker) RefusesFor(now int64) time.Duration { return time.Duration(b.circuit.OpenFor(now)) }
 
+// Idle implements [Check].
 func (b *Breaker) Idle(now int64) bool {
 	status := b.circuit.Status(now)
 	return status.State == breaker.Closed && status.Failures+status.Slow == 0
 }
 
+// Report implements [Check].
 func (b *Breaker) Report(to *observe.ResourceRule, now int64) {
 	to.Breaker = new(breaker.Status(b.circuit.Status(now)))
 }

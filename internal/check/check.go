@@ -111,16 +111,28 @@ type Verdict struct {
 // Base is the methods of a [Check] that keeps no state and holds no ticket.
 type Base struct{}
 
-func (Base) Done(*Call, *Ticket, rule.Outcome)   {}
-func (Base) Cancel(*Call, *Ticket)               {}
-func (Base) LongLived(*Call, *Ticket)            {}
-func (Base) RefusesFor(int64) time.Duration      { return 0 }
-func (Base) Idle(int64) bool                     { return true }
+// Done implements [Check].
+func (Base) Done(*Call, *Ticket, rule.Outcome) {}
+
+// Cancel implements [Check].
+func (Base) Cancel(*Call, *Ticket) {}
+
+// LongLived implements [Check].
+func (Base) LongLived(*Call, *Ticket) {}
+
+// RefusesFor implements [Check].
+func (Base) RefusesFor(int64) time.Duration { return 0 }
+
+// Idle implements [Check].
+func (Base) Idle(int64) bool { return true }
+
+// Report implements [Check].
 func (Base) Report(*observe.ResourceRule, int64) {}
 
 // Pass is a [Check] that admits every call.
 type Pass struct{ Base }
 
+// Admit implements [Check].
 func (Pass) Admit(*Call, *Ticket) Verdict { return Verdict{} }
 
 // idleEngine is the methods of an [Engine] that runs nothing, and has nothing to report.

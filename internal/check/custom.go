@@ -18,11 +18,19 @@ type Custom struct {
 	Decide func(*Call) (Verdict, func(rule.Outcome))
 }
 
-func (*Custom) Kind() rule.Kind    { return rule.KindCheck }
-func (r *Custom) ID() string       { return field.ID(r.Scope, rule.KindCheck) }
-func (r *Custom) Params() []string { return r.Reads }
-func (*Custom) Describe() string   { return "ask a check in the program's code" }
+// Kind implements [rule.Rule].
+func (*Custom) Kind() rule.Kind { return rule.KindCheck }
 
+// ID implements [rule.Rule].
+func (r *Custom) ID() string { return field.ID(r.Scope, rule.KindCheck) }
+
+// Params implements [rule.Rule].
+func (r *Custom) Params() []string { return r.Reads }
+
+// Describe implements [rule.Rule].
+func (*Custom) Describe() string { return "ask a check in the program's code" }
+
+// Validate implements [rule.Rule].
 func (r *Custom) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)

@@ -44,6 +44,7 @@ type RetryState struct {
 	Retried, Hedged, OverBudget, Shadowed atomic.Uint64
 }
 
+// Report implements [Check].
 func (r *Retry) Report(to *observe.ResourceRule, _ int64) {
 	to.Retried += r.Retried.Load()
 	to.Hedged += r.Hedged.Load()

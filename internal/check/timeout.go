@@ -36,6 +36,7 @@ type Timeout struct {
 
 type lateCalls struct{ ended, shadowed atomic.Uint64 }
 
+// Admit implements [Check].
 func (o *Timeout) Admit(c *Call, t *Ticket) Verdict {
 	if !o.shadow && (c.Timeout == 0 || o.after < c.Timeout) {
 		c.Timeout = o.after
@@ -44,6 +45,7 @@ func (o *Timeout) Admit(c *Call, t *Ticket) Verdict {
 	return Verdict{}
 }
 
+// Done implements [Check].
 func (o *Timeout) Done(c *Call, _ *Ticket, _ rule.Outcome) {
 	c.ReadEnd()
 	switch {
@@ -55,6 +57,7 @@ func (o *Timeout) Done(c *Call, _ *Ticket, _ rule.Outcome) {
 	}
 }
 
+// Report implements [Check].
 func (o *Timeout) Report(to *observe.ResourceRule, _ int64) {
 	to.TimedOut += o.late.ended.Load()
 	to.Shadowed += o.late.shadowed.Load()

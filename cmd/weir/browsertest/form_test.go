@@ -66,7 +66,7 @@ func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
 	b := open(t, l, "/#view=rules")
 	for kind := range reflect.TypeFor[weir.Rules]().Fields() {
 		b.click("#add-rule", "")
-		b.choose("[name=kind]", jsonName(kind))
+		b.chooseKind(jsonName(kind))
 		tags := eval[map[string]string](b, `Object.fromEntries([...document.querySelectorAll("fieldset [name]")].map((e) => [e.name, e.localName]))`)
 		want := map[string]json.RawMessage{}
 		for _, field := range reflect.VisibleFields(kind.Type.Elem()) {
@@ -108,8 +108,8 @@ func TestFormKeepsWhatIsTypedAndSaysWhatToDo(t *testing.T) {
 	b.fill("[name=limit]", "1,000")
 	b.fill("[name=per]", "1s")
 	b.click("[name=shadow]", "")
-	b.choose("[name=kind]", "breaker")
-	b.choose("[name=kind]", "hotspot")
+	b.chooseKind("breaker")
+	b.chooseKind("hotspot")
 	assert.Equal(t, []string{"", "exact"}, eval[[]string](b, `[...document.querySelector("[name=cluster]").options].map((o) => o.value)`))
 	b.fill("[name=param]", "user")
 	b.fill("[name=overrides]", "ann = 5\r\rbob: 6")

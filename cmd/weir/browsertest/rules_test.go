@@ -108,7 +108,7 @@ func TestSignInAndChangeTheFleet(t *testing.T) {
 	b.until(`location.hash = "view=rules&token=admin"`)
 	b.click("#add-rule", "")
 	assert.NotContains(t, eval[string](b, "location.href"), "admin")
-	b.choose("[name=kind]", "access")
+	b.chooseKind("access")
 	b.fill("[name=resource]", "/admin/*")
 	b.fill("[name=param]", "ip")
 	b.fill("[name=allow]", "10.0.0.0/8")

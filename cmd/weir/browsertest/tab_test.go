@@ -140,7 +140,8 @@ func (b tab) fill(selector, text string) {
 	b.do(chromedp.KeyEvent(text))
 }
 
-func (b tab) choose(selector, value string) {
+func (b tab) chooseKind(value string) {
+	const selector = "[name=kind]"
 	b.Helper()
 	b.see(selector, "")
 	b.until(script(`Object.assign(document.querySelector(%s), {value: %s}).dispatchEvent(new Event("change"))`, selector, value))
