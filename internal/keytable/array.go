@@ -161,14 +161,15 @@ func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {
 func (a *array[S, P]) rebuild(size int) {
 	slots := slices.Grow([]slot[S](nil), size)
 	slots = slots[:cap(slots)] // the allocator rounds up
-	// Frequent keys go in first, and so are found at the first probe.
-	for _, first := range [...]bool{true, false} {
+	// Frequent keys go in first, and so are found at the first probe. The second pass
+	// takes all that are left, as a call may mark a key frequent at any time.
+	for _, last := range [...]bool{false, true} {
 		for i := range a.slots {
-			if old := &a.slots[i]; old.live() && old.has(frequent) == first {
+			if old := &a.slots[i]; old.live() && (last || old.has(frequent)) {
 				s, _ := probe(slots, old.hash.Load(), old.tier)
 				P(&old.state).MoveTo(&s.state)
 				s.tier = old.tier
-				if flags := old.flags.Load(); flags != 0 {
+				if flags := old.flags.Swap(tombstone); flags != 0 {
 					s.flags.Store(flags)
 				}
 				s.hash.Store(old.hash.Load())
