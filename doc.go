@@ -24,8 +24,7 @@
 //
 // [Timeout] then bounds the call, and [Retry] repeats it if it fails, within a budget.
 //
-// Any rule can run in shadow mode, where it counts what it would refuse and refuses
-// nothing.
+// Any rule can run in shadow mode, where it only counts what it would have done.
 //
 // # Calls
 //
@@ -74,9 +73,9 @@
 // # Seeing what happens
 //
 // [Guard.Snapshot] counts what each resource and rule passed and refused, and packages
-// weirprom, weirotel and dashboard show that. [Guard.Subscribe] delivers changes of state, such
-// as a breaker that opens, on a goroutine of its own. A [Hook] sees every call on the
-// caller's goroutine, with its context, as tracing needs.
+// weirprom, weirotel and dashboard show that. [Guard.Subscribe] delivers changes of
+// state, such as a breaker that opens, on a goroutine of its own. A [Hook] sees every
+// call on the caller's goroutine, with its context, as tracing needs.
 //
 // # Cost and tests
 //
