@@ -2,6 +2,7 @@ package weir
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -64,6 +65,9 @@ func (g *Guard) startAgent(store cluster.ActionStore, private bool) {
 	id := "this process"
 	if status := g.storeStatus(); status != nil {
 		id = status.ID
+	} else if !private {
+		const length = 6
+		id = "instance " + rand.Text()[:length]
 	}
 	g.onCall.store, g.onCall.private = store, private
 	g.onCall.agent.Store(action.Follow(store, id, operated{g}))
@@ -95,6 +99,6 @@ func (g operated) Status() action.Status {
 }
 
 func (g operated) StoreIsDown() bool {
-	status := g.storeStatus()
-	return g.actionStore == nil && !g.onCall.private && status != nil && !status.Up
+	node := g.fleet.node.Load()
+	return g.actionStore == nil && !g.onCall.private && node != nil && !node.Reachable()
 }

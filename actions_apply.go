@@ -156,7 +156,7 @@ func (g *Guard) reviewActions(known []action.Action) {
 	}
 	for resource, was := range on.forced {
 		if was && !forced[resource] {
-			_ = g.ForceBreaker(resource, breaker.Closed) // its rule may be gone
+			g.releaseBreakers(rs, resource)
 		}
 	}
 	on.forced = forced

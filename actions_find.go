@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/mask"
+	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
@@ -50,7 +52,11 @@ func (g operated) Find(ctx context.Context, r action.Request) ([]action.Finding,
 }
 
 func (g *Guard) checkBreaker(rs *ruleSet, r action.Request) error {
-	if breakers := rs.breakersOn(r.Resource); len(breakers) > 0 {
+	breakers := rs.breakersOn(r.Resource)
+	if slices.ContainsFunc(breakers, func(d *definition) bool { return d.knows(r.Resource) }) {
+		if r.Kind == action.Auto && slices.ContainsFunc(breakers, func(d *definition) bool { return d.forces(r.Resource) }) {
+			return action.Mistakef("the breaker on %.200q is forced under a wider name, or by code: undo that", r.Resource)
+		}
 		return inShadow(breakers, r.Kind)
 	}
 	var names []string
@@ -63,6 +69,30 @@ func (g *Guard) checkBreaker(rs *ruleSet, r action.Request) error {
 		}
 	}
 	return action.NewUnknown("no breaker guards", r.Resource, names)
+}
+
+// knows reports whether a breaker rule names a resource, or has a breaker for it. A
+// wildcard alone would take any misspelling.
+func (d *definition) knows(resource string) bool {
+	if !d.wild || resource == d.Resource {
+		return true
+	}
+	var routes []string
+	for s := range d.live.states.all() {
+		if s.key == resource || pattern.WithoutMethod(s.key) == resource {
+			return true
+		}
+		if strings.Contains(s.key, "{") {
+			routes = append(routes, s.key)
+		}
+	}
+	return strings.Contains(resource, "/") && len(pattern.RoutesOf(resource, routes)) > 0
+}
+
+// forces reports whether a breaker rule holds a resource in a forced state.
+func (d *definition) forces(resource string) bool {
+	state := d.live.states.forced.stateOf(resource, d.Resource)
+	return state != "" && state != breaker.Closed
 }
 
 // findUnderAll looks under each rule whose key the request gives.

@@ -65,7 +65,9 @@ func (g *Guard) learnKey(d *definition, value string) bool {
 // noteRefusal keeps a refusal for look-ups, if anyone can make them.
 func (c *call) noteRefusal(d *definition, value string) {
 	if d.hasKeys() && c.guard.onCall.agent.Load() != nil {
-		d.live.refusals.Add(keyValue(d.param, value), c.plan.node.name(), d.Shadow && len(d.keys) == 0, c.Now)
+		key := keyValue(d.param, value)
+		inShadow := d.Shadow && (len(d.keys) == 0 || !d.keys[action.IDOf(d.param, key)].blocked)
+		d.live.refusals.Add(key, c.plan.node.name(), inShadow, c.Now)
 	}
 }
 

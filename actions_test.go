@@ -152,6 +152,7 @@ func TestForceBreakersAndShadowRules(t *testing.T) {
 		force := func(kind action.Kind, resource string) action.Outcome {
 			return s.take(action.Order{Kind: kind, Subject: action.Subject{Resource: resource}})
 		}
+		require.Equal(s, 1, s.a.passes(1, "pay/card"))
 		force(action.Open, "pay/card")
 		late := newSubject(s.T, weir.WithStore(s.store))
 		require.NoError(s, late.Source("file").Set("", s.rules...))
@@ -175,6 +176,27 @@ func TestForceBreakersAndShadowRules(t *testing.T) {
 		s.undo(shadow)
 		assert.Zero(s, s.a.passes(3, "cart"))
 	}, weir.Breaker("pay/*").ErrorCount(1).OpenFor(time.Hour), weir.Flow("cart").SlidingLog(2, time.Hour).Named("cart"))
+}
+
+func TestAForceUnderAWildcardIsCheckedAndCanAlwaysBeUndone(t *testing.T) {
+	rule := weir.Breaker("pay/*").ErrorCount(1)
+	onShift(t, func(s shift) {
+		order := func(kind action.Kind, resource string) action.Order {
+			return action.Order{Kind: kind, Subject: action.Subject{Resource: resource}}
+		}
+		require.Equal(s, 1, s.a.passes(1, "pay/card"))
+		_, err := s.desk.Take(s.Context(), audit.Signature{}, order(action.Open, "pay/crad"))
+		assert.ErrorContains(s, err, `did you mean "pay/card"`)
+
+		opened := s.take(order(action.Open, "pay/*"))
+		_, err = s.desk.Take(s.Context(), audit.Signature{}, order(action.Auto, "pay/card"))
+		assert.ErrorContains(s, err, "forced under a wider name")
+
+		s.a.set(rule.Disabled())
+		s.undo(opened)
+		s.a.set(rule)
+		assert.Equal(s, 1, s.a.passes(1, "pay/card"))
+	}, rule)
 }
 
 func TestAnInstanceSaysWhichActionItCannotApply(t *testing.T) {

@@ -162,19 +162,21 @@ type retries struct {
 	node     *node
 	resource string
 	began    int64 // the latest attempt
+	// nests says that an attempt runs the program's code, which may make calls of its own.
+	nests bool
 }
 
 // takeRetries needs an entry that has not been shared yet.
 func (e Entry) takeRetries() retries {
 	c := e.call
 	c.repeatable = true
-	return retries{c.plan.retries, c.guard, c.plan.node, c.Resource, c.Start}
+	return retries{retryRules: c.plan.retries, guard: c.guard, node: c.plan.node, resource: c.Resource, began: c.Start}
 }
 
 // next returns the wait before another attempt, and charges it to the budget.
 func (r *retries) next(ctx context.Context, made int, permanent bool, retryAfter time.Duration) (wait time.Duration, ok bool) {
 	rule := &r.rule.Rule
-	if permanent || made >= *rule.Attempts || retryAfter > MaxPushback || ctx.Err() != nil || gaveUpSince(ctx, r.began) {
+	if permanent || made >= *rule.Attempts || retryAfter > MaxPushback || ctx.Err() != nil || r.nestedGaveUp(ctx) {
 		return 0, false
 	}
 	wait = retrier.Backoff(*rule.Backoff, *rule.MaxBackoff, made)
@@ -220,10 +222,16 @@ func (g *Guard) giveUp(ctx context.Context) {
 
 func giveUpMark(now int64) uint32 { return uint32(now/int64(time.Microsecond))<<1 | 1 }
 
-// gaveUpSince reports whether a call nested in the latest attempt has had its retries.
-func gaveUpSince(ctx context.Context, began int64) bool {
+// nestedGaveUp reports whether a call under the same request ran out of retries during
+// the latest attempt, and so may have been a part of it.
+func (r *retries) nestedGaveUp(ctx context.Context) bool {
+	if !r.nests {
+		return false
+	}
+	began, now := giveUpMark(r.began), giveUpMark(r.guard.clock.Now())
 	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
-		if mark := atomic.LoadUint32(&c.gaveUp); mark != 0 && int32(mark-giveUpMark(began)) > 0 {
+		// Marks wrap around, so only their differences have an order.
+		if mark := atomic.LoadUint32(&c.gaveUp); mark != 0 && mark != began && mark-began <= now-began {
 			return true
 		}
 	}

@@ -310,3 +310,44 @@ func TestAdaptiveBreakerThrottlesAndSaysSo(t *testing.T) {
 		assert.Equal(t, []breaker.State{breaker.Throttling, breaker.Closed}, states)
 	}, weir.Breaker("r").Adaptive())
 }
+
+func TestAPauseOfSlotsEndsByItself(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		require.NoError(t, s.try("r", weir.OverQuota(errDown, 10*time.Second)))
+		assert.Equal(t, 10*time.Second, s.refusal("r").RetryAfter)
+		began := time.Now()
+		assert.Equal(t, 1, s.passes(1, "r", weir.WaitOut()))
+		assert.Equal(t, 10*time.Second, time.Since(began))
+	}, weir.Flow("r").Concurrency(1))
+}
+
+func TestALimiterWaitsOutOnlyInWait(t *testing.T) {
+	for name, opts := range map[string][]weir.Option{"local": nil, "guarded": {weir.WithHook(weir.Hook{OnDecision: func(context.Context, weir.Decision) {}})}} {
+		synctest.Test(t, func(t *testing.T) {
+			l, err := weir.NewLimiter(weir.Flow("r").TokenBucket(1, time.Minute).MaxWait(time.Second), opts...)
+			require.NoError(t, err)
+			defer l.Close()
+			began := time.Now()
+			require.True(t, l.Allow())
+			assert.False(t, l.Allow(weir.WaitOut()), name)
+			assert.NoError(t, l.Wait(t.Context(), weir.WaitOut()), name)
+			assert.Equal(t, time.Minute, time.Since(began), name)
+		})
+	}
+}
+
+func TestAHedgeThatIsRefusedFurtherInDoesNotWin(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		call := func(takes time.Duration) error {
+			_, err := weir.Do(t.Context(), s.Guard, "r", func(ctx context.Context) (int, error) {
+				return weir.Do(ctx, s.Guard, "slot", func(ctx context.Context) (int, error) { return 0, work(ctx, takes) })
+			})
+			return err
+		}
+		for range 64 {
+			require.NoError(t, call(time.Second))
+		}
+		assert.NoError(t, call(time.Minute))
+		assert.EqualValues(t, 1, s.Snapshot().Rule("retry:r").Hedged)
+	}, weir.Retry("r").Hedge(), weir.Flow("slot").Concurrency(1))
+}

@@ -38,6 +38,7 @@ func (j job[In, Out]) do(ctx context.Context, entry Entry, opts []CallOption) At
 		return j.run(ctx, entry)
 	}
 	r := entry.takeRetries()
+	r.nests = true
 	if entry.Hedges() {
 		return j.attempts(r, opts).do(ctx, r, entry)
 	}

@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/limit"
@@ -73,6 +74,7 @@ func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOpt
 	}
 	c := l.host.NewCall()
 	defer c.Recycle()
+	c.Patient = slices.ContainsFunc(opts, func(o CallOption) bool { return o.kind == optionWaitOut })
 	var e *BlockError
 	fits := addCharges(c, &l.bound, 0, key, plan, int64(cost))
 	if fits {
@@ -96,8 +98,11 @@ func (l *localLimiter) release(key CallOption) {
 		l.host.Release(&l.bound, key.value)
 		return
 	}
-	for _, value := range distinct(*key.values) {
-		l.host.Release(&l.bound, value)
+	c := l.host.NewCall()
+	defer c.Recycle()
+	addCharges(c, &l.bound, 0, key, CallOption{}, 1)
+	for i := range c.Charges {
+		l.host.Release(&l.bound, c.Charges[i].Key.Value)
 	}
 }
 

@@ -43,6 +43,16 @@ func (g *Guard) ForceBreaker(resource string, state breaker.State) error {
 	return nil
 }
 
+// releaseBreakers undoes a force under every rule that has it, even one that is disabled.
+func (g *Guard) releaseBreakers(rs *ruleSet, resource string) {
+	defer g.forces.Add(1)
+	for _, d := range rs.defs {
+		if names := d.live.states.forced.byName.Load(); names != nil && (*names)[resource] != "" {
+			_, _ = d.live.states.force(resource, breaker.Closed, g.clock.Now()) // only a new name can fail
+		}
+	}
+}
+
 // breakersOn returns the breaker rules that guard a resource under any spelling.
 func (rs *ruleSet) breakersOn(resource string) (rules []*definition) {
 	for _, name := range pattern.Spellings(resource) {

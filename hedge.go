@@ -2,6 +2,7 @@ package weir
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"time"
 )
@@ -61,7 +62,8 @@ func (a Attempts[T]) race(ctx context.Context, r retries, first Entry, delay tim
 				a.free(last)
 			}
 			last, winner, made = result.Attempt, result.index, made+1
-			if last.answered() || last.Permanent {
+			// An attempt may have been refused, further in, the very slot that the other holds.
+			if (last.answered() || last.Permanent) && !errors.Is(last.Err, ErrBlocked) {
 				return last, made
 			}
 		}

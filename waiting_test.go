@@ -443,3 +443,9 @@ func TestLocalLimiterIsSmall(t *testing.T) {
 	assert.Less(t, size, int64(1024))
 	runtime.KeepAlive(limiters)
 }
+
+func TestTwoAddressesOfOneNetworkAreChargedOnce(t *testing.T) {
+	guarded(t, func(t *testing.T, s subject) {
+		assert.Equal(t, 3, s.passes(4, "r", weir.ParamValues("ip", []string{"2001:db8::1", "2001:db8::2"})))
+	}, weir.Hotspot("r", "ip").TokenBucket(3, time.Hour).MaxWait(time.Second))
+}

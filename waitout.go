@@ -44,7 +44,7 @@ func (g *Guard) enterPatiently(ctx context.Context, handle *Resource, resource s
 
 // defers reports whether the call waits out a refusal, which then counts nowhere.
 func (c *call) defers(e *BlockError) bool {
-	if !c.patient || e.Never {
+	if !c.patient || c.noWait || e.Never {
 		return false
 	}
 	deadline, timed := c.ctx.Deadline()

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/readahead"
@@ -88,7 +90,7 @@ func (i *interceptor) served(ctx context.Context, resource *weir.Resource, err e
 	switch {
 	case needsAnswer(err):
 		err = i.refuse(ctx, err)
-	case outcome == weir.Failure && weir.GaveUp(ctx):
+	case (outcome == weir.Failure || status.Code(err) == codes.ResourceExhausted) && weir.GaveUp(ctx):
 		_ = grpc.SetTrailer(ctx, doNotRetry()) // it fails when no one is left to tell
 	}
 	return outcome, err

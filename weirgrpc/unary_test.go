@@ -35,6 +35,22 @@ func TestOnlyTheHopNextToAFailureRetries(t *testing.T) {
 	})
 }
 
+func TestRetriesOfAQuotaErrorDoNotMultiply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reached := 0
+		handle := func(context.Context) error {
+			reached++
+			return &weir.BlockError{Reason: weir.ReasonFlow, RetryAfter: time.Second}
+		}
+		for range 2 {
+			next := connect(t, handle, guardServer(newGuard(t)), guardClient(newGuard(t, weir.Retry("*")))...)
+			handle = func(ctx context.Context) error { return call(ctx, next, unary) }
+		}
+		assert.Equal(t, codes.ResourceExhausted, status.Code(handle(t.Context())))
+		assert.Equal(t, 3, reached)
+	})
+}
+
 func TestClientWaitsForPushbackAndPausesItsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := guardServer(newGuard(t, weir.Flow(unary).TokenBucket(1, 10*time.Second)))

@@ -13,6 +13,7 @@ package weirhttp
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/weir-go/weir"
@@ -125,5 +126,9 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 		next, x.request.Pattern = a.direct, a.Route
 	}
 	next.ServeHTTP(&x.writer, &x.request)
+	if entry.Timed() && x.status == 0 && errors.Is(x.ctx.Err(), context.DeadlineExceeded) {
+		// The server would send an empty 200 for a handler that gave up.
+		http.Error(&x.writer, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
+	}
 	returned = true
 }

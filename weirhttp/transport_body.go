@@ -2,8 +2,10 @@ package weirhttp
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/weir-go/weir"
 )
@@ -27,7 +29,7 @@ func (c outbound) follow(method string, resp *http.Response, outcome weir.Outcom
 	b := &body{ReadCloser: resp.Body, call: c, byStatus: outcome}
 	// net/http frees the connection when the context ends, so a caller may never
 	// come back to the body.
-	b.unwatch = context.AfterFunc(c.ctx, func() { b.end(c.ctx.Err()) })
+	b.unwatch = context.AfterFunc(c.ctx, b.expire)
 	resp.Body = b
 }
 
@@ -36,11 +38,14 @@ type body struct {
 	call     outbound
 	byStatus weir.Outcome
 	unwatch  func() bool
+	reading  atomic.Bool // the caller waits for the dependency, or has been let down by it
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	b.call.entry.Resume()
+	b.reading.Store(true)
 	n, err := b.ReadCloser.Read(p)
+	b.reading.Store(err != nil)
 	b.call.entry.Pause()
 	if err != nil {
 		b.unwatch()
@@ -54,6 +59,17 @@ func (b *body) Close() error {
 	b.unwatch()
 	b.call.entry.End(b.byStatus)
 	return b.ReadCloser.Close()
+}
+
+// expire ends the call with its context. Time that ran out while the caller was busy
+// elsewhere says nothing about the dependency.
+func (b *body) expire() {
+	err := b.call.ctx.Err()
+	if errors.Is(err, context.DeadlineExceeded) && b.byStatus == weir.Success && !b.reading.Load() {
+		b.call.entry.End(weir.Ignored)
+		return
+	}
+	b.end(err)
 }
 
 // end goes by the status when the caller stopped reading of its own accord.

@@ -52,7 +52,7 @@ func (t *transport) sendWithRetries(r *http.Request, name string, first weir.Ent
 			return a
 		},
 		Free:       keepBody,
-		Sequential: !repeatable || r.Header.Get("Upgrade") != "",
+		Sequential: !repeatable || !mayOverlap(r),
 	}.Do(r.Context(), first)
 	return last.Value, last.Err
 }
@@ -66,6 +66,12 @@ func isIdempotent(r *http.Request) bool {
 	_, keyed := r.Header["Idempotency-Key"]
 	_, keyedOldStyle := r.Header["X-Idempotency-Key"]
 	return keyed || keyedOldStyle
+}
+
+// mayOverlap reports whether two of a request may run at once. A second DELETE, or a
+// second POST with one idempotency key, gets a quick error that would win the race.
+func mayOverlap(r *http.Request) bool {
+	return r.Method != http.MethodPost && r.Method != http.MethodPatch && r.Method != http.MethodDelete && r.Header.Get("Upgrade") == ""
 }
 
 // connectionWatch tells whether a request ever had a connection to go out on.

@@ -206,11 +206,12 @@ func TestTimeoutRuleEndsAHandlersContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		runs := 0
 		guard := clientGuard(t, weir.Timeout("/", time.Second), weir.Retry("*"))
-		serve(weirhttp.Middleware(guard)(muxOf(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		answer := serve(weirhttp.Middleware(guard)(muxOf(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			runs++
 			<-r.Context().Done()
 		}), "/")), httptest.NewRequest(http.MethodGet, "/", nil))
 		assert.Equal(t, 1, runs)
+		assert.Equal(t, http.StatusServiceUnavailable, answer.Code)
 		assert.Equal(t, endedOnce(weir.Failure), endings(guard, "/"))
 	})
 }
@@ -243,4 +244,46 @@ func TestHedgedResponseCanBeReadAndTheLoserIsCancelled(t *testing.T) {
 	get()
 	<-cancelled
 	assert.EqualValues(t, 1, guard.Snapshot().Rule("retry:*").Hedged)
+}
+
+func TestACallerWhoIsSlowToReadIsNoFailureOfTheDependency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := clientGuard(t, weir.Timeout("*", time.Second))
+		transport := weirhttp.Transport(guard, inProcess(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "body") })))
+		resp, err := transport.RoundTrip(outgoing(t.Context(), http.MethodGet, nil))
+		require.NoError(t, err)
+		time.Sleep(2 * time.Second)
+		require.NoError(t, resp.Body.Close())
+		assert.Equal(t, endedOnce(weir.Ignored), endings(guard, "api"))
+	})
+}
+
+func TestACallThatGivesUpLeavesItsNeighborsRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard, attempts := clientGuard(t, weir.Retry("*")), 0
+		server := weir.Entry{}.ServerContext(t.Context(), nil)
+		transport := weirhttp.Transport(guard, inProcess(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			attempts++
+			time.Sleep(time.Second)
+			w.WriteHeader(http.StatusServiceUnavailable)
+		})))
+		go func() {
+			_, _ = weir.Do(&server, guard, "other", func(context.Context) (int, error) { return 0, errors.New("down") })
+		}()
+		exchange(t, transport, outgoing(&server, http.MethodGet, nil))
+		assert.Equal(t, 3, attempts)
+	})
+}
+
+func TestABodyThatHangsIsAFailureOfTheDependency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := clientGuard(t, weir.Timeout("*", time.Second))
+		body, sender := io.Pipe()
+		resp, err := weirhttp.Transport(guard, answering(http.StatusOK, body)).RoundTrip(outgoing(t.Context(), http.MethodGet, nil))
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		time.AfterFunc(2*time.Second, func() { _ = sender.Close() })
+		_, _ = io.ReadAll(resp.Body)
+		assert.Equal(t, endedOnce(weir.Failure), endings(guard, "api"))
+	})
 }

@@ -152,7 +152,7 @@ func TestTransportHoldsTheCallForTheBody(t *testing.T) {
 		"closed twice": {func(b io.ReadCloser, _ func()) { b.Close(); b.Close() }, weir.Success},
 		"read":         {func(b io.ReadCloser, _ func()) { _, _ = io.ReadAll(b) }, weir.Success},
 		"cancelled":    {func(_ io.ReadCloser, cancel func()) { cancel() }, weir.Success},
-		"timed out":    {func(io.ReadCloser, func()) { time.Sleep(time.Minute) }, weir.Failure},
+		"left unread":  {func(io.ReadCloser, func()) { time.Sleep(time.Minute) }, weir.Ignored},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -138,6 +138,9 @@ func (n *Node) Close() {
 }
 
 // up reports whether calls reach the store.
+// Reachable reports whether the store answers, as one that is losing keys still does.
+func (n *Node) Reachable() bool { return n.up() }
+
 func (n *Node) up() bool { return n.link.Load() != nil }
 
 func keysOf[K comparable](mu *sync.Mutex, m map[K]struct{}) []K {

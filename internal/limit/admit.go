@@ -195,7 +195,7 @@ func (c *Call) explain(a queue.Answer) Refusal {
 		if i != a.Limit {
 			wait = max(ch.Bound.Limiter.delay(ch, c.Now, 0), ch.waitInStore())
 		}
-		if !ch.Bound.Slots || wait == meter.Never {
+		if !ch.Bound.Slots || wait == meter.Never || !ch.Bound.Remote && wait > 1 { // full slots read 1
 			longest = max(longest, wait)
 		}
 		keyed, namedKeyed := ch.Bound.HasKeys, c.Charges[named].Bound.HasKeys

@@ -68,6 +68,19 @@ func (c *Call) Add(b *Bound, rule int, value, plan string, cost int64) {
 	}
 	if b.Keyed.Table != nil {
 		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
+		c.dropLastIfRepeated()
+	}
+}
+
+// dropLastIfRepeated charges a key once, though two values have it, as two addresses
+// of one IPv6 network do.
+func (c *Call) dropLastIfRepeated() {
+	n := len(c.Charges) - 1
+	for i := n - 1; i >= 0 && c.Charges[i].Bound == c.Charges[n].Bound; i-- {
+		if c.Charges[i].Key.Hash() == c.Charges[n].Key.Hash() {
+			c.Charges = c.Charges[:n]
+			return
+		}
 	}
 }
 

@@ -204,6 +204,7 @@ func (w *waiter) quit() {
 	w.stopTimer()
 	w.room.mu.Lock()
 	defer w.room.mu.Unlock()
+	w.answered()
 	if w.group != nil {
 		w.group.leave(w, w.Clock.Now())
 	}

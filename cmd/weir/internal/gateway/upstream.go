@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -88,7 +89,11 @@ func newUpstream(cfg Config) (*upstream, error) {
 	}
 	u := &upstream{transport: transport, watchdog: newWatchdog(cfg, transport), guard: guard, resource: guard.Resource(Upstream), forced: breaker.Closed}
 	u.judged.Store(newJudged(nil))
-	cfg.Guard.Subscribe(func(weir.Event) { u.follow(cfg) }, weir.EventAction)
+	cfg.Guard.Subscribe(func(e weir.Event) {
+		if e.Kind == weir.EventAction || e.Resource == Upstream {
+			u.follow(cfg)
+		}
+	}, weir.EventAction, weir.EventBreaker)
 	return u, nil
 }
 
@@ -117,7 +122,7 @@ func (u *upstream) follow(cfg Config) {
 		return
 	}
 	for _, r := range main.Resource(Upstream).Rules {
-		if r.Breaker == nil || r.Breaker.State == u.forced {
+		if r.Breaker == nil || r.Breaker.State == breaker.Closed && u.forced == breaker.Closed {
 			continue
 		}
 		if err := u.guard.ForceBreaker(Upstream, r.Breaker.State); err != nil {
@@ -181,7 +186,7 @@ func (u *upstream) send(r *http.Request, entry weir.Entry) (*http.Response, erro
 		return nil, clientError{broken, http.StatusBadRequest}
 	case blame.HeadersTooLarge(err):
 		return nil, clientError{err, http.StatusRequestHeaderFieldsTooLarge}
-	case r.Context().Err() != nil, blame.Unsendable(r, err):
+	case errors.Is(r.Context().Err(), context.Canceled), blame.Unsendable(r, err): // a deadline is a timeout rule's
 		return nil, err
 	case upload.Partway(): // an upstream may rightly hang up on an upload that is too slow or too large
 		return nil, err

@@ -77,6 +77,15 @@ func TestSlowUpstreamIsATimeout(t *testing.T) {
 	assert.Equal(t, 504, r.status("GET /"))
 }
 
+func TestATimeoutRuleCountsAgainstBreakers(t *testing.T) {
+	for _, resource := range []string{gateway.Upstream, "*"} {
+		r := start(t, setup{handler: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }},
+			weir.Timeout("*", 20*time.Millisecond), weir.Breaker(resource).ErrorCount(1).OpenFor(time.Hour))
+		assert.Equal(t, 504, r.status("GET /"))
+		assert.Equal(t, 503, r.status("GET /"), resource)
+	}
+}
+
 // echoSocket upgrades, as a WebSocket server does, and sends back what it gets.
 func echoSocket(w http.ResponseWriter, _ *http.Request) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
