@@ -80,6 +80,8 @@
 // # Cost and tests
 //
 // An admitted call reads the clock once, allocates nothing, and takes no lock that
-// unrelated calls share. The package has no global state and starts nothing at import,
-// so a guard that is made inside a [testing/synctest] bubble runs on its clock.
+// unrelated calls share. A closure that you pass to [Do] is allocated if it captures
+// variables, as a hedge may run it on another goroutine. The package has no global
+// state and starts nothing at import, so a guard that is made inside a
+// [testing/synctest] bubble runs on its clock.
 package weir

@@ -449,3 +449,20 @@ func TestTwoAddressesOfOneNetworkAreChargedOnce(t *testing.T) {
 		assert.Equal(t, 3, s.passes(4, "r", weir.ParamValues("ip", []string{"2001:db8::1", "2001:db8::2"})))
 	}, weir.Hotspot("r", "ip").TokenBucket(3, time.Hour).MaxWait(time.Second))
 }
+
+// Records are pooled, and one that joins a queue has not been to the store yet.
+func TestAWaiterKeepsNothingOfAnEarlierCallsDecision(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSubject(t, weir.WithStore(memstore.New()), weir.WithRules(
+			weir.Flow("leased").TokenBucket(10_000, time.Second).Cluster(cluster.Leased),
+			weir.Flow("r").Concurrency(1).MaxWait(time.Hour).Cluster(cluster.Exact)))
+		holder := s.hold("r")
+		first := s.waiter(t.Context(), "r")
+		for range 10 {
+			require.Equal(t, 100, s.passes(100, "leased"))
+			assert.Error(t, s.run(time.Second, 0))
+		}
+		holder.Exit(nil)
+		assert.NoError(t, <-first)
+	})
+}

@@ -50,6 +50,11 @@ const (
 	fromPolicy
 )
 
+// Clear forgets the last decision, which may be that of another call under another rule.
+func (c *Call) Clear() {
+	c.source, c.held, c.waited, c.wait, c.shareTicket.Span = undecided, false, false, 0, 0
+}
+
 // MayWait reports whether a refusal may not be the last word on the call. It is then
 // left to [Resource.Refused] to count it.
 func (c *Call) MayWait() bool { return !c.Shadow && (c.Waiting || c.MaxWait > 0) }

@@ -53,7 +53,7 @@ func TakeAll(ctx context.Context, calls []*Call, now int64) bool {
 // begin readies a call, and returns the time.
 func (r *Resource) begin(ctx context.Context, c *Call, now int64) int64 {
 	r.resolve(c)
-	c.source, c.held, c.waited, c.wait, c.shareTicket.Span = undecided, false, false, 0, 0
+	c.Clear()
 	if !r.limiter.ready.Load() && r.limiter.awaitReady(ctx) {
 		c.waited, now = true, r.node.Now()
 	}

@@ -22,6 +22,7 @@ func (c *Call) beginRemote() {
 	for i := range c.Charges {
 		if ch := &c.Charges[i]; ch.Bound.Remote {
 			call := ch.Bound.Limiter.(*Cluster).callOf(ch)
+			call.Clear()
 			call.Budget, call.Shadow, call.Waiting, call.Arrived = &c.budget, ch.Bound.Shadow, false, c.Now
 		}
 	}
