@@ -137,10 +137,10 @@ func (n *Node) Close() {
 	_ = n.attempt(n.timeout(), func(ctx context.Context) error { return n.store.Leave(ctx, n.ID) })
 }
 
-// up reports whether calls reach the store.
 // Reachable reports whether the store answers, as one that is losing keys still does.
 func (n *Node) Reachable() bool { return n.up() }
 
+// up reports whether calls reach the store.
 func (n *Node) up() bool { return n.link.Load() != nil }
 
 func keysOf[K comparable](mu *sync.Mutex, m map[K]struct{}) []K {
