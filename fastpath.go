@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weir-go/weir/internal/check"
+	"github.com/weir-go/weir/internal/limit"
 )
 
 // fastPath serves the commonest plans by far: at most one adaptive rule, one
@@ -57,14 +58,7 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	// A call may be waiting for a limit that makes none wait, with WaitOut.
-	heldUp := c.guard.limits.Pausing(c.Now) || !c.guard.limits.Room.Empty()
-	if !ok || heldUp || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
-		return c.admit(ctx, opts)
-	}
-	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[f.breakerAt]) ||
-		f.gate != nil && !f.gate.TryAdmit(&c.Call, &c.tickets[0]) {
-		c.cancelChecks()
+	if !ok || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	c.cost = 1
@@ -74,25 +68,41 @@ func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) er
 		ch := c.limits.Next(b, 0)
 		ch.Key.Value, ch.Key.Plan = value, ""
 		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
-		if f.plain != nil {
-			return c.takeBoth(f.plain)
+	}
+	if f.plain != nil {
+		c.limits.Next(&f.plain.limit, len(c.limits.Charges))
+	}
+	// A call may be waiting for a limit that makes none wait, with WaitOut.
+	if c.plan.node.pauses.Any() || !c.guard.limits.Room.Empty() {
+		c.findPauses()
+		if c.limits.HeldUp() {
+			return c.admit(ctx, opts)
 		}
-		ch.Granted(b.Keyed.Table.Take(&ch.Key, c.Now, 1, 0))
-	} else if f.plain != nil {
-		b := &f.plain.limit
-		c.limits.Next(b, 0).Granted(b.Plain.Take(c.Now, 1, 0))
-	} else {
+	}
+	if f.breaker != nil && !f.breaker.TryAdmit(&c.Call, &c.tickets[f.breakerAt]) ||
+		f.gate != nil && !f.gate.TryAdmit(&c.Call, &c.tickets[0]) {
+		c.cancelChecks()
+		return c.admit(ctx, opts)
+	}
+	var ch *limit.Charge
+	switch {
+	case f.keyed != nil && f.plain != nil:
+		return c.takeBoth(f.plain)
+	case f.keyed != nil:
+		ch = &c.limits.Charges[0]
+		ch.Granted(f.keyed.limit.Keyed.Table.Take(&ch.Key, c.Now, 1, 0))
+	case f.plain != nil:
+		ch = &c.limits.Charges[0]
+		ch.Granted(f.plain.limit.Plain.Take(c.Now, 1, 0))
+	}
+	if ch == nil || ch.Held {
 		return nil
 	}
-	if c.limits.Charges[0].Held {
-		return nil
-	}
-	return c.refuseLimit(c.limits.Refused(0, c.limits.Charges[0].Grant.Wait))
+	return c.refuseLimit(c.limits.Refused(0, ch.Grant.Wait))
 }
 
-// takeBoth is takeLimits for a call that has its hotspot rule's charge, and a flow rule.
+// takeBoth is takeLimits for a call that has a hotspot rule and a flow rule.
 func (c *call) takeBoth(plain *step) error {
-	c.limits.Next(&plain.limit, 1)
 	if wait := plain.limit.Plain.Delay(c.Now, 1); wait > 0 {
 		return c.refuseLimit(c.limits.Refused(1, wait))
 	}

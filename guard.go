@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -75,7 +76,7 @@ func newGuard(cfg config) (*Guard, error) {
 		done:    make(chan struct{}),
 	}
 	g.overflow = g.newNode(OverflowResource)
-	g.limits.Clock = &g.clock
+	g.limits.Clock, g.limits.PauseSeed = &g.clock, maphash.MakeSeed()
 	g.calls.New = func() any { return g.newCall() }
 	g.pathRouter = sync.OnceValue(func() *Router { return g.newRouter(RouterOptions{}) })
 	g.rules.Store(newRuleSet(nil, 0))

@@ -19,7 +19,8 @@ const (
 // prepareCharges lists what each limit is to be asked.
 func (c *call) prepareCharges(opts []CallOption) error {
 	c.limits.Begin(c.Now)
-	c.limits.Resource, c.limits.Patient = c.Resource, c.patient
+	c.findPauses()
+	c.limits.Patient = c.patient
 	for i := range c.plan.limits {
 		s := &c.plan.limits[i]
 		fits := addCharges(&c.limits, &s.limit, i, findOption(opts, s.param), findOption(opts, s.limitBy), c.cost)
@@ -28,6 +29,11 @@ func (c *call) prepareCharges(opts []CallOption) error {
 		}
 	}
 	return nil
+}
+
+// findPauses lets the limits find the call's pause, which the fast path seldom needs.
+func (c *call) findPauses() {
+	c.limits.Resource, c.limits.Pauses = c.Resource, &c.plan.node.pauses
 }
 
 // addCharges charges a rule once for each value of its param. It reports false if

@@ -70,12 +70,11 @@ func (e Entry) PushBack(class Class, d time.Duration) {
 }
 
 func (c *call) pushBack(class Class, d time.Duration) {
-	now := c.guard.clock.Now()
-	until := now + int64(min(d, MaxPushback))
+	until := c.guard.clock.Now() + int64(min(d, MaxPushback))
 	switch class {
 	case ClassQuota:
-		c.limits.Resource = c.Resource // which the fast path does not set
-		c.limits.Pause(now, until)
+		c.findPauses()
+		c.limits.Pause(until)
 	case ClassUnavailable:
 		for i := range c.plan.checks {
 			if b, ok := c.plan.checks[i].check.(*check.Breaker); ok {

@@ -154,7 +154,8 @@ func (g *Guard) trim(now int64) {
 func (g *Guard) evict(n *node, now int64) bool {
 	p := n.plan.Load()
 	busy := func() bool {
-		return n.inFlight() > 0 || slices.ContainsFunc(n.bindings, func(b *binding) bool { return !b.idle(n, now) })
+		return n.inFlight() > 0 || n.pauses.Any() ||
+			slices.ContainsFunc(n.bindings, func(b *binding) bool { return !b.idle(n, now) })
 	}
 	if busy() {
 		return false

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/internal/queue"
 	"github.com/weir-go/weir/internal/stats"
@@ -76,6 +77,7 @@ type node struct {
 	plan   atomic.Pointer[plan] // nil once evicted
 	seen   atomic.Uint32        // the time of the last call; it wraps
 	brief  atomic.Int32         // short calls in a row, up to briefCalls
+	pauses limit.Pauses
 	passed stats.Counter
 	ended  [rule.Ignored + 1]stats.Counter
 	handle Resource // has the name

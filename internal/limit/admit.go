@@ -30,15 +30,7 @@ type Refusal struct {
 func (c *Call) Admit(ctx context.Context, usual *queue.Durations, noWait bool) (Refusal, error) {
 	c.noWait, c.Slept = noWait, false
 	c.beginRemote()
-	var a queue.Answer
-	var err error
-	queued := c.behindOthers()
-	if !queued {
-		a = c.try(ctx)
-	}
-	if queued || a.Refused && !a.Final && a.Wait <= c.maxWait(a.Limit) {
-		a, err = c.wait(ctx, usual, a)
-	}
+	a, err := c.takeOrWait(ctx, usual)
 	if err == nil && !a.Refused && a.Wait > 0 {
 		err = clock.Sleep(ctx, time.Duration(a.Wait))
 		c.Now, c.Queued = c.Host.Clock.Now(), c.Queued+a.Wait
@@ -54,10 +46,29 @@ func (c *Call) Admit(ctx context.Context, usual *queue.Durations, noWait bool) (
 	case a.Refused && a.Wait == meter.Never && c.Charges[a.Limit].Bound.lifted():
 		return Refusal{}, ErrLifted
 	case a.Refused:
-		return c.explain(a), nil
+		r := c.explain(a)
+		r.RetryAfter = max(r.RetryAfter, c.paused(c.Now))
+		return r, nil
 	}
 	c.takeShadows(ctx)
 	return Refusal{}, nil
+}
+
+func (c *Call) takeOrWait(ctx context.Context, usual *queue.Durations) (queue.Answer, error) {
+	pause := c.paused(c.Now)
+	if pause > 0 && pause > c.maxWait(c.pausedLimit()) {
+		i := c.pausedLimit()
+		ch := &c.Charges[i]
+		return queue.Answer{Refused: true, Limit: i, Wait: max(pause, ch.Bound.Limiter.delay(ch, c.Now, 0))}, nil
+	}
+	if pause > 0 || c.behindOthers() {
+		return c.wait(ctx, usual, queue.Answer{})
+	}
+	a := c.try(ctx)
+	if a.Refused && !a.Final && a.Wait <= c.maxWait(a.Limit) {
+		return c.wait(ctx, usual, a)
+	}
+	return a, nil
 }
 
 // enforced returns the charges before those of shadow rules.
@@ -78,6 +89,9 @@ func (c *Call) maxWait(i int) int64 {
 	}
 	return c.Charges[i].Bound.MaxWait
 }
+
+// HeldUp reports whether the call is paused or has waiters ahead, and so needs Admit.
+func (c *Call) HeldUp() bool { return c.paused(c.Now) > 0 || c.behindOthers() }
 
 func (c *Call) behindOthers() bool {
 	if c.Host.Room.Empty() {
@@ -114,18 +128,12 @@ func (c *Call) wait(ctx context.Context, usual *queue.Durations, tried queue.Ans
 	if a := c.lookInStore(ctx); a.Refused {
 		return a, nil
 	}
-	needs := make([]queue.Need, len(c.enforced()))
-	for i := range needs {
-		ch := &c.Charges[i]
-		b := ch.Bound
-		needs[i] = queue.Need{ID: b.Limiter.queueID(ch), Cost: ch.Cost, MaxWait: c.maxWait(i), Remote: b.Remote}
-		if b.Slots {
-			needs[i].Slots = max(1, int64(b.Limiter.Quota(ch, c.Now).Limit))
-		}
-	}
 	began := c.Now
-	call := queue.Call{Clock: c.Host.Clock, Limits: (*waiting)(c), Needs: needs, Usual: usual, Lookahead: c.lookahead()}
+	call := queue.Call{Clock: c.Host.Clock, Limits: (*waiting)(c), Needs: c.needs(), Usual: usual, Lookahead: c.lookahead()}
 	a, err := c.Host.Room.Wait(ctx, call, tried)
+	if a.Limit == c.pauseNeed() {
+		a.Limit = c.pausedLimit()
+	}
 	c.withdrawRemote()
 	c.Now = c.Host.Clock.Now()
 	if c.Slept {
@@ -134,23 +142,47 @@ func (c *Call) wait(ctx context.Context, usual *queue.Durations, tried queue.Ans
 	return a, err
 }
 
+// needs lists the enforced limits, and then the pause that the call may meet. As a need
+// of its own, a pause has its own queue, so that its calls stand in no one else's way.
+func (c *Call) needs() []queue.Need {
+	needs := make([]queue.Need, len(c.enforced()), len(c.enforced())+1)
+	for i := range needs {
+		ch := &c.Charges[i]
+		b := ch.Bound
+		needs[i] = queue.Need{ID: b.Limiter.queueID(ch), Cost: ch.Cost, MaxWait: c.maxWait(i), Remote: b.Remote}
+		if b.Slots {
+			needs[i].Slots = max(1, int64(b.Limiter.Quota(ch, c.Now).Limit))
+		}
+	}
+	if c.Pauses == nil {
+		return needs
+	}
+	return append(needs, queue.Need{ID: c.pauseID(), MaxWait: c.maxWait(c.pausedLimit())})
+}
+
+// pauseNeed returns the index of the pause in needs.
+func (c *Call) pauseNeed() int { return len(c.enforced()) }
+
 // waiting is a call as [queue.Limits].
 type waiting Call
 
 func (w *waiting) Delay(i int, now, ahead int64) int64 {
+	if c := (*Call)(w); i == c.pauseNeed() {
+		return c.paused(now)
+	}
 	ch := &w.Charges[i]
 	if ch.Bound.lifted() {
 		return meter.Never
 	}
-	wait := ch.Bound.Limiter.delay(ch, now, ahead)
-	if paused, pause := (*Call)(w).paused(now); paused == i {
-		return max(wait, pause)
-	}
-	return wait
+	return ch.Bound.Limiter.delay(ch, now, ahead)
 }
 
 func (w *waiting) Take(ctx context.Context, t queue.Turn) queue.Answer {
-	return (*Call)(w).take(ctx, t)
+	c := (*Call)(w)
+	if pause := c.paused(t.At); pause > 0 {
+		return queue.Answer{Refused: true, Limit: c.pauseNeed(), Wait: pause}
+	}
+	return c.take(ctx, t)
 }
 
 func (w *waiting) Sleeping() {

@@ -22,12 +22,13 @@ type Call struct {
 	Queued int64
 	// BeforeWait, if it is set, runs before the call first sleeps in a queue.
 	BeforeWait func()
-	// Resource names what is called, for pauses. Patient lets the call wait whatever its
-	// rules' MaxWait. Begin leaves both as they are.
-	Resource string
-	Patient  bool
 	// Slept says that it has.
 	Slept bool
+	// Resource names what is called, and Pauses is that resource's, or nil. Patient lets
+	// the call wait whatever its rules' MaxWait. Begin leaves the three as they are.
+	Resource string
+	Pauses   *Pauses
+	Patient  bool
 
 	noWait bool
 	since  meter.Moment // when it was charged
@@ -97,9 +98,6 @@ func (c *Call) Next(b *Bound, rule int) *Charge {
 // take charges all the limits or none. It waits only for the store.
 func (c *Call) take(ctx context.Context, t queue.Turn) queue.Answer {
 	c.since = meter.Moment{Time: t.At, Resets: c.Host.resets.Load()}
-	if i, wait := c.paused(t.At); wait > 0 {
-		return queue.Answer{Refused: true, Limit: i, Wait: wait}
-	}
 	var remote queue.Answer
 	for _, stage := range c.order(t) {
 		var a queue.Answer

@@ -12,6 +12,7 @@ package limit
 
 import (
 	"context"
+	"hash/maphash"
 	"sync"
 	"sync/atomic"
 
@@ -129,10 +130,12 @@ func ChargeFor(l Limiter, key keytable.Key) *Charge {
 // Host is what the limits of one guard share. It needs only its Clock, and is safe
 // for concurrent use.
 type Host struct {
-	Clock  *clock.Clock
-	Room   queue.Room
+	Clock *clock.Clock
+	Room  queue.Room
+	// PauseSeed must be set if calls have Pauses.
+	PauseSeed maphash.Seed
+
 	resets atomic.Uint64
-	pauses pauses
 	calls  sync.Pool
 }
 

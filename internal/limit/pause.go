@@ -2,70 +2,96 @@ package limit
 
 import (
 	"hash/maphash"
-	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/puzpuzpuz/xsync/v4"
+
+	"github.com/weir-go/weir/internal/clock"
 )
 
-// maxPauses bounds the pauses in force, at about 40 bytes each. Past it, a new one is
-// dropped, and its calls meet the dependency's own refusals.
+// maxPauses bounds the pauses of one resource, at about 250 bytes each while they last.
+// Past it, a new one is dropped, and its calls meet the dependency's own refusals.
 const maxPauses = 1 << 17
 
-// pauses holds back the calls that a dependency has said are over its quota. A pause is
-// for one resource and one combination of keys, so that no one else is held back. The
-// zero value is ready.
-type pauses struct {
-	latest atomic.Int64 // the end of the last one
+// Pauses holds back the calls to one resource that a dependency has said are over its
+// quota. A pause is for one combination of keys, so that no one else is held back. The
+// zero value has none. It is safe for concurrent use, and reading takes no lock.
+type Pauses struct{ table atomic.Pointer[pauseTable] }
 
-	mu      sync.RWMutex
-	seed    maphash.Seed
-	until   map[uint64]int64
-	sweepAt int
+type pauseTable struct {
+	clock *clock.Clock
+	ends  *xsync.Map[uint64, int64] // by Call.pauseID
+	count atomic.Int32
 }
 
-// Pausing reports whether any call is paused. It takes no lock.
-func (h *Host) Pausing(now int64) bool { return now < h.pauses.latest.Load() }
+// Any reports whether some call may be paused.
+func (p *Pauses) Any() bool {
+	t := p.table.Load()
+	return t != nil && t.count.Load() > 0
+}
 
 // Pause holds back the calls that are like this one, if it has a limit.
-func (c *Call) Pause(now, until int64) {
-	p := &c.Host.pauses
+func (c *Call) Pause(until int64) {
 	if len(c.enforced()) == 0 {
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.until == nil {
-		p.seed, p.until = maphash.MakeSeed(), map[uint64]int64{}
+	if c.Pauses.table.Load() == nil {
+		c.Pauses.table.CompareAndSwap(nil, &pauseTable{clock: c.Host.Clock, ends: xsync.NewMap[uint64, int64]()})
 	}
-	if len(p.until) >= p.sweepAt || !c.Host.Pausing(now) {
-		maps.DeleteFunc(p.until, func(_ uint64, end int64) bool { return end <= now })
-		p.sweepAt = 2*len(p.until) + 1
-	}
-	if id := c.pauseID(p.seed); len(p.until) < maxPauses || p.until[id] != 0 {
-		p.until[id] = max(p.until[id], until)
-		p.latest.Store(max(p.latest.Load(), until))
-	}
+	c.Pauses.table.Load().extend(c.pauseID(), until)
 }
 
-func (c *Call) pauseID(seed maphash.Seed) uint64 {
-	id := maphash.String(seed, c.Resource)
+func (t *pauseTable) extend(id uint64, until int64) {
+	t.ends.Compute(id, func(end int64, found bool) (int64, xsync.ComputeOp) {
+		if found {
+			return max(end, until), xsync.UpdateOp
+		}
+		if t.count.Load() >= maxPauses {
+			return 0, xsync.CancelOp
+		}
+		t.count.Add(1)
+		t.expireAt(id, until)
+		return until, xsync.UpdateOp
+	})
+}
+
+func (t *pauseTable) expireAt(id uint64, at int64) {
+	time.AfterFunc(time.Duration(at-t.clock.Now()), func() {
+		t.ends.Compute(id, func(end int64, _ bool) (int64, xsync.ComputeOp) {
+			if end > at { // it has been extended
+				t.expireAt(id, end)
+				return end, xsync.CancelOp
+			}
+			t.count.Add(-1)
+			return 0, xsync.DeleteOp
+		})
+	})
+}
+
+// pauseID names the call's pause, and the queue of those that wait it out. It has the
+// resource, since those past a guard's cap share their Pauses.
+func (c *Call) pauseID() uint64 {
+	id := maphash.String(c.Host.PauseSeed, c.Resource)
 	for i := range c.enforced() {
 		if ch := &c.Charges[i]; ch.Bound.HasKeys {
-			id = maphash.Comparable(seed, [...]uint64{id, ch.Bound.Limiter.queueID(ch)})
+			id = maphash.Comparable(c.Host.PauseSeed, [...]uint64{id, ch.Bound.Limiter.queueID(ch)})
 		}
 	}
 	return id
 }
 
-// paused returns how long the call is paused, and the limit that stands for that.
-func (c *Call) paused(now int64) (limit int, wait int64) {
-	p := &c.Host.pauses
-	if !c.Host.Pausing(now) || len(c.enforced()) == 0 {
-		return 0, 0
+// paused returns how long the call is paused.
+func (c *Call) paused(now int64) int64 {
+	if c.Pauses == nil || !c.Pauses.Any() || len(c.enforced()) == 0 {
+		return 0
 	}
-	p.mu.RLock()
-	defer p.mu.RUnlock()
-	keyed := slices.IndexFunc(c.enforced(), func(ch Charge) bool { return ch.Bound.HasKeys })
-	return max(0, keyed), max(0, p.until[c.pauseID(p.seed)]-now)
+	end, _ := c.Pauses.table.Load().ends.Load(c.pauseID())
+	return max(0, end-now)
+}
+
+// pausedLimit returns the limit whose name and MaxWait a pause goes by.
+func (c *Call) pausedLimit() int {
+	return max(0, slices.IndexFunc(c.enforced(), func(ch Charge) bool { return ch.Bound.HasKeys }))
 }

@@ -98,7 +98,7 @@ func (w *waiter) check(i int) blocker {
 		b.wait = 0
 	case n.Remote:
 		b.retryAt = w.at + b.wait - w.Lookahead
-	case n.Slots == 0 && b.wait > 0, b.wait > 1: // full slots read 1, so this is a pause
+	case n.Slots == 0 && b.wait > 0:
 		b.retryAt = w.at + b.wait
 	}
 	grace := int64(0)
