@@ -130,10 +130,18 @@ func (p *plan) findAttemptRules() {
 	if r := p.retries.rule; r != nil && r.Rule.Hedge {
 		p.has |= hasHedge
 	}
+	for i := range p.limits {
+		if p.limits[i].def.limit.CountStatuses != nil {
+			p.has |= hasStatuses
+		}
+	}
 }
 
-// finishAttempt returns the outcome of a call that has a timeout or a retry rule.
+// finishAttempt returns the outcome of a call that has rules which act after admission.
 func (c *call) finishAttempt(outcome Outcome) Outcome {
+	if c.plan.has&hasStatuses != 0 && !c.answered {
+		c.finishUnanswered()
+	}
 	if outcome == Failure && !c.repeatable {
 		c.warnOfUnusedRetry()
 	}

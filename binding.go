@@ -9,7 +9,7 @@ import (
 // binding is one rule's counts on one resource, and the states that the resource's
 // calls draw on. It outlasts a change to the rule.
 type binding struct {
-	refused, shadowed stats.Counter
+	refused, shadowed, refunded stats.Counter
 	// passed counts the calls under other plans than the resource's own. A call that
 	// passes that one has passed every rule, so the resource's counter serves them all.
 	passed stats.Counter
@@ -52,7 +52,7 @@ func (b *binding) idle(n *node, now int64) bool {
 }
 
 func (b *binding) counts() Decisions {
-	return Decisions{Passed: b.passed.Load(), Refused: b.refused.Load(), Shadowed: b.shadowed.Load()}
+	return Decisions{Passed: b.passed.Load(), Refused: b.refused.Load(), Shadowed: b.shadowed.Load(), Refunded: b.refunded.Load()}
 }
 
 // carryOver credits the rules of a plan that is ending with its calls. It needs Guard.mu.

@@ -41,6 +41,7 @@ type call struct {
 type callFlags struct {
 	priority                  optionalPriority
 	noWait, shadowed, settled bool
+	answered                  bool // the rules that count statuses have heard its own
 	patient                   bool // it waits out refusals
 	bound, repeatable         bool // something obeys its timeout rule, and its retry rule
 	several                   bool // a param has several values

@@ -42,6 +42,7 @@ const (
 	hasTimeout attemptRules = 1 << iota
 	hasRetry
 	hasHedge
+	hasStatuses
 )
 
 // How far claim moves a record's generation.
@@ -125,8 +126,7 @@ func (e Entry) Settle(actual int) {
 	if c.settled {
 		return
 	}
-	c.settled = true
-	c.limits.Settle(int64(min(actual, flow.MaxLimit)))
+	c.settleCharges(int64(min(actual, flow.MaxLimit)))
 }
 
 // LongLived marks the call as a stream, whose length says nothing about load.

@@ -51,6 +51,9 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 	if len(scope.Except) > 0 {
 		return nil, errors.New("weir: NewLimiter has one resource, want a rule without Except")
 	}
+	if spec.CountStatuses != nil {
+		return nil, errors.New("weir: NewLimiter never learns a call's status, want a rule without CountStatuses: use New for it")
+	}
 	if spec.MaxWait == nil {
 		spec.MaxWait = new(flow.MaxWait)
 	}

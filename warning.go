@@ -15,6 +15,7 @@ const (
 	warnMissingParam = lint.MissingParam
 	warnHiddenMux    = "hidden-mux"
 	warnNoRoute      = "no-route"
+	warnNoStatus     = "no-status"
 	warnMetTwice     = "met-twice"
 	warnResourceCap  = "resource-cap"
 	warnStateCap     = "state-cap"

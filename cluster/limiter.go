@@ -34,7 +34,10 @@ type Limiter struct {
 func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	s.Cluster = cmp.Or(s.Cluster, Exact)
 	r := hotspot.Rule{Scope: rule.Scope{Resource: name}, Spec: s}
-	if err := (flow.Rule{Scope: r.Scope, Spec: s}).Validate().Err(); err != nil {
+	plain := flow.Rule{Scope: r.Scope, Spec: s}
+	faults := field.Faults(plain.Validate())
+	faults.Unanswered(s.CountStatuses)
+	if err := faults.Of(rule.KindFlow, plain.ID()).Err(); err != nil {
 		return nil, err
 	}
 	if s.Cluster == Exact {

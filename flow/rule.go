@@ -61,6 +61,9 @@ type Spec struct {
 	WarmUp time.Duration `json:"warm_up,omitempty"`
 	// PerCall charges one for each call, whatever its cost.
 	PerCall bool `json:"per_call,omitempty"`
+	// CountStatuses leaves charged only the calls that are answered with one of these
+	// HTTP statuses, or not at all. It needs a guard.
+	CountStatuses []int `json:"count_statuses,omitempty"`
 	// Shared makes all matching resources draw on one state.
 	Shared bool `json:"shared,omitempty"`
 	// Cluster makes the limit hold for a whole fleet.
@@ -146,6 +149,7 @@ func (s Spec) Validate() rule.Faults {
 			f.Add("warm_up", bucketsOnly)
 		}
 	}
+	s.checkStatuses(&f)
 	s.checkCluster(&f)
 	return rule.Faults(f)
 }

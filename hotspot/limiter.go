@@ -63,6 +63,7 @@ func NewLimiter(r Rule) (*Limiter, error) {
 func (r Rule) validateAlone() error {
 	r.Scope, r.Param = rule.Scope{Resource: "*"}, cmp.Or(r.Param, "key")
 	f := field.Faults(r.Validate())
+	f.Unanswered(r.CountStatuses)
 	if r.Cluster == rule.Exact {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}

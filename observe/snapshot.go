@@ -85,6 +85,8 @@ type Decisions struct {
 	// Shadowed counts the calls that the rule would have refused, timed out or retried,
 	// were it not in shadow mode.
 	Shadowed uint64 `json:"shadowed"`
+	// Refunded counts the calls whose status a rule with CountStatuses does not list.
+	Refunded uint64 `json:"refunded,omitempty"`
 	// TimedOut counts the attempts that outlasted a timeout rule.
 	TimedOut uint64 `json:"timed_out,omitempty"`
 	// Retried and Hedged count a retry rule's further attempts, and OverBudget those
@@ -99,6 +101,7 @@ func (d *Decisions) Add(other Decisions) {
 	d.Passed += other.Passed
 	d.Refused += other.Refused
 	d.Shadowed += other.Shadowed
+	d.Refunded += other.Refunded
 	d.TimedOut += other.TimedOut
 	d.Retried += other.Retried
 	d.Hedged += other.Hedged

@@ -49,7 +49,7 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 			LimitBy("plan", map[string]int{"free": 2, "pro": 50}).MaxKeys(5000).SkipMissing(),
 		weir.Breaker("search").Adaptive(), weir.Timeout("search", 300*time.Millisecond),
 		weir.Retry("search").Attempts(4).Backoff(10*time.Millisecond, time.Second).Budget(0.2).Hedge(),
-		weir.Flow("checkout").TokenBucket(100, time.Second).Burst(20).MaxWait(0).WarmUp(10*time.Second).PerCall(),
+		weir.Flow("checkout").TokenBucket(100, time.Second).Burst(20).MaxWait(0).WarmUp(10*time.Second).PerCall().CountStatuses(401, 403),
 		weir.Flow("export/*").SlidingLog(1000, 24*time.Hour).Shared().Cluster(cluster.Exact).OnStoreFailure(rule.Refuse),
 		weir.Flow("reports").Concurrency(4).MaxWait(2*time.Second).Disabled())
 	want.Hotspot[0].Algorithm, want.Flow[0].Algorithm = "", ""

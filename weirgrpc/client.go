@@ -59,6 +59,9 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 		unwatch := context.AfterFunc(ctx, func() { entry.End(i.made(ctx, resource, ctx.Err())) })
 		end := func(err error) {
 			unwatch()
+			if entry.CountsStatuses() {
+				tellStatus(ctx, entry, err)
+			}
 			entry.End(i.made(ctx, resource, err))
 		}
 		err = errPanicked

@@ -36,7 +36,7 @@ func UnaryServerInterceptor(guard *weir.Guard, opts ...Option) grpc.UnaryServerI
 		defer func() { entry.End(outcome) }()
 		ctx = i.handlerContext(ctx, entry, call, memo)
 		response, err := handler(ctx, request)
-		outcome, err = i.served(ctx, resource, err)
+		outcome, err = i.served(ctx, entry, resource, err)
 		return response, err
 	}
 }
@@ -59,7 +59,7 @@ func StreamServerInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamServe
 		outcome := weir.Failure
 		defer func() { entry.End(outcome) }()
 		ctx = i.handlerContext(ctx, entry, call, memo)
-		outcome, err = i.served(ctx, resource, handler(server, &serverStream{stream, ctx}))
+		outcome, err = i.served(ctx, entry, resource, handler(server, &serverStream{stream, ctx}))
 		return err
 	}
 }
@@ -79,7 +79,10 @@ func newServerInterceptor(guard *weir.Guard, opts []Option) *interceptor {
 }
 
 // served returns what a handler's error means, and the error to send for it.
-func (i *interceptor) served(ctx context.Context, resource *weir.Resource, err error) (weir.Outcome, error) {
+func (i *interceptor) served(ctx context.Context, entry weir.Entry, resource *weir.Resource, err error) (_ weir.Outcome, sent error) {
+	if entry.CountsStatuses() {
+		defer func() { tellStatus(clientContext(ctx), entry, sent) }()
+	}
 	if err == nil {
 		return weir.Success, nil
 	}
@@ -108,9 +111,4 @@ func clientContext(ctx context.Context) context.Context {
 func clientDeadline(ctx context.Context) (time.Time, bool) { return clientContext(ctx).Deadline() }
 
 // clientLeft reports whether the client hung up or ran out of its own time.
-func clientLeft(ctx context.Context) bool {
-	ctx = clientContext(ctx)
-	// A call below may time out on the deadline before the context's timer has run.
-	deadline, ok := ctx.Deadline()
-	return ctx.Err() != nil || ok && time.Until(deadline) <= 0
-}
+func clientLeft(ctx context.Context) bool { return isOver(clientContext(ctx)) }

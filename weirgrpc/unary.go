@@ -37,6 +37,9 @@ func (u unaryCall) make(ctx context.Context, entry weir.Entry, reply any, opts [
 	var trailer metadata.MD
 	ctx = entry.Bound(ctx)
 	a.Err = u.invoke(u.propagate(ctx, u.call), u.call.Method, u.call.Request, reply, u.conn, append(slices.Clip(opts), grpc.Trailer(&trailer))...)
+	if entry.CountsStatuses() {
+		tellStatus(ctx, entry, a.Err)
+	}
 	outcome = u.made(ctx, u.handle, a.Err)
 	if a.Err == nil {
 		return a

@@ -105,9 +105,13 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 	x.served = served{Context: &x.ctx, config: m.config, request: r, route: a.Route, passes: a.Passes + 1}
 	x.request = *r.WithContext(&x.served)
 	x.begin(w, &x.request, body)
+	x.countsStatuses = entry.CountsStatuses()
 
 	returned := false
 	defer func() {
+		if x.countsStatuses {
+			x.answerAtEnd(entry, returned)
+		}
 		entry.End(x.outcome(r, returned))
 		if pattern := x.request.Pattern; pattern != r.Pattern {
 			r.Pattern = pattern // as the mux would, for logging and tracing further out

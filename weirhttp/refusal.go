@@ -31,12 +31,13 @@ func Refuse(w http.ResponseWriter, r *http.Request, err error) { refuse(w, r, er
 func refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *http.Request, *weir.BlockError)) {
 	refusal, ok := errors.AsType[*weir.BlockError](err)
 	if ok || errors.Is(err, context.Canceled) {
-		weir.EntryFrom(r.Context()).End(weir.Ignored)
+		defer weir.EntryFrom(r.Context()).End(weir.Ignored) // once it has its status
 	}
 	switch {
 	case ok:
 		setRefusalHeaders(w.Header(), refusal)
 		write(w, r, refusal)
+		weir.EntryFrom(r.Context()).Answered(Status(refusal)) // other middleware may be holding it back
 	case errors.Is(err, weir.ErrNegativeCost):
 		writeStatus(w, http.StatusBadRequest)
 	default:

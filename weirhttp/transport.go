@@ -76,6 +76,7 @@ func (t *transport) send(r *http.Request, name string, entry weir.Entry) (a weir
 	call := outbound{entry: entry, guard: t.guard, resource: t.prefix + name, ctx: r.Context()}
 	r, call.upload = blame.Watch(r, entry)
 	a.Value, a.Err = t.base.RoundTrip(r) //nolint:bodyclose // the caller gets the response
+	call.answer(a.Value)
 	if a.Err != nil {
 		outcome = call.unanswered(r, a.Err)
 		a.Failed = outcome == weir.Failure

@@ -42,6 +42,7 @@ func (t *transport) sendWithRetries(r *http.Request, name string, first weir.Ent
 				var err error
 				next.Body, err = r.GetBody()
 				if err != nil {
+					entry.Answered(weir.NoAnswer)
 					entry.End(weir.Ignored)
 					return attempt{Err: err, Failed: true, Permanent: true}
 				}

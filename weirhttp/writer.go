@@ -23,6 +23,8 @@ type writer struct {
 	status    int32
 	written   uint16 // up to serverBuffer
 	streaming bool
+
+	countsStatuses bool
 }
 
 // begin readies the writer, and gives the handler's copy of the request its body.
@@ -46,6 +48,7 @@ func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 func (w *writer) sending(status int) {
 	if w.status == 0 && (status >= http.StatusOK || status == http.StatusSwitchingProtocols) {
 		w.status = int32(status)
+		w.answer(status)
 		w.prepare(status)
 	}
 }
@@ -128,6 +131,7 @@ func (w *writer) ReadFrom(r io.Reader) (int64, error) {
 	n, err := io.Copy(w.ResponseWriter, r)
 	if n > 0 && w.status == 0 {
 		w.status = http.StatusOK
+		w.answer(http.StatusOK)
 	}
 	return n, err
 }

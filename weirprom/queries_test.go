@@ -56,6 +56,7 @@ func fullPage(t *testing.T) string {
 			r.Adaptive.Limit = 10 // it takes a real queue to find one
 		}
 	}
+	snapshot.Resource("api").Rules[0].Refunded = 1
 	snapshot.Rule("adaptive:*").Adaptive.Bottlenecks = []adaptive.Bottleneck{{Shed: []adaptive.Share{{Name: "api", Refusals: 1}}}}
 	c := NewCollector(guard)
 	c.snapshot = func() weir.Snapshot { return snapshot }

@@ -108,3 +108,10 @@ func Or[T any](v *T, fallback T) T {
 	}
 	return *v
 }
+
+// Unanswered refuses CountStatuses in a limiter that stands alone.
+func (f *Faults) Unanswered(statuses []int) {
+	if statuses != nil {
+		f.Add("count_statuses", "is set, want none: a limiter never learns a call's status, so give the rule to a guard")
+	}
+}

@@ -33,7 +33,7 @@ type List struct {
 	Duration *Metric
 
 	calls, finished, inFlight, decisions                                   *Metric
-	retries, timeouts                                                      *Metric
+	retries, timeouts, refunds                                             *Metric
 	breakerState, breakerOpened, breakerDropping                           *Metric
 	shedding, cpu, cpuQuota, queueLength, queueDelay, targetDelay          *Metric
 	resourceShedding, resourceLimit, resourceBottleneck, memory, shedShare *Metric
@@ -63,6 +63,7 @@ func NewList() *List {
 	m.breakerDropping = add(Gauge, "breaker_dropping_ratio", "Share of calls that an adaptive breaker refuses. Absent while it refuses none.", "resource", "rule")
 	m.retries = add(Counter, "retries_total", "Further attempts by result: retried, hedged, or over_budget (not made).", "resource", "result", "rule")
 	m.timeouts = add(Counter, "timeouts_total", "Attempts that outlasted a timeout rule.", "resource", "rule")
+	m.refunds = add(Counter, "status_refunds_total", "Calls that a limit gave back because it does not count their status. Absent until the first.", "resource", "rule")
 
 	m.shedding = add(Gauge, "adaptive_shedding", "1 while the rule sheds for the load on the whole process.", "rule")
 	m.cpu = add(Gauge, "adaptive_cpu_ratio", "Share of its CPU quota that the process uses.", "rule")

@@ -172,6 +172,9 @@ func (s *scrape) attempts(resource string, of ruleView, d observe.Decisions) {
 	case rule.KindTimeout:
 		s.put(s.timeouts, float64(d.TimedOut), resource, of.label)
 	}
+	if d.Refunded > 0 {
+		s.put(s.refunds, float64(d.Refunded), resource, of.label)
+	}
 }
 
 func (s *scrape) health(resource, rule string, r observe.ResourceRule) {

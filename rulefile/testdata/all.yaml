@@ -29,7 +29,7 @@ hotspot:
     max_keys: 5000
     skip_missing: true
 flow:
-  - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true}
+  - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true, count_statuses: [401, 403]}
   - {resource: "export/*", algorithm: sliding-log, limit: 1000, per: 1d, shared: true, cluster: exact, on_store_failure: refuse}
   - {resource: reports, algorithm: concurrency, limit: 4, max_wait: 2s, disabled: true}
 timeout:

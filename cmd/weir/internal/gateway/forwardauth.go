@@ -115,6 +115,8 @@ func WithoutCallEnds(source string, r rule.Rule) rule.Faults {
 	switch {
 	case spec != nil && spec.Algorithm == flow.Concurrency:
 		field, what = "algorithm", "is concurrency"
+	case spec != nil && spec.CountStatuses != nil:
+		field, what = "count_statuses", "is set"
 	case spec != nil || r.Kind() == rule.KindAccess:
 		return nil
 	}

@@ -95,8 +95,8 @@ func guarded(cfg Config, next http.HandlerFunc) http.Handler {
 			next(w, r)
 			return
 		}
-		weir.EntryFrom(r.Context()).End(weir.Ignored)
 		http.Error(w, "Bad Request: servers read this path in different ways", http.StatusBadRequest)
+		weir.EntryFrom(r.Context()).End(weir.Ignored)
 	}))
 }
 

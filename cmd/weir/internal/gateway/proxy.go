@@ -63,7 +63,8 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.
 	if _, ok := errors.AsType[upstreamError](err); ok {
 		logger.Warn("upstream failed", "error", err)
 	} else {
-		entry.End(weir.Ignored) // or any client could open a route's breaker
+		entry.Answered(weir.NoAnswer) // the upstream may have acted on what it got
+		entry.End(weir.Ignored)       // or any client could open a route's breaker
 	}
 	http.Error(w, http.StatusText(status), status)
 }

@@ -1,0 +1,50 @@
+package gateway_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/cmd/weir/internal/gateway"
+)
+
+var failedLogins = weir.Hotspot("/login/*", "ip").Named("failures").SlidingLog(2, time.Hour).CountStatuses(401)
+
+func TestOnlyFailedAndAbandonedLoginsCount(t *testing.T) {
+	arrived := make(chan struct{})
+	r := start(t, setup{handler: func(w http.ResponseWriter, req *http.Request) {
+		switch req.URL.Path {
+		case "/login/wrong":
+			w.WriteHeader(http.StatusUnauthorized)
+		case "/login/drop":
+			panic(http.ErrAbortHandler)
+		case "/login/slow":
+			close(arrived)
+			<-req.Context().Done()
+		}
+	}}, failedLogins)
+	status := func(path string) int {
+		_, reader := r.open("POST /login/"+path, "")
+		resp, err := http.ReadResponse(reader, nil)
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		return resp.StatusCode
+	}
+	assert.Equal(t, []int{200, 502, 400, 200, 401, 200}, []int{status("right"), status("drop"), status("..%2Fx"), status("right"), status("wrong"), status("right")})
+
+	conn, _ := r.open("POST /login/slow", "")
+	<-arrived
+	conn.Close()
+	require.Eventually(t, func() bool { return r.guard.Snapshot().Resource("/login/*").InFlight == 0 }, time.Minute, time.Millisecond)
+	assert.Equal(t, http.StatusTooManyRequests, status("right"))
+	assert.Empty(t, r.guard.Snapshot().Warnings)
+}
+
+func TestForwardAuthCannotCountStatuses(t *testing.T) {
+	_, err := weir.New(weir.WithValidator(gateway.WithoutCallEnds), weir.WithRules(failedLogins))
+	assert.ErrorContains(t, err, "count_statuses is set, which needs to see a call end")
+}
