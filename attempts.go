@@ -151,14 +151,16 @@ func (c *call) finishAttempt(outcome Outcome) Outcome {
 	return outcome
 }
 
-// offer keeps the rule whose resource spells out the most.
+// offer keeps the rule whose resource spells out the most, and of two such the one
+// that has conditions.
 func (r *retryRules) offer(next *check.Retry) {
 	spelled := func(of *check.Retry) int { return 2*len(of.Rule.Resource) - 3*strings.Count(of.Rule.Resource, "*") }
 	place := &r.rule
 	if next.Rule.Shadow {
 		place = &r.shadow
 	}
-	if *place == nil || spelled(next) > spelled(*place) {
+	if *place == nil || spelled(next) > spelled(*place) ||
+		spelled(next) == spelled(*place) && next.Rule.Conditional() && !(*place).Rule.Conditional() {
 		*place = next
 	}
 }

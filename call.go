@@ -35,6 +35,8 @@ type call struct {
 
 	gathered []CallOption // the options, and the params from the context
 	loan     *loan
+	skipped  []int // the steps whose conditions the call does not meet
+	narrowed *plan // without them, if that is not cached
 }
 
 // callFlags is the part of a record that each call finds cleared.
@@ -93,6 +95,10 @@ func (g *Guard) enter(ctx context.Context, handle *Resource, resource string, r 
 	c.weight = c.weigh(n)
 	c.Begin(c.weight > 0)
 	c.isRequest = r != nil
+	if p.conditionals != nil {
+		p = c.narrow(p, opts)
+		c.plan = p
+	}
 	if p.borrows {
 		p = c.borrowStates(p, r)
 		c.plan = p

@@ -83,10 +83,10 @@ func (j job[In, Out]) run(ctx context.Context, entry Entry) (a Attempt[Out]) {
 	return a
 }
 
-// workContext allocates a context only for a timeout, and while it can spare nested
-// calls from being shed.
+// workContext allocates a context only for a timeout, while it can spare nested calls
+// from being shed, and while a rule reads the param "parent".
 func (e Entry) workContext(ctx context.Context) context.Context {
-	if e.call.ShedChecked {
+	if e.call.ShedChecked || e.call.guard.rules.Load().readsParent {
 		ctx = &carrier{Context: ctx, call: e.call, generation: e.generation, priority: e.priority, unlisted: true}
 	}
 	return e.Bound(ctx)

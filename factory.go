@@ -54,12 +54,15 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 	if spec.CountStatuses != nil {
 		return nil, errors.New("weir: NewLimiter never learns a call's status, want a rule without CountStatuses: use New for it")
 	}
+	if scope.Conditional() && spec.Algorithm == flow.Concurrency {
+		return nil, errors.New("weir: Limiter.Release cannot tell whether a call took a slot, want a Concurrency rule without When or Unless: use New for one with them")
+	}
 	if spec.MaxWait == nil {
 		spec.MaxWait = new(flow.MaxWait)
 	}
 	d := define("", rules.All())[0]
 	l := &Limiter{param: d.param, slots: d.holdsSlot()}
-	if spec.Cluster == "" && !d.Shadow && !d.Disabled && len(cfg.hooks)+len(cfg.checks) == 0 {
+	if spec.Cluster == "" && !d.Shadow && !d.Disabled && !d.Conditional() && len(cfg.hooks)+len(cfg.checks) == 0 {
 		l.local = newLocalLimiter(d)
 		return l, nil
 	}

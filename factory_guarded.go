@@ -6,8 +6,8 @@ import (
 	"github.com/weir-go/weir/internal/limit"
 )
 
-// guardedLimiter is a [Limiter] that needs a guard: for a store, a hook, a check or
-// shadow mode.
+// guardedLimiter is a [Limiter] that needs a guard: for a store, a hook, a check,
+// conditions or shadow mode.
 type guardedLimiter struct {
 	guard    *Guard
 	resource *Resource

@@ -126,6 +126,9 @@ func TestEveryListOfValuesCanBeMasked(t *testing.T) {
 	notValues := []string{"Except"}
 	for r := range filled(reflect.TypeFor[Rules](), "").Interface().(Rules).All() {
 		listed := map[string]bool{}
+		for _, v := range r.Common().Conditions() {
+			listed[v.Field] = true
+		}
 		if holder, ok := r.(rule.ValueHolder); ok {
 			for _, v := range holder.Values() {
 				assert.Contains(t, r.Params(), v.Param, "%s: Params lacks the param of %s", r.Kind(), v.Field)

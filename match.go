@@ -119,7 +119,7 @@ func (d *definition) wantsRoutes() bool {
 
 // ownParam is the name under which a param's value goes to one rule alone.
 func (d *definition) ownParam(name string) string {
-	if i := slices.Index(d.params, name); i >= 0 {
+	if i := slices.Index(d.reads, name); i >= 0 {
 		return d.ownParams[i]
 	}
 	return name
@@ -135,7 +135,7 @@ func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, sel *sel
 			continue
 		}
 		at, _ := slices.BinarySearchFunc(hits, int(mem.rule), func(h pattern.Hit, scope int) int { return cmp.Compare(h.Scope, scope) })
-		for i, name := range d.params {
+		for i, name := range d.reads {
 			var o CallOption
 			if wildcard := d.wildcards[i]; mem.ownPath && wildcard != "" {
 				o = m.pathParam(sel, hits[at], wildcard)

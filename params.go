@@ -79,7 +79,7 @@ func AtPath(method, path string) CallOption {
 }
 
 // Outbound marks a request that the program sends. Under a request that it serves,
-// the call then gets no "host", "header:", "query:", "cookie:" or "path:" from that one.
+// the call then gets no "host", "method", "header:", "query:", "cookie:" or "path:" from that one.
 func Outbound() CallOption { return CallOption{kind: optionOutbound} }
 
 // findNumber returns the number of the last option of this kind.

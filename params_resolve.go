@@ -52,14 +52,30 @@ func resolveParam(ctx context.Context, opts []CallOption, name string, isRequest
 		}
 		found.name = cmp.Or(found.name, o.name)
 	}
+	if name == field.ParentParam {
+		return Param(name, parentResource(ctx))
+	}
 	return found
+}
+
+// parentResource returns the resource of the innermost call in flight that has marked
+// the context, or "".
+func parentResource(ctx context.Context) string {
+	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
+		if parent := c.entry(); parent.borrow() {
+			resource := parent.call.Resource
+			parent.giveBack()
+			return resource
+		}
+	}
+	return ""
 }
 
 // gatherParams returns the call's options, and after them the params that its rules
 // want from its context.
 func (c *call) gatherParams(ctx context.Context, opts []CallOption) []CallOption {
 	c.gathered = c.gathered[:0]
-	for _, name := range c.plan.params {
+	for _, name := range c.plan.gathers {
 		if !findOption(opts, name).isEmpty() {
 			continue
 		}
@@ -105,20 +121,28 @@ const (
 	optionalFactor  = 10  // the rule expects some calls to lack it
 )
 
+// see notes a call that has the param.
+func (w *paramWatch) see(g *Guard) {
+	w.seen.Store(true)
+	if w.missed.Load() >= missesIfUnknown {
+		g.warnings.Withdraw(func(old Warning) bool { return old.Code == warnMissingParam && old.Rule == w.def.id })
+	}
+}
+
+// patience returns how many calls may lack the param as this one does.
+func (w *paramWatch) patience(o CallOption) int64 {
+	if o.name == "" {
+		return missesIfUnknown
+	}
+	return missesIfEmpty
+}
+
 func (w *paramWatch) observe(g *Guard, o CallOption) {
-	d := w.def
 	if !o.isEmpty() {
-		w.seen.Store(true)
-		if w.missed.Load() >= missesIfUnknown {
-			g.warnings.Withdraw(func(old Warning) bool { return old.Code == warnMissingParam && old.Rule == d.id })
-		}
+		w.see(g)
 		return
 	}
-	enough, effect := int64(missesIfUnknown), "so the rule cannot tell callers apart"
-	fix := "pass it with Param, ContextWithParams or an adapter's WithParam, or name one that requests have: " + field.RequestParams
-	if o.name != "" {
-		enough, fix = missesIfEmpty, "check its spelling, and that it is set before the guard is asked"
-	}
+	d, enough, effect := w.def, w.patience(o), "so the rule cannot tell callers apart"
 	switch {
 	case d.limit != nil && w.name != d.param:
 		enough, effect = enough*optionalFactor, "so every key has the base limit"
@@ -127,8 +151,33 @@ func (w *paramWatch) observe(g *Guard, o CallOption) {
 	case d.limit != nil:
 		effect = "so all callers share one limit"
 	}
-	if missed := w.missed.Add(1); missed >= enough && g.warnings.Wants(warnMissingParam, d.id) {
-		problem := fmt.Sprintf("none of %d calls to %q had the param %q, %s", missed, d.Resource, w.name, effect)
-		g.Warn(Warning{Code: warnMissingParam, Rule: d.id, Problem: problem, Fix: fix})
+	if missed := w.missed.Add(1); missed >= enough {
+		w.warn(g, o, missed, effect)
 	}
+}
+
+// observeCondition stops counting once it has warned, as a param may rightly be rare.
+func (w *paramWatch) observeCondition(g *Guard, o CallOption) {
+	switch enough := w.patience(o) * optionalFactor; {
+	case !o.isEmpty():
+		w.see(g)
+	case w.missed.Load() < enough && w.missed.Add(1) == enough:
+		w.warn(g, o, enough, "so the rule's condition has told none apart")
+	}
+}
+
+func (w *paramWatch) warn(g *Guard, o CallOption, missed int64, effect string) {
+	d := w.def
+	if !g.warnings.Wants(warnMissingParam, d.id) {
+		return
+	}
+	fix := "check its spelling, and that it is set before the guard is asked"
+	switch {
+	case w.name == field.ParentParam:
+		fix = "make the call with the context that Do, Entry.Context or a server adapter gives"
+	case o.name == "":
+		fix = "pass it with Param, ContextWithParams or an adapter's WithParam, or name one that requests have: " + field.RequestParams
+	}
+	problem := fmt.Sprintf("none of %d calls to %q had the param %q, %s", missed, d.Resource, w.name, effect)
+	g.Warn(Warning{Code: warnMissingParam, Rule: d.id, Problem: problem, Fix: fix})
 }

@@ -42,6 +42,7 @@ type step struct {
 	// that stands in when the rule has no room for more.
 	borrows bool
 	keying  keying
+	ownPath bool // as for its member
 }
 
 // plan is the way of a call through the rules that it meets. It is immutable. A
@@ -56,6 +57,7 @@ type plan struct {
 	watchesKeys       bool // an operator has acted on a key of one of its rules
 	isOwn, borrows    bool
 	has               attemptRules
+	conditionals      *conditionals // nil if no rule has a When or an Unless
 	fast              fastPath
 	checks            []step
 
@@ -64,7 +66,8 @@ type plan struct {
 	retries       retryRules
 	borrowsLimits bool
 	checksAddress bool
-	params        []string
+	params        []string // all that its rules read
+	gathers       []string // those of them that more than conditions read
 	watched       []watchedParam
 	steps         []step        // all the above, then the disabled
 	defs          []*definition // in the order of the rule set
@@ -189,6 +192,7 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 	for i, m := range members {
 		d := rs.defs[m.rule]
 		s := g.newStep(d, p.node, m.keying, now)
+		s.ownPath = m.ownPath
 		if !d.Disabled {
 			p.addParams(&s, m)
 			p.hasBreaker = p.hasBreaker || d.reason == ReasonBreaker
@@ -204,6 +208,12 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 	slices.SortStableFunc(p.steps, func(a, b step) int {
 		return cmp.Or(cmp.Compare(a.def.stage(), b.def.stage()), cmp.Compare(a.def.rank(), b.def.rank()))
 	})
+	p.conditionals = p.findConditionals()
+	p.index()
+}
+
+// index works out what follows from a plan's steps, which are in their order.
+func (p *plan) index() {
 	at := func(s stage) int {
 		i, _ := slices.BinarySearchFunc(p.steps, s, func(a step, s stage) int { return cmp.Compare(a.def.stage(), s) })
 		return i
@@ -222,17 +232,28 @@ func (p *plan) addParams(s *step, m member) {
 			p.params = append(p.params, name)
 		}
 	}
+	gather := func(name string) {
+		want(name)
+		if !slices.Contains(p.gathers, name) {
+			p.gathers = append(p.gathers, name)
+		}
+	}
+	for i, name := range d.reads {
+		if !m.ownPath || d.wildcards[i] == "" {
+			want(name)
+		}
+	}
 	p.checksAddress = p.checksAddress || d.checksAddress()
 	own := m.ownPath || p.preflight && d.keysPreflights()
 	if own {
 		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
 	}
 	if own && p.preflight {
-		want(keytable.AddressParam)
+		gather(keytable.AddressParam)
 	}
 	for i, name := range d.params {
 		if !m.ownPath || d.wildcards[i] == "" {
-			want(name)
+			gather(name)
 		}
 		if own {
 			name = d.ownParams[i]

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/handles"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/rule"
@@ -173,5 +175,11 @@ func (g *Guard) enterAtPath(ctx context.Context, resource string, opts []CallOpt
 		}
 		return o.kind == optionPath
 	})
-	return g.pathRouter().Entry(ctx, &req, func(string) CallOption { return CallOption{} }, opts...)
+	param := func(name string) CallOption {
+		if name == field.MethodParam {
+			return Param(name, strings.ToUpper(req.Method))
+		}
+		return CallOption{}
+	}
+	return g.pathRouter().Entry(ctx, &req, param, opts...)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/check"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/condition"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
@@ -40,9 +41,13 @@ type definition struct {
 	kind   check.Kind
 	engine check.Engine
 
-	// ownParams has, for each of params, a name that only this rule reads.
+	conditions       []condition.Condition
+	conditionWatches []paramWatch
+
+	reads []string // params, and then those that only conditions read
+	// ownParams has, for each of reads, a name that only this rule reads.
 	ownParams []string
-	wildcards []string // for each of params, its wildcard in the rule's own pattern, or ""
+	wildcards []string // for each of reads, its wildcard in the rule's own pattern, or ""
 	readsPath bool     // a param is a wildcard of its own pattern
 	watches   []paramWatch
 	probed    atomic.Bool // a router has been asked whether it serves the pattern
@@ -85,12 +90,18 @@ func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 }
 
 func (d *definition) defineParams() {
-	if len(d.params) == 0 {
-		return
+	if len(d.params) > 0 {
+		d.param, d.watches = d.params[0], make([]paramWatch, len(d.params))
 	}
-	d.param, d.watches = d.params[0], make([]paramWatch, len(d.params))
 	for i, name := range d.params {
 		d.watches[i].def, d.watches[i].name = d, name
+	}
+	d.conditions, d.reads = condition.Compile(&d.Scope), field.ParamsOf(d.plain)
+	d.conditionWatches = make([]paramWatch, len(d.conditions))
+	for i := range d.conditions {
+		d.conditionWatches[i].def, d.conditionWatches[i].name = d, d.conditions[i].Param
+	}
+	for i, name := range d.reads {
 		d.ownParams = append(d.ownParams, name+"\x00"+d.id) // no valid name has a control character
 		d.wildcards = append(d.wildcards, pattern.Wildcard(d.Resource, name))
 		d.readsPath = d.readsPath || d.wildcards[i] != ""
@@ -113,7 +124,7 @@ func withCanonicalKeys(r *hotspot.Rule) *hotspot.Rule {
 
 // checksAddress reports whether the rule also judges the addresses that a peer forwards.
 func (d *definition) checksAddress() bool {
-	return d.plain.Kind() == rule.KindAccess && d.param == clientaddr.Param
+	return d.plain.Kind() == rule.KindAccess && d.param == clientaddr.Param || len(d.Unless[clientaddr.Param]) > 0
 }
 
 // keepsState reports whether the rule has a state for each resource.
@@ -136,6 +147,7 @@ type ruleSet struct {
 	patterns *pattern.Set
 	// nestedParams is the params of the rules that are not on routes.
 	nestedParams []string
+	readsParent  bool
 
 	// plans caches, by their hash, the plans that are no resource's own.
 	plans   *xsync.Map[uint64, *plan]
@@ -156,8 +168,9 @@ func newRuleSet(defs []*definition, version uint64) *ruleSet {
 	scopes := make([]pattern.Scope, len(defs))
 	for i, d := range defs {
 		rs.byID[d.id], rs.position[d.live], scopes[i] = d, i, pattern.Scope{Resource: d.Resource, Except: d.Except}
+		rs.readsParent = rs.readsParent || !d.Disabled && slices.Contains(d.reads, field.ParentParam)
 		if !d.Disabled && !strings.HasPrefix(pattern.WithoutMethod(d.Resource), "/") {
-			rs.nestedParams = append(rs.nestedParams, d.params...)
+			rs.nestedParams = append(rs.nestedParams, d.reads...)
 			if d.checksAddress() {
 				rs.nestedParams = append(rs.nestedParams, clientaddr.UnverifiedParam)
 			}

@@ -3,14 +3,10 @@ package access
 
 import (
 	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
-
-	"github.com/weir-go/weir/internal/clientaddr"
-	"github.com/weir-go/weir/internal/words"
 
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/iprange"
+	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -88,7 +84,7 @@ func (r Rule) checkEntries(f *field.Faults, field string, entries []string) {
 		if len(*f) > maxFaults {
 			return
 		}
-		if _, ok := parseRange(entry); !ok && (r.Param == "ip" || looksLikeRange(entry)) {
+		if _, ok := iprange.Parse(entry); !ok && (r.Param == "ip" || iprange.Resembles(entry)) {
 			f.Add(field, fmt.Sprintf("has %.60q, want an address or a CIDR range such as 10.0.0.0/8", entry))
 		} else if entry == "" {
 			f.Add(field, "has an empty value, want at least one character")
@@ -96,90 +92,19 @@ func (r Rule) checkEntries(f *field.Faults, field string, entries []string) {
 	}
 }
 
-// looksLikeRange tells a mistyped "10.0.0/8" from a value such as "team/ops".
-func looksLikeRange(entry string) bool {
-	addr, _, hasBits := strings.Cut(strings.TrimSpace(entry), "/")
-	v4 := strings.Trim(addr, "0123456789.") == "" && strings.Contains(addr, ".")
-	v6 := strings.Trim(addr, "0123456789abcdefABCDEF:.") == "" && strings.Count(addr, ":") > 1
-	return hasBits && (v4 || v6)
-}
-
 // List enforces one [Rule], in time that grows with the logarithm of its
 // ranges. It is immutable, and its zero value admits everything.
 type List struct {
-	allow, deny set
+	allow, deny iprange.Set
 	allowOnly   bool
 }
 
 // New compiles a valid rule.
 func New(r Rule) *List {
-	return &List{allow: newSet(r.Allow), deny: newSet(r.Deny), allowOnly: r.Allow != nil}
+	return &List{allow: iprange.NewSet(r.Allow), deny: iprange.NewSet(r.Deny), allowOnly: r.Allow != nil}
 }
 
 // Admits reports whether a call with this value passes. A missing value is "".
 func (l *List) Admits(value string) bool {
-	var addr netip.Addr
-	if len(l.allow.ranges)+len(l.deny.ranges) > 0 {
-		addr, _ = rule.ParseIP(value)
-	}
-	return !l.deny.has(value, addr) && (!l.allowOnly || l.allow.has(value, addr))
-}
-
-type set struct {
-	values map[string]struct{}
-	ranges []netip.Prefix // sorted, and none inside another
-}
-
-func newSet(entries []string) set {
-	s := set{values: map[string]struct{}{}}
-	var ranges []netip.Prefix
-	for _, entry := range entries {
-		if prefix, ok := parseRange(entry); ok {
-			ranges = append(ranges, prefix)
-		} else {
-			s.values[entry] = struct{}{}
-		}
-	}
-	slices.SortFunc(ranges, func(a, b netip.Prefix) int {
-		if order := a.Addr().Compare(b.Addr()); order != 0 {
-			return order
-		}
-		return a.Bits() - b.Bits()
-	})
-	for _, prefix := range ranges {
-		if n := len(s.ranges); n == 0 || !s.ranges[n-1].Contains(prefix.Addr()) {
-			s.ranges = append(s.ranges, prefix)
-		}
-	}
-	return s
-}
-
-func (s set) has(value string, addr netip.Addr) bool {
-	if _, ok := s.values[value]; ok || !addr.IsValid() {
-		return ok
-	}
-	v4, translated := clientaddr.Translated(addr)
-	return s.covers(addr) || translated && s.covers(v4)
-}
-
-func (s set) covers(addr netip.Addr) bool {
-	i, found := slices.BinarySearchFunc(s.ranges, addr, func(p netip.Prefix, a netip.Addr) int { return p.Addr().Compare(a) })
-	return found || i > 0 && s.ranges[i-1].Contains(addr)
-}
-
-// parseRange reads an address or a range, and unmaps an IPv4-mapped one.
-func parseRange(entry string) (netip.Prefix, bool) {
-	if addr, err := netip.ParseAddr(entry); err == nil {
-		addr = addr.WithZone("").Unmap()
-		return netip.PrefixFrom(addr, addr.BitLen()), true
-	}
-	prefix, err := netip.ParsePrefix(entry)
-	if err != nil {
-		return netip.Prefix{}, false
-	}
-	const mappedBits = 96
-	if prefix.Addr().Is4In6() && prefix.Bits() >= mappedBits {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
-	}
-	return prefix.Masked(), true
+	return !l.deny.Has(value) && (!l.allowOnly || l.allow.Has(value))
 }

@@ -3,6 +3,7 @@ package adaptive
 import (
 	"cmp"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/rule"
 )
@@ -49,8 +50,10 @@ func New(r Rule, opts ...Option) (*Shedder, error) {
 }
 
 func (r Rule) alone() (shed.Settings, error) {
+	var f field.Faults
+	f.NoConditions(r.Scope)
 	r.Scope = rule.Scope{Name: string(rule.KindAdaptive), Resource: "*"}
-	return shed.SettingsOf(r.MaxCPU, r.TargetDelay, false), r.Validate().Err()
+	return shed.SettingsOf(r.MaxCPU, r.TargetDelay, false), append(f, r.Validate()...).Of(rule.KindAdaptive, r.Name).Err()
 }
 
 // Update changes the rule, and keeps what has been learned. It refuses what

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/stats"
 	"github.com/weir-go/weir/rule"
 )
@@ -52,8 +53,10 @@ func New(r Rule, opts ...Option) (*Breaker, error) {
 }
 
 func (r Rule) validateAlone() error {
+	var f field.Faults
+	f.NoConditions(r.Scope)
 	r.Scope = rule.Scope{Name: string(rule.KindBreaker), Resource: "*"}
-	return r.Validate().Err()
+	return append(f, r.Validate()...).Of(rule.KindBreaker, r.Name).Err()
 }
 
 // OpenError is a breaker's refusal of a call. It is plain data.

@@ -49,7 +49,7 @@ type Key struct {
 
 // NewLimiter returns an unused limiter. It ignores the rule's Scope, and needs
 // its Param only to know "ip". The error for an invalid rule is a [rule.Faults],
-// and a rule with a Cluster mode is invalid here.
+// and a rule with conditions or a Cluster mode is invalid here.
 func NewLimiter(r Rule) (*Limiter, error) {
 	if err := r.validateAlone(); err != nil {
 		return nil, err
@@ -61,8 +61,10 @@ func NewLimiter(r Rule) (*Limiter, error) {
 }
 
 func (r Rule) validateAlone() error {
+	var f field.Faults
+	f.NoConditions(r.Scope)
 	r.Scope, r.Param = rule.Scope{Resource: "*"}, cmp.Or(r.Param, "key")
-	f := field.Faults(r.Validate())
+	f = append(f, r.Validate()...)
 	f.Unanswered(r.CountStatuses)
 	if r.Cluster == rule.Exact {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")

@@ -32,7 +32,8 @@ type Rule interface {
 	ID() string
 	// Common returns the fields that every kind has. An embedded [Scope] provides it.
 	Common() *Scope
-	// Params names the params that the rule reads, with its key first.
+	// Params names the params that the rule reads, with its key first. It leaves out
+	// those of the Scope's conditions.
 	Params() []string
 	// Validate returns every fault of the rule.
 	Validate() Faults
@@ -66,6 +67,10 @@ type Scope struct {
 	Resource string `json:"resource"`
 	// Except lists patterns that the rule leaves alone.
 	Except []string `json:"except,omitempty"`
+	// When applies the rule only to the calls in which each of these params matches.
+	When Conditions `json:"when,omitempty"`
+	// Unless leaves alone the calls in which any of these params matches.
+	Unless Conditions `json:"unless,omitempty"`
 	// Shadow counts what the rule would refuse, and never refuses or waits.
 	Shadow bool `json:"shadow,omitempty"`
 	// Disabled keeps the rule listed and validated, but applies it to no call.

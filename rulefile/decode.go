@@ -153,7 +153,7 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value) bool {
 		v.Set(reflect.MakeMap(v.Type()))
 		item := reflect.New(v.Type().Elem()).Elem()
 		for _, p := range d.pairs(n, true, 0) {
-			d.value(p.value, item)
+			d.value(orList(p.value, item), item)
 			v.SetMapIndex(reflect.ValueOf(p.key), item)
 		}
 	case v.Kind() == reflect.Slice || v.Kind() == reflect.Map:
@@ -162,6 +162,15 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value) bool {
 		d.scalar(n, v, line)
 	}
 	return len(d.faults) == before
+}
+
+// orList reads a single value as a list of one, where v is a list.
+func orList(n *yaml.Node, v reflect.Value) *yaml.Node {
+	target := cmp.Or(n.Alias, n)
+	if v.Kind() != reflect.Slice || target.Kind != yaml.ScalarNode || isNull(target) {
+		return n
+	}
+	return &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: []*yaml.Node{n}}
 }
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, line int) {

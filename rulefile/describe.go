@@ -14,7 +14,7 @@ type Description struct {
 	// Name is the rule's identity.
 	Name string `json:"name"`
 	// Text is one line. Of a param's values, which can be secrets, it shows only
-	// those of "ip".
+	// those of "ip", and those of a condition that is not on a header, a cookie or a query.
 	Text string `json:"text"`
 }
 
@@ -34,6 +34,9 @@ func where(s *rule.Scope) string {
 	text := words.Show(s.Resource)
 	if len(s.Except) > 0 {
 		text += " except " + words.Some(s.Except)
+	}
+	if s.Conditional() {
+		text += " " + words.Conditions(s)
 	}
 	switch {
 	case s.Disabled:

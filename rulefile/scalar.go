@@ -59,6 +59,9 @@ func mismatch(n *yaml.Node, t reflect.Type) string {
 	if choices := choicesOf(t); choices != nil {
 		return got + ", want one of " + strings.Join(choices, ", ")
 	}
+	if t == reflect.TypeFor[rule.Conditions]() {
+		return got + ", want a mapping such as {plan: [free]}"
+	}
 	return got + ", want " + map[reflect.Kind]string{
 		reflect.Int64:   "a duration with a unit (ns, us, ms, s, m, h or d), such as 500ms, 1h30m or 7d",
 		reflect.Int:     "a whole number such as 1000",

@@ -6,6 +6,7 @@
 //
 //	ip            the peer's address, or the client's behind trusted proxies
 //	host          in lower case, without a port
+//	method        in upper case
 //	header:NAME   query:NAME   cookie:NAME   path:NAME
 //
 // A request that repeats a name is held to the rules under each of its values.

@@ -1,6 +1,7 @@
 package weirhttp
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,8 +23,11 @@ func (c *config) param(r *http.Request, route, name string) weir.CallOption {
 		return weir.Param(name, c.clientIP(r))
 	case clientaddr.UnverifiedParam:
 		return weir.Param(name, c.unverifiedIPs(r))
-	case "host":
+	case field.HostParam:
 		return weir.Param(name, hostOf(r))
+	case field.MethodParam:
+		// Some servers take "post" for POST, and a client takes "" for GET.
+		return weir.Param(name, strings.ToUpper(cmp.Or(r.Method, http.MethodGet)))
 	}
 	var values []string
 	switch from, key, _ := strings.Cut(name, ":"); strings.ToLower(from) {

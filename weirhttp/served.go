@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/readahead"
 )
 
@@ -54,6 +55,7 @@ func (s *served) readAhead(r *http.Request, read memo) {
 			_, known := read.Get(name)
 			switch {
 			case known:
+			case (name == field.MethodParam || name == field.ParentParam) && s.config.params[name] == nil: // no handler edits these
 			case name == clientaddr.Param && s.config.params[name] == nil:
 				s.address = s.config.clientIP(r)
 			default:

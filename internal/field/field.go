@@ -79,15 +79,19 @@ func (f *Faults) Scope(s rule.Scope, params ...string) {
 		_, rangeErr := netip.ParsePrefix(pattern)
 		_, addressErr := netip.ParseAddr(pattern)
 		if rangeErr == nil || addressErr == nil && aboutClients {
-			f.Add("except", fmt.Sprintf("has %q, want a resource: except leaves out resources, and not clients", pattern))
+			f.Add("except", fmt.Sprintf("has %q, want a resource: to leave out clients, write unless: {ip: [%[1]q]}", pattern))
 		}
 	}
+	f.conditions(&s)
 }
 
-// ID returns a rule's name, or else its kind, resource and details joined by colons.
+// ID returns a rule's name, or else its kind, resource, details and conditions joined by colons.
 func ID(s rule.Scope, kind rule.Kind, details ...string) string {
 	if s.Name != "" {
 		return s.Name
+	}
+	if s.Conditional() {
+		details = append(details, conditionsTag(&s))
 	}
 	return strings.Join(append([]string{string(kind), s.Resource}, details...), ":")
 }

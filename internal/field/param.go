@@ -38,8 +38,16 @@ func notInToken(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }
 
+// Params that Weir supplies, beside the client's address.
+const (
+	HostParam   = "host"
+	MethodParam = "method"
+	// ParentParam is the resource of the call in flight around a call.
+	ParentParam = "parent"
+)
+
 // RequestParams lists, for a message, the params that an HTTP request has.
-const RequestParams = "ip, host, header:NAME, query:NAME, cookie:NAME or path:NAME"
+const RequestParams = "ip, host, method, header:NAME, query:NAME, cookie:NAME or path:NAME"
 
 // IsPartOfRequest reports whether a param is something that each HTTP request has
 // for itself. The client's address is not, as it holds for all calls on its behalf.
@@ -49,7 +57,7 @@ func IsPartOfRequest(param string) bool {
 	case "header", "query", "cookie", "path":
 		return found
 	}
-	return param == "host"
+	return param == HostParam || param == MethodParam
 }
 
 // IsPathParam reports whether a param is a wildcard's, as "path:id" is.

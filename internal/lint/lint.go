@@ -45,7 +45,7 @@ func Params(r rule.Rule) (w observe.Warning, found bool) {
 	if scope.Disabled {
 		return w, false
 	}
-	for _, name := range r.Params() {
+	for _, name := range field.ParamsOf(r) {
 		if fix := mend(scope.Resource, name); fix != "" {
 			problem := fmt.Sprintf("no request to %q has the param %q, unless the program supplies it", scope.Resource, name)
 			return observe.Warning{Code: MissingParam, Rule: r.ID(), Problem: problem, Fix: fix}, true
@@ -65,7 +65,7 @@ func mend(resource, param string) string {
 			return fmt.Sprintf("put {%s} in the rule's path", name)
 		}
 	case field.IsPartOfRequest(param) || param == "ip":
-	case lower == "ip" || lower == "host":
+	case lower == "ip" || lower == field.HostParam || lower == field.MethodParam:
 		return write(lower)
 	case slices.Contains([]string{"clientip", "remoteip", "remoteaddr", "sourceip", "ipaddress"}, strings.NewReplacer("_", "", "-", "").Replace(lower)):
 		return write("ip")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/rule"
 )
@@ -33,11 +34,13 @@ func (e Entry) rewrite(replace func(field, param, value string) string) (clash s
 			clash = field
 		}
 	}
+	var held []rule.Values
 	if holder, ok := e.rule.(rule.ValueHolder); ok {
-		for _, v := range holder.Values() {
-			list(v.Field, v.Param, v.List)
-			keys(v.Field, v.Param, v.Limits)
-		}
+		held = holder.Values()
+	}
+	for _, v := range append(held, e.Conditions()...) {
+		list(v.Field, v.Param, v.List)
+		keys(v.Field, v.Param, v.Limits)
 	}
 	return clash
 }
@@ -58,7 +61,7 @@ func (m Mask) newMasker() masker {
 func (m masker) hide(e Entry) Entry {
 	masked := e.clone()
 	masked.rewrite(func(_, param, value string) string {
-		if value == "" || !m.policy.Secret(param) {
+		if value == "" || value == "*" || !m.policy.Secret(param) {
 			return value
 		}
 		if m.standIns[value] == "" {
@@ -84,7 +87,7 @@ func (m Mask) secretsOf(e Entry) map[string]string {
 
 // Terms returns the params that a rule reads, and the values that it lists, masked.
 func (e Entry) Terms(m Mask) []string {
-	terms := slices.Clone(e.rule.Params())
+	terms := slices.Clone(field.ParamsOf(e.rule))
 	m.newMasker().hide(e).rewrite(func(_, _, value string) string {
 		terms = append(terms, value)
 		return value

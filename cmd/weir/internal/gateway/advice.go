@@ -31,7 +31,7 @@ func Advise(rules weir.Rules) (advice []weir.Warning) {
 		if r.Kind() == rule.KindRetry {
 			warn("retry-unused", "a gateway never sends a request twice", "give the rule to the clients, or to the service for its own calls")
 		}
-		for _, name := range r.Params() {
+		for _, name := range field.ParamsOf(r) {
 			switch {
 			case name != clientaddr.Param && !field.IsPartOfRequest(name):
 				warn(lint.MissingParam, fmt.Sprintf("no request at a gateway has the param %q", name), "write one of "+field.RequestParams)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/field"
 )
 
 // judged is the parts of a request that the rules read. The upstream must not find
@@ -42,7 +43,7 @@ func newJudged(params []string) *judged {
 func paramsOf(rules weir.Rules) (params []string) {
 	for r := range rules.All() {
 		if scope := r.Common(); !scope.Shadow && !scope.Disabled {
-			params = append(params, r.Params()...)
+			params = append(params, field.ParamsOf(r)...)
 		}
 	}
 	return params

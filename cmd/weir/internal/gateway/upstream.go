@@ -131,8 +131,8 @@ func (u *upstream) follow(cfg Config) {
 			u.forced = r.Breaker.State
 		}
 	}
-	// A rule on trial must not take the default's protection away.
-	u.hasRules.Store(slices.ContainsFunc(own.Breaker, func(r breaker.Rule) bool { return !r.Shadow }))
+	// A rule on trial, or for only some requests, must not take the default's protection away.
+	u.hasRules.Store(slices.ContainsFunc(own.Breaker, func(r breaker.Rule) bool { return !r.Shadow && !r.Conditional() }))
 }
 
 func (u *upstream) close() {

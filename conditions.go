@@ -1,0 +1,146 @@
+package weir
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/weir-go/weir/internal/clientaddr"
+	"github.com/weir-go/weir/internal/condition"
+)
+
+// A plan with up to so many conditional rules keeps each variant that its calls meet.
+const maxCachedConditionals = 4
+
+// conditionals is the rules of a plan that have a When or an Unless. A call that some
+// of them skip takes a variant of the plan without those, so that nothing after this
+// file knows of conditions. It is safe for concurrent use.
+type conditionals struct {
+	rules []conditional
+	// variants has a bit in its index for each rule that is left out.
+	variants [1 << maxCachedConditionals]atomic.Pointer[plan]
+}
+
+type conditional struct {
+	step       int // in plan.steps
+	conditions []plannedCondition
+}
+
+type plannedCondition struct {
+	*condition.Condition
+	as    string // the name under which the plan's calls give the param
+	watch *paramWatch
+}
+
+// findConditionals returns nil if there are none. The plan's steps must be in their order.
+func (p *plan) findConditionals() *conditionals {
+	var rules []conditional
+	for i := range p.steps {
+		s := &p.steps[i]
+		d := s.def
+		if d.Disabled || len(d.conditions) == 0 {
+			continue
+		}
+		r := conditional{step: i}
+		for j := range d.conditions {
+			c := plannedCondition{&d.conditions[j], d.conditions[j].Param, &d.conditionWatches[j]}
+			if at := slices.Index(d.reads, c.Param); s.ownPath && d.wildcards[at] != "" {
+				c.as = d.ownParams[at]
+			}
+			r.conditions = append(r.conditions, c)
+		}
+		rules = append(rules, r)
+	}
+	if rules == nil {
+		return nil
+	}
+	return &conditionals{rules: rules}
+}
+
+// narrow returns the plan without the rules whose conditions the call does not meet.
+func (c *call) narrow(p *plan, opts []CallOption) *plan {
+	all, variant := p.conditionals, 0
+	c.skipped = c.skipped[:0]
+	for i := range all.rules {
+		if r := &all.rules[i]; !c.meets(r, opts) {
+			c.skipped, variant = append(c.skipped, r.step), variant|1<<i
+		}
+	}
+	if len(c.skipped) == 0 {
+		return p
+	}
+	if len(all.rules) > maxCachedConditionals {
+		if c.narrowed == nil {
+			c.narrowed = new(plan)
+		}
+		return c.narrowed.setToVariant(p, c.skipped)
+	}
+	cached := all.variants[variant].Load()
+	if cached == nil {
+		cached = new(plan).setToVariant(p, c.skipped)
+		all.variants[variant].Store(cached)
+	}
+	return cached
+}
+
+// setToVariant makes v the plan p without some steps, which are in ascending order. It
+// uses v's memory again. Flags such as hasSlots stay as they are, as they only spare work.
+func (v *plan) setToVariant(p *plan, skipped []int) *plan {
+	steps, defs, watched := v.steps[:0], v.defs[:0], v.watched[:0]
+	for i := range p.steps {
+		if len(skipped) > 0 && skipped[0] == i {
+			skipped = skipped[1:]
+		} else {
+			steps, defs = append(steps, p.steps[i]), append(defs, p.steps[i].def)
+		}
+	}
+	for _, w := range p.watched {
+		if !w.seen.Load() && slices.Contains(defs, w.def) {
+			watched = append(watched, w)
+		}
+	}
+	*v = *p
+	v.steps, v.defs, v.watched, v.conditionals, v.isOwn = steps, defs, watched, nil, false
+	v.index()
+	return v
+}
+
+// meets reports whether all of a rule's conditions hold.
+func (c *call) meets(r *conditional, opts []CallOption) bool {
+	for i := range r.conditions {
+		if !c.holds(&r.conditions[i], opts) {
+			return false
+		}
+	}
+	return true
+}
+
+// holds is true if the condition holds for any of the param's values, so that to repeat
+// a header can only bring a request under more rules.
+func (c *call) holds(cond *plannedCondition, opts []CallOption) bool {
+	o := findOption(opts, cond.as)
+	inherited := o.isEmpty()
+	if inherited {
+		_, outbound := findNumber(opts, optionOutbound)
+		o = resolveParam(c.ctx, opts, cond.as, c.isRequest || outbound)
+	}
+	if !cond.watch.seen.Load() {
+		cond.watch.observeCondition(c.guard, o)
+	}
+	switch {
+	case o.kind == optionValues:
+		return slices.ContainsFunc(*o.values, cond.Holds)
+	case cond.Holds(o.value):
+		return true
+	case !exemptsAddresses(cond.Condition):
+		return false
+	}
+	// An unlisted balancer whose own address is exempt must not exempt all behind it.
+	claims := ownParam(opts, clientaddr.UnverifiedParam)
+	if inherited {
+		claims = resolveParam(c.ctx, nil, clientaddr.UnverifiedParam, false).value
+	}
+	return claims != "" && slices.ContainsFunc(strings.Fields(claims), cond.Holds)
+}
+
+func exemptsAddresses(c *condition.Condition) bool { return c.Unless && c.Param == clientaddr.Param }
