@@ -8,6 +8,7 @@ import (
 	"github.com/weir-go/weir/dashboard/internal/board"
 	"github.com/weir-go/weir/dashboard/internal/rulebook"
 	"github.com/weir-go/weir/internal/jsonhttp"
+	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
@@ -54,6 +55,8 @@ type ruleRow struct {
 	Source string    `json:"source"`
 	Effect string    `json:"effect,omitempty"`
 	Tag    string    `json:"tag,omitempty"`
+	// Conditions stands in for the Scope's When and Unless, which can hold secrets.
+	Conditions string `json:"conditions,omitempty"`
 	// ShadowedByAction says that the rule itself is not in shadow mode, and an action puts it there.
 	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	weir.Decisions
@@ -99,6 +102,7 @@ func (s *site) listRules(r request) (any, error) {
 	for _, l := range all {
 		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Effect: l.effect(), Decisions: stats[l.ID].Decisions}
 		row.Name, row.ShadowedByAction = l.ID, l.shadowedByAction
+		row.When, row.Unless, row.Conditions = nil, nil, words.Conditions(&l.Scope)
 		if !l.nameOnly {
 			row.Tag = l.Tag()
 		}

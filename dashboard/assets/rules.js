@@ -42,6 +42,7 @@ function line(rule, mayAct, editable) {
     h("td", null, chip(rule.kind, rule.kind)),
     h("td", { class: "words" },
       h("b", null, rule.resource), rule.except && h("span", { class: "faint" }, ` except ${rule.except.join(", ")}`),
+      rule.conditions && h("span", { class: "faint" }, ` ${rule.conditions}`),
       rule.shadow && chip("plain", "shadow"), rule.disabled && chip("plain", "disabled"),
       rule.shadowed_by_action && h("a", { href: link({ view: "oncall", search: "" }) }, chip("warn", "put in shadow")),
       h("p", null, rule.effect), h("small", null, [rule.name, `from ${rule.source}`, ...attempts(rule)].join(" · "))),

@@ -72,6 +72,7 @@ type Bound struct {
 
 	Shadow, PerCall, SkipMissing bool
 	Slots, HasKeys, Remote       bool
+	Conditional                  bool // its rule has a When or an Unless
 	MaxWait                      int64
 	Limiter                      Limiter
 	// Lifted, if it is set, turns true when the rule is no longer enforced.
@@ -83,7 +84,7 @@ func Bind(r *hotspot.Rule) Bound {
 	slots := r.Algorithm == flow.Concurrency
 	return Bound{
 		Shadow: r.Shadow, PerCall: r.PerCall || slots, SkipMissing: r.SkipMissing,
-		Slots: slots, HasKeys: r.Param != "", Remote: r.Cluster != "",
+		Slots: slots, HasKeys: r.Param != "", Remote: r.Cluster != "", Conditional: r.Conditional(),
 		MaxWait: int64(*r.WithDefaults().MaxWait),
 	}
 }

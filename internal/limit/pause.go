@@ -16,8 +16,8 @@ import (
 const maxPauses = 1 << 17
 
 // Pauses holds back the calls to one resource that a dependency has said are over its
-// quota. A pause is for one combination of keys, so that no one else is held back. The
-// zero value has none. It is safe for concurrent use, and reading takes no lock.
+// quota. A pause is for one combination of keys and conditions, so that no one else is
+// held back. The zero value has none. It is safe for concurrent use, and reading takes no lock.
 type Pauses struct{ table atomic.Pointer[pauseTable] }
 
 type pauseTable struct {
@@ -75,7 +75,7 @@ func (t *pauseTable) expireAt(id uint64, at int64) {
 func (c *Call) pauseID() uint64 {
 	id := maphash.String(c.Host.PauseSeed, c.Resource)
 	for i := range c.enforced() {
-		if ch := &c.Charges[i]; ch.Bound.HasKeys {
+		if ch := &c.Charges[i]; ch.Bound.HasKeys || ch.Bound.Conditional {
 			id = maphash.Comparable(c.Host.PauseSeed, [...]uint64{id, ch.Bound.Limiter.queueID(ch)})
 		}
 	}

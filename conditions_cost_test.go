@@ -1,0 +1,64 @@
+package weir_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/weir-go/weir"
+)
+
+type costCase struct {
+	name  string
+	rules []weir.Rule
+}
+
+// conditionCosts sets each kind of condition beside the same rule without one.
+func conditionCosts() []costCase {
+	const ample = 1e9
+	wide := weir.Flow("r").TokenBucket(ample, time.Second)
+	byUser := weir.Hotspot("r", "user").TokenBucket(ample, time.Second)
+	var eight []weir.Rule
+	for i := range 8 {
+		eight = append(eight, wide.When("plan", []string{"free", fmt.Sprint(i)}[min(i, 1)]))
+	}
+	return []costCase{
+		{"flow", []weir.Rule{wide}},
+		{"flow when exact", []weir.Rule{wide.When("plan", "trial", "free")}},
+		{"flow when pattern", []weir.Rule{wide.When("plan", "fr*")}},
+		{"flow when missing", []weir.Rule{wide.When("token", "")}},
+		{"flow unless range", []weir.Rule{wide.Unless("ip", "10.0.0.0/8", "192.168.0.0/16")}},
+		{"flow and one skipped", []weir.Rule{wide, byUser.When("plan", "pro")}},
+		{"flow one of eight", eight},
+		{"hotspot", []weir.Rule{byUser}},
+	}
+}
+
+func (c costCase) call(tb testing.TB) func() {
+	g, err := weir.New(weir.WithRules(c.rules...))
+	require.NoError(tb, err)
+	tb.Cleanup(func() { require.NoError(tb, g.Close()) })
+	r, ctx := g.Resource("r"), context.Background()
+	return func() {
+		entry, err := r.Entry(ctx, user("user-123456"), onPlan("free"), fromIP("203.0.113.77"))
+		if err != nil {
+			tb.Fatal(err)
+		}
+		entry.Exit(nil)
+	}
+}
+
+func BenchmarkConditionsAndKeys(b *testing.B) {
+	for _, c := range conditionCosts() {
+		b.Run(c.name, func(b *testing.B) {
+			call := c.call(b)
+			b.ReportAllocs()
+			for b.Loop() {
+				call()
+			}
+		})
+	}
+}
