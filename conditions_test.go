@@ -231,7 +231,7 @@ func TestDefaultNamesTellConditionsApart(t *testing.T) {
 		return rules.Flow[0].ID()
 	}
 	assert.Equal(t, "flow:r:token-bucket:1s", name(base))
-	assert.Equal(t, "flow:r:token-bucket:1s:if-TAG", name(base.When("plan", "free")), "a store's keys go by it")
+	assert.Equal(t, "flow:r:token-bucket:1s:if-81685a685d55", name(base.When("plan", "free")), "a store's keys go by it")
 	assert.Equal(t, name(base.When("a", "x", "y").When("b", "z")), name(base.When("b", "z").When("a", "y").When("a", "x")))
 	_, err := weir.Collect(base, base.When("a", "x"), base.Unless("a", "x"), base.When("a", "y"), base.When("a", "x", "y"), base.When("a", "x y"), base.When("b", "x"))
 	require.NoError(t, err)

@@ -41,7 +41,8 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 	require.NoError(t, err)
 	want := collect(t,
 		weir.Access("/admin/*", "ip").Allow("10.0.0.0/8", "2001:db8::/32").Deny("10.9.0.0/16"),
-		weir.Access("*", "header:X-Api-Key").Deny("stolen").Named("revoked").Shadow(),
+		weir.Access("*", "header:X-Api-Key").Deny("stolen").Named("revoked").Shadow().
+			When("method", "POST").When("user", "").Unless("ip", "10.0.0.0/8").Unless("cookie:pass", "secret"),
 		weir.Adaptive("*").Except("/healthz").FairBy("header:X-Api-Key").WeightBy("plan", map[string]int{"pro": 4}).MaxCPU(0.9).TargetDelay(20*time.Millisecond),
 		weir.Breaker("payments").ErrorRatio(0.5).ErrorCount(100).ConsecutiveErrors(10).SlowRatio(0.8, 250*time.Millisecond).
 			MinCalls(30).Window(time.Minute).OpenFor(2*time.Second).MaxOpenFor(90*time.Second).Probes(3).ProbeTimeout(4*time.Second),
@@ -257,10 +258,10 @@ func TestAnAddressThatNothingWouldMatchIsAFault(t *testing.T) {
 		`resource: a, param: u, limit_by: ip, limits: {"2001:DB8::1": 5}`: "want it spelled 2001:db8::1",
 		`resource: a, param: u, limit_by: ip, limits: {10.0.0.1: 5}`:      "",
 		`resource: a, param: ip, overrides: {"10.0.*": 5}`:                "no wildcards",
-		`resource: a, param: u, except: [10.0.0.0/8]`:                     "not clients",
-		`resource: a, param: u, except: ["fc00::/7"]`:                     "not clients",
-		`resource: /a/*, param: u, except: [10.0.0.1]`:                    "not clients",
-		`resource: "*", param: ip, except: [10.0.0.1]`:                    "not clients",
+		`resource: a, param: u, except: [10.0.0.0/8]`:                     "write unless",
+		`resource: a, param: u, except: ["fc00::/7"]`:                     "write unless",
+		`resource: /a/*, param: u, except: [10.0.0.1]`:                    "write unless",
+		`resource: "*", param: ip, except: [10.0.0.1]`:                    "write unless",
 		`resource: "*", param: u, except: [10.0.0.1]`:                     "",
 	} {
 		_, err := rulefile.Parse([]byte("hotspot: [{limit: 1, per: 1s, " + fields + "}]"))

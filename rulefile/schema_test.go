@@ -90,6 +90,7 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"breaker: [{resource: a, %v}]":                              {"", "error_ratio: 1", "error_ratio: 0", "error_ratio: 50", `error_ratio: "0.5"`, `error_ratio: "50"`, `error_ratio: "0.0"`, `error_ratio: "1"`, "slow_ratio: 0.5", "error_count: 0"},
 		"breaker: [{resource: a, error_count: 1, %v}]":              {"probes: 10000", "probes: 10001", "min_calls: 0", "slower_than: 1s"},
 		"access: [{resource: a, param: p, %v}]":                     {"", "allow: []", "deny: []", "allow: [42]", "allow: a", `deny: [""]`},
+		"retry: [{resource: a, when: %v}]":                          {"{}", "{a: b}", "{a: 1}", `{a: ""}`, "{a: [b, 1, true]}", "{a: []}", "{a: }", "{a: [null]}", "{a: {b: c}}", "[a]", "a"},
 		"adaptive: [{%v}]":                                          {"", "resource: 404", `resource: ""`, "resource: a, max_cpu: 1.1", "resource: a, except: [b]"},
 	} {
 		for _, value := range values {

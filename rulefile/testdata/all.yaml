@@ -1,7 +1,7 @@
 version: 1
 access:
   - {resource: "/admin/*", param: ip, allow: [10.0.0.0/8, "2001:db8::/32"], deny: [10.9.0.0/16]}
-  - {resource: "*", param: "header:X-Api-Key", deny: [stolen], name: revoked, shadow: true}
+  - {resource: "*", param: "header:X-Api-Key", deny: [stolen], name: revoked, shadow: true, when: {method: POST, user: [""]}, unless: {ip: [10.0.0.0/8], "cookie:pass": [secret]}}
 adaptive:
   - {resource: "*", except: [/healthz], max_cpu: 0.9, target_delay: 20ms, fair_by: "header:X-Api-Key", weight_by: plan, weights: {pro: 4}}
 breaker:
