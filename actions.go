@@ -51,6 +51,8 @@ type onCall struct {
 	// values has the value of each key with a limit of its own, once a call has shown it.
 	values map[action.KeyID]string
 	forced map[string]bool // resources
+	// caughtUp has the ID of each missed reset that has since been made.
+	caughtUp map[string]bool
 }
 
 // followActions is called once, when the first rules are in force.

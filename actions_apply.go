@@ -24,12 +24,12 @@ type amendment struct {
 
 type keyWatch struct {
 	blocked bool
-	// wanted says that the key has a limit of its own, which needs its value.
+	// wanted says that the key has a limit of its own or is owed a reset, which needs its value.
 	wanted bool
 }
 
 // Apply replaces the actions in force.
-func (g operated) Apply(actions []action.Action) {
+func (g operated) Apply(actions, missed []action.Action) {
 	g.change.Lock()
 	defer g.change.Unlock()
 	if g.closed {
@@ -45,6 +45,7 @@ func (g operated) Apply(actions []action.Action) {
 		}
 	}
 	on.values = values
+	g.oweResets(missed)
 	g.amendRules()
 	for _, a := range was {
 		if !slices.ContainsFunc(actions, func(other action.Action) bool { return other.ID == a.ID }) {
@@ -99,7 +100,7 @@ func (g *Guard) amended(given rule.Rule, actions []action.Action) (rule.Rule, am
 			plain.Common().Shadow = true
 		case a.Kind == action.Block:
 			keys[a.Key.ID] = keyWatch{blocked: true, wanted: watch.wanted}
-		case known:
+		case known && a.Kind == action.Limit:
 			limits[value] = *a.Limit
 		default:
 			keys[a.Key.ID] = keyWatch{blocked: watch.blocked, wanted: true}
@@ -125,7 +126,7 @@ func overriding(r *hotspot.Rule, limits map[string]int) map[string]int {
 // unfitFor returns why an action cannot be applied to the rule, or nil.
 func (d *definition) unfitFor(a action.Action) error {
 	switch {
-	case a.Kind != action.Shadow && a.Kind != action.Block && (a.Kind != action.Limit || a.Limit == nil):
+	case a.Kind != action.Shadow && a.Kind != action.Block && a.Kind != action.Reset && (a.Kind != action.Limit || a.Limit == nil):
 		return fmt.Errorf("this release of Weir has no action %.40q", a.Kind)
 	case d.Disabled:
 		return fmt.Errorf("the rule %.200q is disabled", d.id)
@@ -135,7 +136,7 @@ func (d *definition) unfitFor(a action.Action) error {
 		return fmt.Errorf("the rule %.200q has no keys, want a rule with a param", d.id)
 	case a.Key.Param != d.param:
 		return fmt.Errorf("the rule %.200q is now by %s, and not by %s", d.id, d.param, a.Key.Param)
-	case a.Kind == action.Block:
+	case a.Kind == action.Block, a.Kind == action.Reset:
 		return nil
 	case d.limit == nil:
 		return fmt.Errorf("the rule %.200q has no limit, want a hotspot rule", d.id)

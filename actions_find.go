@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/weir-go/weir/breaker"
-	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
@@ -150,12 +150,49 @@ func (g *Guard) findUnder(ctx context.Context, d *definition, r action.Request) 
 		return f, errors.New(strings.TrimPrefix(err.Error(), "weir: "))
 	}
 	defer t.release()
+	unserved := r.Rule != "" && r.Resource != "" && !t.served()
+	if unserved && d.limit.Shared {
+		return f, t.unknownResource()
+	}
 	f.Usage, err = t.survey(ctx, r.Verb == action.VerbReset)
 	if err != nil {
 		f.Problem = err.Error()
+	} else if unserved && idle(f.Usage[0]) {
+		return f, t.unknownResource()
 	}
 	return f, nil
 }
+
+// served reports whether the rule names the target's resource, or this guard has had calls
+// to it. A wildcard alone would take any misspelling.
+func (t *target) served() bool {
+	d, tracked := t.def, t.resources()
+	switch {
+	case !d.limit.Shared && !d.wild: // borrow has refused any other
+		return true
+	case !d.limit.Shared:
+		return slices.ContainsFunc(t.states, func(s *state) bool { return slices.Contains(tracked, s.key) })
+	}
+	rs := t.guard.rules.Load()
+	return t.resource == d.Resource || slices.ContainsFunc(pattern.Spellings(t.resource), func(name string) bool { return rs.covers(d, name) })
+}
+
+// resources lists the tracked resources that have met the rule.
+func (t *target) resources() (names []string) {
+	t.guard.mu.Lock()
+	defer t.guard.mu.Unlock()
+	for n := range t.def.live.bindings {
+		names = append(names, n.name())
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (t *target) unknownResource() error {
+	return action.NewUnknown(fmt.Sprintf("the rule %.200q has counted no such call to", t.def.id), t.resource, t.resources())
+}
+
+func idle(u action.Usage) bool { return u.Used == 0 && (u.Remaining > 0 || u.Limit == 0) }
 
 // missingParam returns a part of the rule's key that is not given, or "".
 func (d *definition) missingParam(given map[string]string) string {
@@ -239,8 +276,7 @@ func (t *target) borrowAll() error {
 // survey lists the states in which the key has used something, or else the first. It
 // may also reset them.
 func (t *target) survey(ctx context.Context, reset bool) (used []action.Usage, _ error) {
-	g, mode := t.guard, t.def.limit.Cluster
-	local := mode == "" || mode == cluster.Split
+	g, local := t.guard, t.def.countsLocally()
 	if len(t.states) == 0 && !local {
 		return nil, errors.New("it has served no resource of this rule: say which")
 	}
@@ -257,9 +293,9 @@ func (t *target) survey(ctx context.Context, reset bool) (used []action.Usage, _
 		if usage.Per > 0 {
 			u.Per = rule.FormatDuration(usage.Per)
 		}
-		if idle := u.Used == 0 && (u.Remaining > 0 || u.Limit == 0); idle && unused == nil {
+		if idle(u) && unused == nil {
 			unused = []action.Usage{u}
-		} else if !idle && len(used) < maxUsagePerRule {
+		} else if !idle(u) && len(used) < maxUsagePerRule {
 			used = append(used, u)
 		}
 	}

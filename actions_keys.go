@@ -48,16 +48,18 @@ func (c *call) watchKeys(opts []CallOption) error {
 	return nil
 }
 
-// learnKey puts a key's own limit in force. An action has only the key's ID, and a rule
-// needs its value, so this waits for the first call or look-up that has it. It reports
-// whether the rule is now another version.
+// learnKey puts a key's own limit in force, and makes a reset that was missed. An action
+// has only the key's ID, and a rule needs its value, so this waits for the first call or
+// look-up that has it. It reports whether the rule is now another version.
 func (g *Guard) learnKey(d *definition, value string) bool {
 	g.change.Lock()
 	defer g.change.Unlock()
 	if g.closed {
 		return false
 	}
-	g.onCall.values[action.IDOf(d.param, value)] = strings.Clone(value)
+	id := action.IDOf(d.param, value)
+	g.onCall.values[id] = strings.Clone(value)
+	g.catchUpOnKey(d, id, value)
 	g.amendRules()
 	return g.rules.Load().byID[d.id] != d
 }

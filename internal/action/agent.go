@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ const (
 	pollEvery    = 200 * time.Millisecond
 	pollsPerSync = 5
 	statusTTL    = 5 * pollsPerSync * pollEvery
+	rosterEvery  = driver.MaxMessageTTL / 10
 	pollTimeout  = 3 * time.Second
 	// workTimeout leaves an answer time to reach a desk that still waits.
 	workTimeout = answerTimeout - 3*pollEvery
@@ -27,8 +29,9 @@ const (
 
 // Guard is what an [Agent] works on. It must be safe for concurrent use.
 type Guard interface {
-	// Apply replaces the actions in force.
-	Apply([]Action)
+	// Apply replaces the actions in force. It makes each missed reset once, however
+	// often it is given.
+	Apply(actions, missed []Action)
 	// Status says which of them cannot be applied.
 	Status() Status
 	// Find serves any request but [VerbSync]. Its error is an [*Unknown] or a [Mistake].
@@ -48,10 +51,14 @@ type Agent struct {
 	guard   Guard
 	stop    context.CancelFunc
 	stopped chan struct{}
-	served  map[string]Request // only the polling goroutine uses it
+
+	// Only the polling goroutine uses these.
+	served   map[string]Request
+	enrolled time.Time
 
 	mu      sync.Mutex
 	list    *List
+	resets  resetLog
 	expiry  *time.Timer
 	failure error
 }
@@ -59,7 +66,7 @@ type Agent struct {
 // Follow starts an agent, and waits up to half a second for the first actions.
 func Follow(store cluster.ActionStore, id string, guard Guard) *Agent {
 	ctx, stop := context.WithCancel(context.Background())
-	a := &Agent{store: store, lists: newListStore(store), id: id, guard: guard, stop: stop, stopped: make(chan struct{})}
+	a := &Agent{store: store, lists: newListStore(store), id: id, guard: guard, stop: stop, stopped: make(chan struct{}), resets: newResetLog()}
 	started := make(chan struct{})
 	go a.run(ctx, sync.OnceFunc(func() { close(started) }))
 	await(started, startTimeout)
@@ -110,7 +117,9 @@ func (a *Agent) run(ctx context.Context, started func()) {
 	if !a.guard.StoreIsDown() {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
-		_ = a.store.Post(leaving, driver.Message{Mailbox: statusMailbox, From: a.id}) // or else it expires
+		for _, mailbox := range []string{rosterMailbox, statusMailbox} {
+			_ = a.store.Post(leaving, driver.Message{Mailbox: mailbox, From: a.id}) // or else it expires
+		}
 	}
 }
 
@@ -124,6 +133,7 @@ func (a *Agent) poll(ctx context.Context, due bool) {
 		maps.DeleteFunc(fresh, func(id string, _ Request) bool { _, served := a.served[id]; return served })
 		a.served = requests
 	}
+	a.noteResets(fresh)
 	if due || len(fresh) > 0 {
 		a.sync(ctx)
 		_ = post(ctx, a.store, driver.Message{Mailbox: statusMailbox, From: a.id, TTL: statusTTL}, a.Status())
@@ -135,6 +145,25 @@ func (a *Agent) poll(ctx context.Context, due bool) {
 		})
 	}
 	answering.Wait()
+	if time.Since(a.enrolled) >= rosterEvery {
+		a.enrol(ctx)
+	}
+}
+
+func (a *Agent) enrol(ctx context.Context) {
+	if post(ctx, a.store, driver.Message{Mailbox: rosterMailbox, From: a.id, TTL: driver.MaxMessageTTL}, Status{}) == nil {
+		a.enrolled = time.Now()
+	}
+}
+
+func (a *Agent) noteResets(requests map[string]Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, r := range requests {
+		if r.Verb == VerbReset {
+			a.resets.add(r.Reset)
+		}
+	}
 }
 
 func (a *Agent) answer(ctx context.Context, r Request) Answer {
@@ -164,13 +193,13 @@ func (a *Agent) sync(ctx context.Context) {
 
 // apply needs a.mu. It runs again when the next action expires.
 func (a *Agent) apply() {
-	actions := a.list.InForce(time.Now())
-	a.guard.Apply(actions)
+	actions, missed := a.list.InForce(time.Now()), a.resets.missed(a.list.Resets)
+	a.guard.Apply(actions, missed)
 	if a.expiry != nil {
 		a.expiry.Stop()
 	}
 	var next time.Time
-	for _, one := range actions {
+	for _, one := range slices.Concat(actions, missed) {
 		if !one.Until.IsZero() && (next.IsZero() || one.Until.Before(next)) {
 			next = one.Until
 		}

@@ -25,19 +25,37 @@ type Problem struct {
 	Problem  string `json:"problem"`
 }
 
-// answers is what the guards said, by instance, and who said nothing.
+// answers is what the guards said, by instance, and who said nothing. The absent were
+// not waited for, as they had been silent for some seconds before.
 type answers struct {
-	from   map[string]Answer
-	silent []string
+	from           map[string]Answer
+	silent, absent []string
 }
 
 // ask sends a request to every guard that follows a store, and waits for them all. One
 // guard that understands is enough for a check.
 func ask(ctx context.Context, store cluster.ActionStore, r Request) (answers, error) {
 	guards, err := receive[Status](ctx, store, statusMailbox)
-	if err != nil || len(guards) == 0 {
+	if err != nil {
 		return answers{}, err
 	}
+	roster, err := receive[Status](ctx, store, rosterMailbox)
+	if err != nil {
+		return answers{}, err
+	}
+	var got answers
+	if len(guards) > 0 {
+		got, err = collect(ctx, store, r, guards)
+	}
+	got.absent = slices.DeleteFunc(slices.Sorted(maps.Keys(roster)), func(id string) bool {
+		_, live := guards[id]
+		_, answered := got.from[id]
+		return live || answered
+	})
+	return got, err
+}
+
+func collect(ctx context.Context, store cluster.ActionStore, r Request, guards map[string]Status) (_ answers, err error) {
 	id := newID()
 	// A request can hold a secret, and must not be served late, so it is withdrawn.
 	defer func() { _ = store.Post(context.WithoutCancel(ctx), driver.Message{Mailbox: driver.Requests, From: id}) }()
@@ -109,6 +127,9 @@ func (a answers) problems() []Problem {
 	}
 	for _, id := range a.silent {
 		problems = append(problems, Problem{id, "did not answer in time"})
+	}
+	for _, id := range a.absent {
+		problems = append(problems, Problem{id, "has died or is cut off from the store, and will catch up if it returns"})
 	}
 	return problems
 }

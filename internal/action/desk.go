@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/weir-go/weir/cluster"
@@ -165,7 +164,7 @@ func (d *Desk) Take(ctx context.Context, by audit.Signature, o Order) (Outcome, 
 			return outcome, err
 		}
 	}
-	checked, err := d.find(ctx, Request{VerbCheck, o.Subject, o.Kind, o.Limit})
+	checked, err := d.find(ctx, Request{Verb: VerbCheck, Subject: o.Subject, Kind: o.Kind, Limit: o.Limit})
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -183,40 +182,22 @@ func (d *Desk) Take(ctx context.Context, by audit.Signature, o Order) (Outcome, 
 }
 
 func (d *Desk) add(ctx context.Context, a Action) (Outcome, error) {
-	record, err := d.lists.change(ctx, a.Signature, func(actions []Action) ([]Action, Record, error) {
+	record, err := d.lists.change(ctx, a.Signature, func(l *List) (Record, error) {
 		var was *Action
-		if i := slices.IndexFunc(actions, a.replaces); i >= 0 {
-			was = new(actions[i])
-			actions = slices.Delete(actions, i, i+1)
+		if i := slices.IndexFunc(l.Actions, a.replaces); i >= 0 {
+			was = new(l.Actions[i])
+			l.Actions = slices.Delete(l.Actions, i, i+1)
 		}
-		if len(actions) >= MaxInForce {
-			return nil, Record{}, Mistakef("%d actions are in force, which is the most: undo some, or move them into rules", MaxInForce)
+		if len(l.Actions) >= MaxInForce {
+			return Record{}, Mistakef("%d actions are in force, which is the most: undo some, or move them into rules", MaxInForce)
 		}
-		return append(actions, a), Record{Text: a.String(), Changes: compare(was, &a)}, nil
+		l.Actions = append(l.Actions, a)
+		return Record{Text: a.String(), Changes: compare(was, &a)}, nil
 	})
 	if err != nil {
 		return Outcome{}, err
 	}
 	return d.spread(ctx, record, a)
-}
-
-func (d *Desk) reset(ctx context.Context, a Action, s Subject) (Outcome, error) {
-	outcome, err := d.find(ctx, Request{Verb: VerbReset, Subject: s})
-	if err != nil {
-		return Outcome{}, err
-	}
-	i := slices.IndexFunc(outcome.Findings, func(f Finding) bool { return len(f.Usage) > 0 })
-	if i < 0 && len(outcome.Problems) > 0 {
-		return Outcome{}, fmt.Errorf("nothing was reset: %s: %s", outcome.Problems[0].Instance, outcome.Problems[0].Problem)
-	}
-	found := outcome.Findings[max(i, 0)]
-	a.Key = found.Key
-	record := Record{Text: a.String(), Changes: []FieldChange{{"used", strconv.Itoa(found.used()), "0"}}}
-	outcome.Record, err = d.lists.change(ctx, a.Signature, func(actions []Action) ([]Action, Record, error) { return actions, record, nil })
-	if err != nil {
-		return Outcome{}, fmt.Errorf("the key is reset, but the history does not say so: %w", err)
-	}
-	return outcome, nil
 }
 
 // Undo ends an action, and returns once the guards have dropped it.
@@ -233,13 +214,14 @@ func (d *Desk) Undo(ctx context.Context, by audit.Signature, id string) (Outcome
 }
 
 func (d *Desk) undo(ctx context.Context, by audit.Signature, wanted func(Action) bool) (Outcome, error) {
-	record, err := d.lists.change(ctx, by, func(actions []Action) ([]Action, Record, error) {
-		i := slices.IndexFunc(actions, wanted)
+	record, err := d.lists.change(ctx, by, func(l *List) (Record, error) {
+		i := slices.IndexFunc(l.Actions, wanted)
 		if i < 0 {
-			return nil, Record{}, errNotInForce
+			return Record{}, errNotInForce
 		}
-		was := actions[i]
-		return slices.Delete(actions, i, i+1), Record{Text: "Undo: " + was.String(), Changes: compare(&was, nil)}, nil
+		was := l.Actions[i]
+		l.Actions = slices.Delete(l.Actions, i, i+1)
+		return Record{Text: "Undo: " + was.String(), Changes: compare(&was, nil)}, nil
 	})
 	if err != nil {
 		return Outcome{}, err

@@ -26,6 +26,8 @@ type List struct {
 	Format int `json:"format"`
 	// Actions may hold some that have expired since it was saved.
 	Actions []Action `json:"actions"`
+	// Resets is the latest resets, oldest first, for the guards that missed them.
+	Resets []Action `json:"resets,omitempty"`
 	// History is the last 200 records, newest first.
 	History []Record `json:"history"`
 
@@ -42,8 +44,10 @@ type Record struct {
 }
 
 // InForce returns a copy of the actions that have not expired.
-func (l *List) InForce(now time.Time) []Action {
-	return slices.DeleteFunc(slices.Clone(l.Actions), func(a Action) bool { return !a.InForce(now) })
+func (l *List) InForce(now time.Time) []Action { return inForce(l.Actions, now) }
+
+func inForce(actions []Action, now time.Time) []Action {
+	return slices.DeleteFunc(slices.Clone(actions), func(a Action) bool { return !a.InForce(now) })
 }
 
 // listStore reads each version of the list once, and puts it back if the store loses it.
@@ -81,22 +85,23 @@ func (s *listStore) read(ctx context.Context) (*List, error) {
 	return list, nil
 }
 
-// change saves what edit makes of the actions in force, with its record. It runs edit
+// change saves what edit makes of a copy of the list, with its record. It runs edit
 // again for as long as other operators get in first.
-func (s *listStore) change(ctx context.Context, by audit.Signature, edit func([]Action) ([]Action, Record, error)) (Record, error) {
+func (s *listStore) change(ctx context.Context, by audit.Signature, edit func(*List) (Record, error)) (Record, error) {
 	for {
 		was, err := s.read(ctx)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return Record{}, err
 		}
 		now := time.Now()
-		actions, record, err := edit(was.InForce(now))
+		next := List{Format: format, Actions: was.InForce(now), Resets: inForce(was.Resets, now)}
+		record, err := edit(&next)
 		if err != nil {
 			return Record{}, err
 		}
 		record.ID, record.Time, record.Signature = newID(), now, by
-		history := append([]Record{record}, was.History[:min(len(was.History), maxHistory-1)]...)
-		data, err := json.Marshal(List{Format: format, Actions: actions, History: history})
+		next.History = append([]Record{record}, was.History[:min(len(was.History), maxHistory-1)]...)
+		data, err := json.Marshal(next)
 		if err == nil {
 			_, err = by.Sign(s.store).PutRules(ctx, cluster.Edit{Base: was.version, Note: audit.Summary(record.Text), Data: data})
 		}

@@ -14,8 +14,12 @@ import (
 	"github.com/weir-go/weir/observe"
 )
 
-// statusMailbox holds the status of each live guard.
-const statusMailbox = "status"
+const (
+	// statusMailbox holds the status of each live guard.
+	statusMailbox = "status"
+	// rosterMailbox holds an older one for longer, to name a guard that is cut off.
+	rosterMailbox = "roster"
+)
 
 func answersTo(request string) string { return "answers-" + request }
 
@@ -83,6 +87,8 @@ type Request struct {
 	// Kind and Limit are those of the action to check.
 	Kind  Kind `json:"kind,omitempty"`
 	Limit *int `json:"limit,omitempty"`
+	// Reset is the ID that a reset will have in the list.
+	Reset string `json:"reset,omitempty"`
 }
 
 // Answer is one guard's. It is plain data.
