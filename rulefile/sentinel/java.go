@@ -43,7 +43,7 @@ func javaFlow(im *importer, s *source) {
 	case javaRelated:
 		s.fail(noRelatedUse)
 	case javaChain:
-		s.fail("it limits calls by the entrance of their chain, which Weir does not track")
+		s.limitChain(&scope)
 	}
 	spec, isGlobal := s.fleetLimit(config, count, isRate, true)
 	switch {
@@ -56,12 +56,14 @@ func javaFlow(im *importer, s *source) {
 		spec = s.rate(behavior == javaPacing, count, time.Second, wait)
 	}
 	switch {
+	case isGlobal && scope.Conditional():
+		s.fail("it limits a call chain in cluster mode, where Sentinel counts all calls together")
 	case strings.TrimSpace(origin) == "" || origin == "default":
 		s.addFlow(scope, spec)
 	case isGlobal:
 		s.fail("it names a caller in cluster mode, where Sentinel counts all callers together")
 	default:
-		im.limitOrigin(s, hotspot.Rule{Scope: scope, Spec: spec}, origin)
+		im.limitOrigin(s, scope, spec, origin)
 	}
 }
 
@@ -199,9 +201,6 @@ func javaGateway(_ *importer, s *source) {
 	}
 	item := s.object("paramItem")
 	item.ignore("matchStrategy", "index")
-	if item.text("pattern") != "" {
-		s.fail("it limits only the values that match a pattern, which Weir does not")
-	}
 	params := []string{"ip", "host", "header:", "query:", "cookie:"}
 	r.Param = params[item.choice("parseStrategy", 0, len(params)-1)]
 	if name := s.trimmed("fieldName", item.text("fieldName")); strings.HasSuffix(r.Param, ":") {
@@ -210,6 +209,7 @@ func javaGateway(_ *importer, s *source) {
 			s.fail("fieldName is missing")
 		}
 	}
+	s.limitMatching(&r.Scope, r.Param, item)
 	s.addHotspot(r)
 }
 

@@ -15,6 +15,8 @@ const (
 	anyPart   regexMode = false
 )
 
+const tooRegular = "its regular expression is more than text and .*, which is all that a Weir pattern can say"
+
 func (s *source) scope(mode regexMode) rule.Scope {
 	resource, isRegex := s.text("resource"), s.flag("regex", false)
 	switch {
@@ -26,7 +28,7 @@ func (s *source) scope(mode regexMode) rule.Scope {
 		var ok bool
 		resource, ok = patternFor(resource, mode)
 		if !ok {
-			s.fail("its regular expression is more than text and .*, which is all that a Weir pattern can say")
+			s.fail(tooRegular)
 		}
 	case strings.Contains(resource, "*"):
 		s.fail("its resource holds a *, which is a plain character to Sentinel and a wildcard to Weir")

@@ -30,6 +30,7 @@ const (
 	logged = "algorithm: sliding-log"
 	slots  = "algorithm: concurrency"
 	keyed  = "skip_missing: true"
+	two    = "limit: 2, per: 1s, " + logged + ", " + keyed
 )
 
 func conversions() []conversion {
@@ -46,16 +47,21 @@ func conversions() []conversion {
 			`flow: [{R, limit: 10, per: 2s, algorithm: sliding-window, cluster: exact, on_store_failure: admit}]`, ""},
 		{`{R, 'count': 5, 'clusterMode': true, 'clusterConfig': {'flowId': 1}}`, `flow: [{R, limit: 5, ` + window + `}]`, "changed: its count is per instance"},
 		{`{R, 'count': 5, 'limitApp': 'other', 'grade': 0}, {R, 'count': 9, 'limitApp': 'web'}`,
-			`hotspot: [{R, param: origin, limit: 5, overrides: {web: 1e9}, ` + slots + `, ` + keyed + `},
-			 {R, param: origin, limit: 1e9, overrides: {web: 9}, ` + window + `, ` + keyed + `}]`, ""},
+			`hotspot: [{R, param: origin, limit: 5, unless: {origin: web}, ` + slots + `, ` + keyed + `}],
+			 flow: [{R, limit: 9, when: {origin: web}, ` + window + `}]`, ""},
 		{`{'resource': '/a/.*', 'regex': true, 'count': 1}`, `flow: [{resource: /a/*, limit: 1, ` + window + `}]`, ""},
 		{`{R, 'count': 1}, {R, 'count': 2}`, `flow: [{R, limit: 1, ` + window + `}, {R, name: "2:flow:r:sliding-window:1s", limit: 2, ` + window + `}]`, ""},
 		{`{R, 'count': 1, 'colour': 1}`, `flow: [{R, limit: 1, ` + window + `}]`, `changed: its field "colour" is unknown`},
 		{`{R, 'count': 1, 'strategy': 1, 'refResource': 'b'}, {R, 'count': 2}`, `flow: [{R, limit: 2, ` + window + `}]`, `rule 1 ("r"): left out`},
 		{`{'resource': ' r', 'count': 1}`, `flow: [{R, limit: 1, ` + window + `}]`, "changed: the spaces"},
-		{`{R, 'count': 1, 'limitApp': 'Default'}`, `hotspot: [{R, param: origin, limit: 1e9, overrides: {Default: 1}, ` + window + `, ` + keyed + `}]`, "one caller's name"},
-		{`{R, 'count': 1, 'limitApp': 'other.'}`, `hotspot: [{R, param: origin, limit: 1e9, overrides: {other.: 1}, ` + window + `, ` + keyed + `}]`, "one caller's name"},
-		{`{R, 'count': 1, 'strategy': 2}`, ``, "chain"},
+		{`{R, 'count': 1, 'limitApp': 'Default'}`, `flow: [{R, limit: 1, when: {origin: Default}, ` + window + `}]`, "one caller's name"},
+		{`{R, 'count': 1, 'limitApp': 'other.'}`, `flow: [{R, limit: 1, when: {origin: other.}, ` + window + `}]`, "one caller's name"},
+		{`{R, 'count': 1, 'strategy': 2}`, ``, "no refResource"},
+		{`{R, 'count': 1, 'strategy': 2, 'refResource': '/a'}, {R, 'count': 2, 'strategy': 2, 'refResource': '/b'}`,
+			`flow: [{R, limit: 1, when: {parent: /a}, ` + window + `}, {R, limit: 2, when: {parent: /b}, ` + window + `}]`, ""},
+		{`{R, 'count': 1, 'strategy': 2, 'refResource': 'a', 'limitApp': 'web'}`, `flow: [{R, limit: 1, when: {parent: a, origin: web}, ` + window + `}]`, "every caller in the chain"},
+		{`{R, 'count': 1, 'strategy': 2, 'refResource': 'a', 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'thresholdType': 1}}`, ``, "chain in cluster mode"},
+		{`{R, 'count': 1, 'strategy': 2, 'refResource': '/a/**'}`, ``, "refResource holds a *"},
 		{`{'resource': 'a[0-9]+', 'regex': true, 'count': 1}`, ``, "regular expression"},
 		{`{'resource': '/a/**', 'count': 1}`, ``, "holds a *"},
 		{`{R, 'count': -1}`, ``, "count is -1"},
@@ -74,13 +80,18 @@ func conversions() []conversion {
 			`hotspot: [{R, param: arg1, limit: 5, per: 1s, overrides: {7: 150}, ` + logged + `, ` + keyed + `}]`, ""},
 		{`{R, 'paramIdx': -1, 'count': 5, 'burstCount': 2, 'durationInSec': 60}`, `hotspot: [{R, param: arg-1, limit: 5, per: 1m, burst: 7, ` + bucket + `, ` + keyed + `}]`, "changed: a burst"},
 		{`{R, 'limitApp': 'a, b', 'strategy': 1}, {R, 'limitApp': 'c'}`, `access: [{R, param: origin, deny: [a, " b"]}]`, "only the first"},
-		{`{R, 'limitApp': 'a'}`, `access: [{R, param: origin, allow: [a]}]`, "changed: a call with no origin"},
+		{`{R, 'limitApp': 'a'}`, `access: [{R, param: origin, allow: [a], unless: {origin: ""}}]`, ""},
 		{`{'maxThread': 10, 'qps': -1, 'avgRt': 5}`, `flow: [{resource: "*", limit: 11, shared: true, ` + slots + `}]`, "Weir has no avgRt"},
 		{`{'highestCpuUsage': 0.8}`, `adaptive: [{resource: "*", max_cpu: 0.8}]`, "changed"},
 		{`{'highestSystemLoad': 4}`, ``, "left out"},
 		{`{R, 'count': 2, 'intervalSec': 5, 'paramItem': {'parseStrategy': 2, 'fieldName': 'X-Key'}}`,
 			`hotspot: [{R, param: "header:X-Key", limit: 2, per: 5s, ` + logged + `, ` + keyed + `}]`, ""},
-		{`{R, 'count': 2, 'paramItem': {'pattern': 'a'}}`, ``, "match a pattern"},
+		{`{R, 'count': 2, 'paramItem': {'pattern': '10.0.0.1'}}`, `hotspot: [{R, param: ip, when: {ip: 10.0.0.1}, ` + two + `}]`, ""},
+		{`{R, 'count': 2, 'paramItem': {'parseStrategy': 1, 'matchStrategy': 3, 'pattern': 'a'}}`, `hotspot: [{R, param: host, when: {host: "*a*"}, ` + two + `}]`, ""},
+		{`{R, 'count': 2, 'paramItem': {'parseStrategy': 1, 'matchStrategy': 2, 'pattern': 'a.*'}}`, `hotspot: [{R, param: host, when: {host: a*}, ` + two + `}]`, ""},
+		{`{R, 'count': 2, 'paramItem': {'parseStrategy': 1, 'matchStrategy': 1, 'pattern': 'a'}}`, `hotspot: [{R, param: host, ` + two + `}]`, ""},
+		{`{R, 'count': 2, 'paramItem': {'parseStrategy': 1, 'matchStrategy': 2, 'pattern': 'a+'}}`, ``, "regular expression"},
+		{`{R, 'count': 2, 'paramItem': {'matchStrategy': 3, 'pattern': '10.'}}`, ``, "want an address or a CIDR range"},
 
 		// What Sentinel itself ignores.
 		{`{R, 'count': 5, 'controlBehavior': 2, 'maxQueueingTimeMs': 0}`, ``, "maxQueueingTimeMs is less than 1, so Sentinel ignores"},
