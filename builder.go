@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/meter/compile"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -21,11 +22,11 @@ type choice struct {
 	dropped string
 }
 
-func (c *choice) set(s *flow.Spec, a flow.Algorithm, limit int, per time.Duration) {
-	if s.Algorithm != "" && (s.Algorithm != a || s.Per != per) {
-		c.dropped = field.Shape(s.Algorithm, s.Per)
+func (c *choice) set(s *flow.Spec, to flow.Spec) {
+	if s.Algorithm != "" && (s.Algorithm != to.Algorithm || s.Per != to.Per || s.Period != to.Period) {
+		c.dropped = compile.Shape(*s)
 	}
-	s.Algorithm, s.Limit, s.Per = a, limit, per
+	s.Algorithm, s.Limit, s.Per, s.Period = to.Algorithm, to.Limit, to.Per, to.Period
 }
 
 // check gives a spec that lacks an algorithm a valid period, so that the one
@@ -34,9 +35,9 @@ func (c choice) check(s *flow.Spec) field.Faults {
 	var f field.Faults
 	if s.Algorithm == "" {
 		s.Per = time.Second
-		f.Add("algorithm", "is missing, want one of TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog, Concurrency")
+		f.Add("algorithm", "is missing, want one of TokenBucket, LeakyBucket, FixedWindow, SlidingWindow, SlidingLog, Calendar, Concurrency")
 	} else if c.dropped != "" {
-		f.Add("algorithm", fmt.Sprintf("is both %s and %s, want one: give each a rule of its own", c.dropped, field.Shape(s.Algorithm, s.Per)))
+		f.Add("algorithm", fmt.Sprintf("is both %s and %s, want one: give each a rule of its own", c.dropped, compile.Shape(*s)))
 	}
 	return f
 }

@@ -55,7 +55,7 @@ func (b FlowBuilder) SlidingLog(limit int, per time.Duration) FlowBuilder {
 func (b FlowBuilder) Concurrency(limit int) FlowBuilder { return b.with(flow.Concurrency, limit, 0) }
 
 func (b FlowBuilder) with(a flow.Algorithm, limit int, per time.Duration) FlowBuilder {
-	b.choice.set(&b.rule.Spec, a, limit, per)
+	b.choice.set(&b.rule.Spec, flow.Spec{Algorithm: a, Limit: limit, Per: per})
 	return b
 }
 

@@ -92,7 +92,7 @@ func (b HotspotBuilder) Concurrency(limit int) HotspotBuilder {
 }
 
 func (b HotspotBuilder) with(a flow.Algorithm, limit int, per time.Duration) HotspotBuilder {
-	b.choice.set(&b.rule.Spec, a, limit, per)
+	b.choice.set(&b.rule.Spec, flow.Spec{Algorithm: a, Limit: limit, Per: per})
 	return b
 }
 

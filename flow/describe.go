@@ -30,6 +30,8 @@ func (r Rule) DescribeFor(param string) string {
 		c.Add("admit %s in a sliding window of %s%s", calls, per, each)
 	case s.Algorithm == SlidingLog:
 		c.Add("admit %s in any span of %s%s", calls, per, each)
+	case s.Algorithm == Calendar:
+		c.Add("admit %s in each calendar %s (%s)%s", calls, s.Period, s.TimeZone, each)
 	case s.Capacity() == 1:
 		c.Add("admit %s per %s%s, evenly spaced", calls, per, each)
 	default:

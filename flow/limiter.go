@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir-go/weir/internal/calendar"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
@@ -44,10 +45,13 @@ func (s Spec) validateLocal() error {
 	if s.Cluster != "" {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
-	return f.Of(rule.KindFlow, field.Shape(s.Algorithm, s.Per)).Err()
+	return f.Of(rule.KindFlow, s.shape()).Err()
 }
 
 func (s Spec) meter(now int64) *meter.Meter {
+	if s.Algorithm == Calendar {
+		return meter.NewCalendar(s.Limit, calendar.New(string(s.Period), s.zone()).Track(calendar.SystemClock))
+	}
 	return meter.New(string(s.algorithm()), s.Limit, s.Capacity(), s.Per, s.WarmUp, now)
 }
 
@@ -121,7 +125,7 @@ func (l *Limiter) Update(s Spec) error {
 	l.update.Lock()
 	defer l.update.Unlock()
 	now := l.clock.Now()
-	l.state.SetMeter(s.meter(now), now)
+	l.state.SetMeter(s.meter(now).After(l.state.Meter()), now)
 	l.terms.Store(s.terms())
 	l.room.WakeAll()
 	return nil

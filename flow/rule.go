@@ -26,6 +26,8 @@ const (
 	SlidingWindow Algorithm = "sliding-window"
 	// SlidingLog admits at most Limit in any span of Per.
 	SlidingLog Algorithm = "sliding-log"
+	// Calendar admits at most Limit in each Period, in a time zone.
+	Calendar Algorithm = "calendar"
 	// Concurrency admits at most Limit calls at a time, whatever they cost.
 	Concurrency Algorithm = "concurrency"
 )
@@ -48,8 +50,12 @@ type Spec struct {
 	Algorithm Algorithm `json:"algorithm,omitempty"`
 	// Limit is what may be used in Per. Zero refuses everything.
 	Limit int `json:"limit"`
-	// Per is the period. Concurrency has none.
+	// Per is the period. Concurrency and Calendar have none.
 	Per time.Duration `json:"per,omitempty"`
+	// Period is that of a Calendar. TimeZone is an IANA name such as
+	// "America/New_York", or an offset such as "+09:00". The default is UTC.
+	Period   Period `json:"period,omitempty"`
+	TimeZone string `json:"time_zone,omitempty"`
 	// Burst is a bucket's size: by default Limit for a token bucket and 1 for
 	// a leaky one.
 	Burst *int `json:"burst,omitempty"`
@@ -79,7 +85,9 @@ type Rule struct {
 }
 
 // ID returns the rule's identity, such as "flow:checkout:token-bucket:1s".
-func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, field.Shape(r.Algorithm, r.Per)) }
+func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, r.shape()) }
+
+func (s Spec) shape() string { return field.Shape(s.Algorithm, s.Per, s.Period, s.TimeZone) }
 
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
@@ -88,9 +96,12 @@ func (r Rule) Validate() rule.Faults {
 	return append(f, r.Spec.Validate()...).Of(rule.KindFlow, r.ID())
 }
 
-// WithDefaults returns the spec with its Algorithm and MaxWait filled in.
+// WithDefaults returns the spec with its Algorithm, MaxWait and any TimeZone filled in.
 func (s Spec) WithDefaults() Spec {
 	s.Algorithm = s.algorithm()
+	if s.Algorithm == Calendar {
+		s.TimeZone = s.zone()
+	}
 	if s.MaxWait == nil && s.Algorithm == LeakyBucket {
 		s.MaxWait = new(defaultLeakyWait)
 	} else if s.MaxWait == nil {
@@ -103,21 +114,26 @@ func (s Spec) algorithm() Algorithm { return cmp.Or(s.Algorithm, TokenBucket) }
 
 // Capacity returns the most that may be used at one instant: a bucket's burst,
 // or else the limit.
-func (s Spec) Capacity() int {
+func (s Spec) Capacity() int { return s.CapacityAt(s.Limit) }
+
+// CapacityAt returns the Capacity that the spec would have under another limit.
+func (s Spec) CapacityAt(limit int) int {
 	switch {
-	case s.Limit == 0:
+	case limit <= 0:
 		return 0
+	case s.Burst != nil && s.Limit > 0:
+		return int(min(meter.Scale(*s.Burst, limit, s.Limit), MaxLimit))
 	case s.Algorithm == LeakyBucket:
 		return field.Or(s.Burst, 1)
 	}
-	return field.Or(s.Burst, s.Limit)
+	return field.Or(s.Burst, limit)
 }
 
 // WithLimit returns the spec with another limit. A Burst that was set scales
 // with it, rounded up.
 func (s Spec) WithLimit(limit int) Spec {
 	if s.Burst != nil && s.Limit > 0 && limit > 0 {
-		s.Burst = new(int(min(meter.Scale(*s.Burst, limit, s.Limit), MaxLimit)))
+		s.Burst = new(s.CapacityAt(limit))
 	}
 	s.Limit = limit
 	return s
@@ -129,13 +145,17 @@ func (s Spec) isBucket() bool { return s.algorithm() == TokenBucket || s.Algorit
 func (s Spec) Validate() rule.Faults {
 	var f field.Faults
 	f.OneOf("algorithm", string(s.algorithm()), string(TokenBucket), string(LeakyBucket),
-		string(FixedWindow), string(SlidingWindow), string(SlidingLog), string(Concurrency))
+		string(FixedWindow), string(SlidingWindow), string(SlidingLog), string(Calendar), string(Concurrency))
 	f.Int("limit", &s.Limit, 0, int64(s.HighestLimit()))
-	if s.Algorithm != Concurrency {
-		f.Duration("per", &s.Per, time.Microsecond, rule.MaxDuration)
-	} else if s.Per != 0 {
+	switch {
+	case s.Algorithm == Concurrency && s.Per != 0:
 		f.Add("per", "is set, want none: concurrency has no period")
+	case s.Algorithm == Calendar && s.Per != 0:
+		f.Add("per", "is set, want none: a calendar goes by period")
+	case s.Algorithm != Concurrency && s.Algorithm != Calendar:
+		f.Duration("per", &s.Per, time.Microsecond, rule.MaxDuration)
 	}
+	s.checkCalendar(&f)
 	f.Duration("max_wait", s.MaxWait, 0, MaxWait)
 	if s.isBucket() {
 		f.Int("burst", s.Burst, 1, MaxLimit)

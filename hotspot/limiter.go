@@ -69,7 +69,7 @@ func (r Rule) validateAlone() error {
 	if r.Cluster == rule.Exact {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
-	return f.Of(rule.KindHotspot, field.Shape(r.Algorithm, r.Per)).Err()
+	return f.Of(rule.KindHotspot, compile.Shape(r.Spec)).Err()
 }
 
 func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), r.Param, r.SkipMissing} }

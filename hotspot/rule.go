@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/internal/meter/compile"
 	"github.com/weir-go/weir/internal/words"
 
 	"github.com/weir-go/weir/flow"
@@ -46,7 +47,7 @@ type Rule struct {
 
 // ID returns the rule's identity, such as "hotspot:checkout:user:token-bucket:1m".
 func (r Rule) ID() string {
-	return field.ID(r.Scope, rule.KindHotspot, r.Param, field.Shape(r.Algorithm, r.Per))
+	return field.ID(r.Scope, rule.KindHotspot, r.Param, compile.Shape(r.Spec))
 }
 
 // Validate returns every fault of the rule.

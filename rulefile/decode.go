@@ -220,7 +220,7 @@ func (o origin) find(name string) *pair {
 func (o origin) explains(field string) bool {
 	return slices.ContainsFunc(o.unread, func(unread string) bool {
 		return unread == "" || unread == field || field == "name" && o.find(field) == nil ||
-			unread == "algorithm" && slices.Contains([]string{"per", "burst", "warm_up", "cluster"}, field)
+			unread == "algorithm" && slices.Contains([]string{"per", "period", "time_zone", "burst", "warm_up", "cluster"}, field)
 	})
 }
 

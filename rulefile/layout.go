@@ -56,8 +56,10 @@ func choicesOf(t reflect.Type) []string {
 	case reflect.TypeFor[flow.Algorithm]():
 		return []string{
 			string(flow.TokenBucket), string(flow.LeakyBucket), string(flow.FixedWindow),
-			string(flow.SlidingWindow), string(flow.SlidingLog), string(flow.Concurrency),
+			string(flow.SlidingWindow), string(flow.SlidingLog), string(flow.Calendar), string(flow.Concurrency),
 		}
+	case reflect.TypeFor[flow.Period]():
+		return []string{string(flow.Day), string(flow.Week), string(flow.Month), string(flow.Year)}
 	case reflect.TypeFor[rule.Mode]():
 		return []string{string(rule.Exact), string(rule.Leased), string(rule.Split)}
 	case reflect.TypeFor[rule.Policy]():

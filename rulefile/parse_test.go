@@ -39,6 +39,8 @@ func faultsOf(t *testing.T, text string) rulefile.Faults {
 func TestFileSaysWhatBuildersSay(t *testing.T) {
 	got, err := rulefile.Load("testdata/all.yaml")
 	require.NoError(t, err)
+	newYork, err := time.LoadLocation("America/New_York")
+	require.NoError(t, err)
 	want := collect(t,
 		weir.Access("/admin/*", "ip").Allow("10.0.0.0/8", "2001:db8::/32").Deny("10.9.0.0/16"),
 		weir.Access("*", "header:X-Api-Key").Deny("stolen").Named("revoked").Shadow().
@@ -52,7 +54,8 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 		weir.Retry("search").Attempts(4).Backoff(10*time.Millisecond, time.Second).Budget(0.2).Hedge(),
 		weir.Flow("checkout").TokenBucket(100, time.Second).Burst(20).MaxWait(0).WarmUp(10*time.Second).PerCall().CountStatuses(401, 403),
 		weir.Flow("export/*").SlidingLog(1000, 24*time.Hour).Shared().Cluster(cluster.Exact).OnStoreFailure(rule.Refuse),
-		weir.Flow("reports").Concurrency(4).MaxWait(2*time.Second).Disabled())
+		weir.Flow("reports").Concurrency(4).MaxWait(2*time.Second).Disabled(),
+		weir.Flow("invoices").Calendar(500, weir.Month).In(newYork))
 	want.Hotspot[0].Algorithm, want.Flow[0].Algorithm = "", ""
 	assert.Equal(t, want, got)
 

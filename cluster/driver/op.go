@@ -51,7 +51,8 @@ const (
 	// their slots.
 	Reset Verb = "reset"
 	// Restore raises a rate's use to Cost, if it is less. A window dates what it adds
-	// so that it expires in TTL. Only a store that returns a [History] is sent one.
+	// so that it expires in TTL. A calendar ignores it if its period ends more than
+	// 12 hours after that. Only a store that returns a [History] is sent one.
 	Restore Verb = "restore"
 )
 
@@ -61,6 +62,9 @@ type Limit struct {
 	Algorithm flow.Algorithm `json:"algorithm"`
 	Limit     int            `json:"limit"`
 	Per       time.Duration  `json:"per,omitempty"`
+	// Period and TimeZone are those of a calendar, which goes by the store's clock.
+	Period   flow.Period `json:"period,omitempty"`
+	TimeZone string      `json:"time_zone,omitempty"`
 	// Capacity is a bucket's burst, or else the limit.
 	Capacity int           `json:"capacity"`
 	WarmUp   time.Duration `json:"warm_up,omitempty"`
@@ -68,7 +72,11 @@ type Limit struct {
 
 // LimitOf returns the limit of a valid spec.
 func LimitOf(s flow.Spec) Limit {
-	return Limit{Algorithm: s.WithDefaults().Algorithm, Limit: s.Limit, Per: s.Per, Capacity: s.Capacity(), WarmUp: s.WarmUp}
+	s = s.WithDefaults()
+	return Limit{
+		Algorithm: s.Algorithm, Limit: s.Limit, Per: s.Per, Period: s.Period, TimeZone: s.TimeZone,
+		Capacity: s.Capacity(), WarmUp: s.WarmUp,
+	}
 }
 
 // IsBucket reports whether the algorithm is a token or a leaky bucket.
@@ -77,7 +85,7 @@ func (l Limit) IsBucket() bool {
 }
 
 func (l Limit) spec() flow.Spec {
-	s := flow.Spec{Algorithm: l.Algorithm, Limit: l.Limit, Per: l.Per, WarmUp: l.WarmUp}
+	s := flow.Spec{Algorithm: l.Algorithm, Limit: l.Limit, Per: l.Per, Period: l.Period, TimeZone: l.TimeZone, WarmUp: l.WarmUp}
 	if l.IsBucket() && l.Limit > 0 {
 		s.Burst = &l.Capacity
 	}
@@ -88,7 +96,7 @@ func (l Limit) validate() error {
 	spec := l.spec()
 	f := spec.Validate()
 	if len(f) == 0 && LimitOf(spec) != l {
-		return invalid.Errorf("limit %+v lacks its algorithm, or has the wrong capacity", l)
+		return invalid.Errorf("limit %+v lacks its algorithm or time zone, or has the wrong capacity", l)
 	}
 	return invalid.Fields("limit", field.Faults(f))
 }
@@ -102,7 +110,8 @@ type Op struct {
 	// Cost is in tokens, and Most is the largest Lease.
 	Cost int64 `json:"cost,omitempty"`
 	Most int64 `json:"most,omitempty"`
-	// Patience is the longest wait that the caller accepts.
+	// Patience is the longest wait that the caller accepts. A calendar charges no call
+	// ahead, so under one it is 0.
 	Patience time.Duration `json:"patience,omitempty"`
 	// TTL is how long a slot lasts without being renewed, or restored use counts.
 	TTL time.Duration `json:"ttl,omitempty"`
@@ -215,6 +224,8 @@ func (op *Op) validate() error {
 		return invalid.Errorf("cost is %d, want 0 to %d", op.Cost, int64(flow.MaxLimit))
 	case op.Patience < 0 || op.Patience > flow.MaxWait:
 		return invalid.Errorf("patience is %s, want 0 to %s", op.Patience, flow.MaxWait)
+	case op.Patience > 0 && op.Limit.Algorithm == flow.Calendar:
+		return invalid.Errorf("patience is %s, want 0 under a calendar", op.Patience)
 	case !op.Ticket.valid():
 		return invalid.Errorf("ticket is not one that a store issued")
 	}

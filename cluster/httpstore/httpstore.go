@@ -9,12 +9,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir/cluster"
 	"github.com/weir-go/weir/cluster/driver"
+	"github.com/weir-go/weir/flow"
 )
 
 const (
@@ -91,6 +93,38 @@ func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error
 	if err := driver.Validate(ops); err != nil {
 		return nil, err
 	}
+	results, err := s.do(ctx, ops)
+	if errors.Is(err, cluster.ErrInvalid) && slices.ContainsFunc(ops, isCalendar) {
+		return s.doWithoutCalendars(ctx, ops, err)
+	}
+	return results, err
+}
+
+func isCalendar(op driver.Op) bool { return op.Limit.Algorithm == flow.Calendar }
+
+// doWithoutCalendars is for a server that predates them, and has refused the whole batch.
+// Only those ops fail, so that other rules stay exact while a fleet is upgraded.
+func (s *Store) doWithoutCalendars(ctx context.Context, ops []driver.Op, refusal error) ([]driver.Result, error) {
+	others := slices.DeleteFunc(slices.Clone(ops), isCalendar)
+	for i := range others {
+		others[i].Linked = false
+	}
+	answers, err := s.do(ctx, others)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]driver.Result, len(ops))
+	for i, op := range ops {
+		if isCalendar(op) {
+			results[i].Err = refusal.Error()
+		} else {
+			results[i], answers = answers[0], answers[1:]
+		}
+	}
+	return results, nil
+}
+
+func (s *Store) do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
 	results, err := call[[]driver.Result](ctx, s, doOps, ops)
 	if err == nil && len(results) != len(ops) {
 		return nil, fmt.Errorf("httpstore: the server answered %d ops with %d results", len(ops), len(results))

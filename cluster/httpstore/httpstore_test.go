@@ -120,3 +120,25 @@ func TestHandlerBoundsBodies(t *testing.T) {
 	httpstore.Handler(memstore.New()).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/ops", body))
 	assert.Equal(t, http.StatusRequestEntityTooLarge, w.Code)
 }
+
+func TestOlderServerFailsOnlyCalendars(t *testing.T) {
+	store := open(t, serve(t, httpstore.Handler(beforeCalendars{memstore.New()})))
+	daily := driver.Op{Verb: driver.Take, Key: "c", Cost: 1, Limit: driver.LimitOf(flow.Spec{Algorithm: flow.Calendar, Limit: 5, Period: flow.Day})}
+	linked := take()[0]
+	linked.Linked = true
+	results, err := store.Do(t.Context(), []driver.Op{linked, daily, take()[0]})
+	require.NoError(t, err)
+	assert.Contains(t, results[1].Err, "algorithm")
+	assert.Equal(t, []int{1, 2}, []int{results[0].Usage.Used, results[2].Usage.Used})
+}
+
+type beforeCalendars struct{ cluster.Store }
+
+func (s beforeCalendars) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error) {
+	for i := range ops {
+		if ops[i].Limit.Algorithm == flow.Calendar {
+			ops[i].Limit.Algorithm = "unknown"
+		}
+	}
+	return s.Store.Do(ctx, ops)
+}

@@ -12,13 +12,17 @@ import (
 )
 
 // decode fills in a result for each op.
-func decode(ops []driver.Op, cmd *redis.Cmd, results []driver.Result) error {
+func (b *batch) decode(cmd *redis.Cmd) error {
+	ops, results := b.ops, b.results
 	reply, err := cmd.Slice()
 	if err != nil {
 		return err
 	}
 	if len(reply) == 0 {
 		return errReply
+	}
+	if clock, ok := reply[0].(int64); ok {
+		return otherPeriod(clock * int64(time.Microsecond))
 	}
 	packed, _ := reply[0].(string)
 	failures := reply[1:]
@@ -30,7 +34,7 @@ func decode(ops []driver.Op, cmd *redis.Cmd, results []driver.Result) error {
 			fail(results[:n], "script: "+message)
 			failures = failures[2:]
 		} else {
-			packed, err = decodeStep(packed, ops[:n], results[:n])
+			packed, err = b.decodeStep(packed, ops[:n], results[:n])
 		}
 		if err != nil {
 			return err
@@ -42,7 +46,7 @@ func decode(ops []driver.Op, cmd *redis.Cmd, results []driver.Result) error {
 
 // decodeStep returns the rest of the reply. The result of a take that repeats may
 // stand for several, and is then that of the last.
-func decodeStep(packed string, ops []driver.Op, results []driver.Result) (string, error) {
+func (b *batch) decodeStep(packed string, ops []driver.Op, results []driver.Result) (string, error) {
 	for i := 0; i < len(ops); packed = packed[resultSize:] {
 		if len(packed) < resultSize {
 			return "", errReply
@@ -56,6 +60,9 @@ func decodeStep(packed string, ops []driver.Op, results []driver.Result) (string
 		}
 		last := i + count - 1
 		decodeResult(&results[last], packed, &ops[i])
+		if ops[i].Limit.Algorithm == flow.Calendar {
+			results[last].Usage.Per = b.periods.of(&ops[i].Limit).Length()
+		}
 		for ; i < last; i++ {
 			results[i] = without(results[last], &ops[i], last-i)
 		}

@@ -24,9 +24,13 @@ const (
 // after it, a uint16 each for how many times it repeats and for its key, a uint32 each
 // for the positions of its limit and its extra fields in the second argument, and
 // doubles for the cost and the longest wait. Keys and positions count from 1.
-func (s *Store) encode(ops []driver.Op) *eval {
-	e := newEval(s.batch, len(ops), 2)
+//
+// A batch with a calendar has a third argument: two doubles between which the clock must be.
+func (s *Store) encode(b *batch) *eval {
+	ops := b.ops
+	e := newEval(s.batch, len(ops), 3)
 	fixed := s.header(make([]byte, 0, headerSize+opSize*len(ops)), s.margin.Seconds(), float64(ledger.NewEpoch()))
+	b.periods = periodsAt(s.now().UnixNano() + s.skew.Load())
 	extras := make([]byte, 0, limitSize)
 	keys := make(map[keyName]int, len(ops))
 	limitAt := 0
@@ -42,7 +46,7 @@ func (s *Store) encode(ops []driver.Op) *eval {
 			}
 			if i == 0 || op.Limit != ops[i-1].Limit {
 				limitAt = len(extras) + 1
-				extras = appendLimit(extras, op.Limit)
+				extras = appendLimit(extras, &op.Limit, &b.periods)
 			}
 			extraAt := 0
 			if hasExtra(op) {
@@ -58,6 +62,9 @@ func (s *Store) encode(ops []driver.Op) *eval {
 	}
 	e.args[keyCountArg] = len(keys)
 	e.args = append(e.args, fixed, extras)
+	if p := b.periods.shared; b.periods.byLimit != nil {
+		e.args = append(e.args, appendDoubles(nil, instant(p.Start), instant(p.End)))
+	}
 	return e
 }
 
@@ -87,13 +94,15 @@ func nameOf(op *driver.Op) keyName { return keyName{op.Key, familyOf(op.Limit.Al
 // slidingTicks is how many ticks a sliding window has in its period.
 const slidingTicks = 10
 
-func appendLimit(b []byte, l driver.Limit) []byte {
+func appendLimit(b []byte, l *driver.Limit, periods *periods) []byte {
 	f, per, kind := familyOf(l.Algorithm), micros(l.Per), 0.0
 	switch l.Algorithm {
 	case flow.LeakyBucket, flow.FixedWindow:
 		kind = 1
 	case flow.SlidingWindow:
 		kind = slidingTicks
+	case flow.Calendar:
+		kind = instant(periods.of(l).End)
 	}
 	if f == windows {
 		per = math.Ceil(per) // ticks are whole

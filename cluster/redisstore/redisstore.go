@@ -31,6 +31,7 @@ type Store struct {
 	batch, roster, rules *script
 
 	now    func() time.Time // for a server that refuses TIME in a script
+	skew   atomic.Int64     // Redis's clock less now, as last seen at the edge of a calendar period
 	margin time.Duration    // by which a key outlasts its use
 }
 
@@ -52,7 +53,7 @@ func New(client redis.UniversalClient, namespace string, opts ...Option) *Store 
 		// Escaping keeps a colon from reaching into another namespace, and
 		// braces from putting every key in one slot.
 		prefix: "weir:" + url.QueryEscape(namespace) + ":v1:",
-		batch:  newScript(opLua, bucketLua, windowLua, slotsLua, batchLua),
+		batch:  newScript(opLua, bucketLua, windowLua, slotsLua, calendarLua, batchLua),
 		roster: newScript(rosterLua), rules: newScript(rulesLua),
 		now: time.Now, margin: time.Second,
 	}
@@ -76,20 +77,27 @@ func (s *Store) Do(ctx context.Context, ops []driver.Op) ([]driver.Result, error
 		return results, nil
 	}
 	if !s.sharded.Load() {
-		e := s.encode(ops)
-		s.run(ctx, e)
-		err := decode(ops, e.cmd, results)
-		if err == nil || !redis.HasErrorPrefix(err, "CROSSSLOT") {
-			return results, wrap(err)
+		b := &batch{ops: ops, results: results}
+		s.runBatches(ctx, b)
+		if b.err == nil || !redis.HasErrorPrefix(b.err, "CROSSSLOT") {
+			return results, wrap(b.err)
 		}
 		s.sharded.Store(true)
 	}
 	return results, s.doByKey(ctx, ops, results)
 }
 
+// batch is the ops of one script, and what came of them.
+type batch struct {
+	ops     []driver.Op
+	periods periods
+	results []driver.Result
+	err     error
+}
+
 // keyOps is the ops of one key, and their places in a batch.
 type keyOps struct {
-	ops    []driver.Op
+	batch
 	places []int
 }
 
@@ -110,23 +118,22 @@ func byKey(ops []driver.Op) (keys []keyOps) {
 // doByKey returns an error only when no key's script ran.
 func (s *Store) doByKey(ctx context.Context, ops []driver.Op, results []driver.Result) (failure error) {
 	keys := byKey(ops)
-	evals := make([]*eval, len(keys))
-	for i, k := range keys {
-		evals[i] = s.encode(k.ops)
+	batches, unused := make([]*batch, len(keys)), make([]driver.Result, len(ops))
+	for i := range keys {
+		b := &keys[i].batch
+		batches[i], b.results, unused = b, unused[:len(b.ops)], unused[len(b.ops):]
 	}
-	s.run(ctx, evals...)
-	ran, scratch := false, make([]driver.Result, len(ops))
-	for i, k := range keys {
-		own := scratch[:len(k.ops)]
-		clear(own)
-		if err := decode(k.ops, evals[i].cmd, own); err != nil {
-			failure = wrap(err)
-			fail(own, failure.Error())
+	s.runBatches(ctx, batches...)
+	ran := false
+	for _, k := range keys {
+		if k.err != nil {
+			failure = wrap(k.err)
+			fail(k.results, failure.Error())
 		} else {
 			ran = true
 		}
 		for j, place := range k.places {
-			results[place] = own[j]
+			results[place] = k.results[j]
 		}
 	}
 	if ran {
@@ -136,7 +143,7 @@ func (s *Store) doByKey(ctx context.Context, ops []driver.Op, results []driver.R
 }
 
 func (s *Store) key(op *driver.Op) string {
-	return s.prefix + [...]string{buckets: "b:", windows: "w:", slots: "c:"}[familyOf(op.Limit.Algorithm)] + op.Key
+	return s.prefix + [...]string{buckets: "b:", windows: "w:", slots: "c:", calendars: "p:"}[familyOf(op.Limit.Algorithm)] + op.Key
 }
 
 func wrap(err error) error {

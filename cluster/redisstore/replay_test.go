@@ -37,7 +37,8 @@ func timeless(t *testing.T) *redis.Client {
 }
 
 func newTwins(t *testing.T, client *redis.Client) *twins {
-	w := &twins{T: t, store: New(client, t.Name()), client: client, ledger: ledger.New(1000), now: time.UnixMicro(1_800_000_000_123_456)}
+	w := &twins{T: t, store: New(client, t.Name()), client: client, now: time.UnixMicro(1_800_000_000_123_456)}
+	w.ledger = ledger.NewOn(func(now int64) int64 { return now }, 1000)
 	w.store.now = func() time.Time { return w.now }
 	w.store.margin = time.Hour // keys expire by the real clock
 	return w
@@ -83,7 +84,7 @@ func TestScriptsAgreeWithGo(t *testing.T) {
 	t.Parallel()
 	client := timeless(t)
 	for _, algorithm := range []flow.Algorithm{
-		flow.TokenBucket, flow.LeakyBucket, flow.FixedWindow, flow.SlidingWindow, flow.SlidingLog, flow.Concurrency,
+		flow.TokenBucket, flow.LeakyBucket, flow.FixedWindow, flow.SlidingWindow, flow.SlidingLog, flow.Calendar, flow.Concurrency,
 	} {
 		for seed := range uint64(seeds) {
 			t.Run(fmt.Sprint(algorithm, seed), func(t *testing.T) { replay(newTwins(t, client), algorithm, seed) })
@@ -96,7 +97,10 @@ const seeds = 12
 // randomLimits returns a limit, and in every other run two more to move between.
 func randomLimits(random *rand.Rand, algorithm flow.Algorithm, seed uint64) []driver.Limit {
 	spec := flow.Spec{Algorithm: algorithm, Limit: 1 + random.IntN(40)}
-	if algorithm != flow.Concurrency {
+	if algorithm == flow.Calendar {
+		spec.Period = []flow.Period{flow.Day, flow.Week, flow.Month, flow.Year}[seed/2%4]
+		spec.TimeZone = []string{"", "America/Santiago", "Australia/Lord_Howe"}[seed%3]
+	} else if algorithm != flow.Concurrency {
 		spec.Per = []time.Duration{time.Second, 7777 * time.Millisecond, time.Minute, 30 * 24 * time.Hour}[random.IntN(4)]
 	}
 	if familyOf(algorithm) == buckets {
@@ -117,7 +121,7 @@ func randomLimits(random *rand.Rand, algorithm flow.Algorithm, seed uint64) []dr
 func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 	random := rand.New(rand.NewPCG(seed, uint64(len(algorithm))))
 	limits := randomLimits(random, algorithm, seed)
-	limit, scale := limits[0], float64(max(time.Second, limits[0].Per))
+	limit, scale := limits[0], float64(max(time.Second, w.ledger.Per(w.now.UnixNano(), &limits[0])))
 	span := func(periods float64) time.Duration {
 		return time.Duration(random.Float64() * periods * scale).Truncate(time.Microsecond)
 	}
@@ -130,7 +134,7 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 				limit = limits[random.IntN(len(limits))]
 			}
 			op := driver.Op{Verb: driver.Take, Key: fmt.Sprint(random.IntN(2)), Limit: limit, Cost: int64(random.IntN(2 + limit.Limit/3))}
-			if random.IntN(3) == 0 {
+			if random.IntN(3) == 0 && algorithm != flow.Calendar {
 				op.Patience = span(2)
 			}
 			if algorithm == flow.Concurrency {
@@ -146,6 +150,9 @@ func replay(w *twins, algorithm flow.Algorithm, seed uint64) {
 				inGo = op
 			case n == 20 && algorithm != flow.Concurrency:
 				op.Verb, op.TTL = driver.Restore, limit.Per
+				if algorithm == flow.Calendar {
+					op.TTL = span(1)
+				}
 				inGo = op
 			case (n < 6 || seed%4 == 0 && n >= 24) && len(granted) > 0:
 				i := len(granted) - 1 - random.IntN(min(len(granted), 5))

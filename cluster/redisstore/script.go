@@ -20,6 +20,8 @@ var (
 	windowLua string
 	//go:embed lua/slots.lua
 	slotsLua string
+	//go:embed lua/calendar.lua
+	calendarLua string
 	//go:embed lua/batch.lua
 	batchLua string
 	//go:embed lua/roster.lua

@@ -16,6 +16,7 @@ const (
 	buckets family = iota + 1
 	windows
 	slots
+	calendars
 )
 
 func familyOf(a flow.Algorithm) family {
@@ -24,6 +25,8 @@ func familyOf(a flow.Algorithm) family {
 		return buckets
 	case flow.Concurrency:
 		return slots
+	case flow.Calendar:
+		return calendars
 	}
 	return windows
 }
@@ -44,6 +47,9 @@ func double(s string, i int) float64 {
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+// instant converts a time in nanoseconds exactly, where micros could round it.
+func instant(nanos int64) float64 { return float64(nanos / int64(time.Microsecond)) }
 
 // header starts the first argument of every script.
 func (s *Store) header(b []byte, values ...float64) []byte {

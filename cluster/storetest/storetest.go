@@ -33,6 +33,7 @@ func Run(t *testing.T, open func(*testing.T) cluster.Store) {
 		{"MixedLimits", mixedLimits},
 		{"WarmUp", warmUp},
 		{"Leases", leases},
+		{"Calendar", calendarQuota},
 		{"LargeNumbers", largeNumbers},
 		{"Slots", slots},
 		{"SlotsExpire", slotsExpire},

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	_ "time/tzdata" // calendar quotas must load in an image that has no zone files
 )
 
 // commands is in the order of the help.

@@ -96,11 +96,14 @@ func ID(s rule.Scope, kind rule.Kind, details ...string) string {
 	return strings.Join(append([]string{string(kind), s.Resource}, details...), ":")
 }
 
-// Shape returns a limit's algorithm and period as they stand in its default name
-// and in its keys in a store, such as "token-bucket:1s". It never changes.
-func Shape[Algorithm ~string](algorithm Algorithm, per time.Duration) string {
-	if algorithm == "concurrency" {
+// Shape returns a limit's algorithm and period as they stand in its default name and in
+// its keys in a store, such as "token-bucket:1s" or "calendar:month:UTC". It never changes.
+func Shape[Algorithm, Period ~string](algorithm Algorithm, per time.Duration, period Period, zone string) string {
+	switch algorithm {
+	case "concurrency":
 		return string(algorithm)
+	case "calendar":
+		return string(algorithm) + ":" + string(period) + ":" + cmp.Or(zone, "UTC")
 	}
 	return cmp.Or(string(algorithm), "token-bucket") + ":" + rule.FormatDuration(per)
 }

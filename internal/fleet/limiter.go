@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/ledger"
+	"github.com/weir-go/weir/internal/meter/compile"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -71,11 +72,11 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
 func (l *Limiter) Update(r hotspot.Rule) {
 	id := r.ID()
 	if r.Param == "" {
-		id = field.ID(r.Scope, rule.KindFlow, field.Shape(r.Algorithm, r.Per))
+		id = field.ID(r.Scope, rule.KindFlow, compile.Shape(r.Spec))
 	}
 	t := &terms{
 		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
-		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, field.Shape(r.Algorithm, r.Per)))) + ":",
+		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, compile.Shape(r.Spec)))) + ":",
 	}
 	for value, limit := range r.Overrides {
 		t.overrides[keytable.Group(r.Param, value)] = driver.LimitOf(r.WithLimit(limit))

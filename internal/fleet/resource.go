@@ -94,7 +94,7 @@ func (r *Resource) onShare(op driver.Op, now int64, trial bool) (result driver.R
 		result = r.limiter.ledger.Do(now, &op)
 	}
 	// Under Split a share is the limit itself, and its times are the true ones.
-	if op.Limit != whole && (!r.limiter.terms.Load().split() || share.underOneCall(&whole)) {
+	if op.Limit != whole && whole.Algorithm != flow.Calendar && (!r.limiter.terms.Load().split() || share.underOneCall(&whole)) {
 		capToRule(&result, &whole, op.Cost, now)
 	}
 	return result

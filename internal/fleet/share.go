@@ -44,13 +44,14 @@ func (s *share) roundedUp(n int) int {
 }
 
 // of returns the instance's share of a limit. A bucket's rate, and a window's
-// of less than one call, keeps its fraction as a longer period.
+// of less than one call, keeps its fraction as a longer period. Slots and calendars
+// have no period to lengthen.
 func (s *share) of(l driver.Limit) driver.Limit {
 	if l.Limit == 0 || s.weight == s.total {
 		return l
 	}
 	l.Capacity = s.portion(l.Capacity)
-	if whole, _ := s.upTo(l.Limit, s.weight); l.Algorithm == flow.Concurrency || !l.IsBucket() && whole > 0 {
+	if whole, _ := s.upTo(l.Limit, s.weight); l.Per == 0 || !l.IsBucket() && whole > 0 {
 		l.Limit = l.Capacity
 		return l
 	}

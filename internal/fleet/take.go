@@ -165,7 +165,10 @@ func (c *Call) takeOp() driver.Op {
 		return c.Resource.slotOp(c)
 	}
 	op := c.op(driver.Take)
-	op.Cost, op.Patience = c.Cost, time.Duration(max(0, min(c.MaxWait, int64(flow.MaxWait))))
+	op.Cost = c.Cost
+	if op.Limit.Algorithm != flow.Calendar {
+		op.Patience = time.Duration(max(0, min(c.MaxWait, int64(flow.MaxWait))))
+	}
 	return op
 }
 
@@ -222,9 +225,9 @@ func (r *Resource) decideLocally(c *Call, op driver.Op, now int64) {
 	case !fits(limit, op.Cost):
 		c.decide(fromLimit, &driver.Result{Wait: meter.Never})
 	case policy == rule.Admit:
-		c.decide(fromPolicy, &driver.Result{OK: true, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Remaining: limit.Capacity}})
+		c.decide(fromPolicy, &driver.Result{OK: true, Usage: flow.Usage{Limit: limit.Limit, Per: r.limiter.ledger.Per(now, limit), Remaining: limit.Capacity}})
 	case policy == rule.Refuse:
-		c.decide(fromPolicy, &driver.Result{Wait: refusedFor, Usage: flow.Usage{Limit: limit.Limit, Per: limit.Per, Reset: refusedFor}})
+		c.decide(fromPolicy, &driver.Result{Wait: refusedFor, Usage: flow.Usage{Limit: limit.Limit, Per: r.limiter.ledger.Per(now, limit), Reset: refusedFor}})
 	default:
 		result := r.local(op, now)
 		c.decide(fromShare, &result)

@@ -25,7 +25,7 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
 			return r.local(c.op(driver.Read), now).Usage
 		}
-		return flow.Usage{Limit: limit.Limit, Per: limit.Per, Used: limit.Capacity} // it was refused unasked
+		return flow.Usage{Limit: limit.Limit, Per: r.limiter.ledger.Per(now, &limit), Used: limit.Capacity} // it was refused unasked
 	}
 	return c.usage
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/meter/compile"
 )
 
 const (
@@ -68,9 +69,13 @@ func (s *shard) bucket(hash uint64, t tier) *slot[meter.AtomicBucket] {
 func (t *Table) newGeneration(r Rule, now int64) *generation {
 	maxKeys := field.Or(r.MaxKeys, DefaultMaxKeys)
 	shards := max(1, min(maxKeys/minShardKeys, usualShards), maxKeys/maxShardKeys)
+	base := compile.Meter(r.Spec, now)
+	if old := t.current.Load(); old != nil {
+		base = base.After(old.tiers.meters[0])
+	}
 	return &generation{
 		shards:  make([]atomic.Pointer[shard], 1<<(bits.Len(uint(shards))-1)),
-		tiers:   newTiers(r, t.hash, now),
+		tiers:   newTiers(r, base, t.hash, now),
 		maxKeys: int64(maxKeys),
 		evicted: &t.evicted,
 	}
@@ -94,6 +99,8 @@ func (g *generation) shard(p *atomic.Pointer[shard]) *shard {
 		s.states = &array[meter.WarmBucket, *meter.WarmBucket]{shard: s}
 	case *meter.Window:
 		s.states = &array[meter.Window, *meter.Window]{shard: s}
+	case *meter.Calendar:
+		s.states = &array[meter.Calendar, *meter.Calendar]{shard: s}
 	case *meter.Slots:
 		s.states = &array[meter.Slots, *meter.Slots]{shard: s, pinned: true}
 	}

@@ -21,12 +21,12 @@ type tiers struct {
 
 // newTiers gives each plan and override a tier of its own, so that a change of
 // rules can tell which new limit a key is under. Equal limits share a meter.
-func newTiers(r Rule, hash func(string) uint64, now int64) *tiers {
+func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *tiers {
 	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now}
-	byLimit := map[int]*meter.Meter{}
+	byLimit := map[int]*meter.Meter{r.Limit: base}
 	add := func(limit int) tier {
 		if byLimit[limit] == nil {
-			byLimit[limit] = compile.Meter(r.WithLimit(limit), now)
+			byLimit[limit] = new(compile.WithLimit(base, &r.Spec, limit))
 		}
 		t.meters = append(t.meters, byLimit[limit])
 		return tier(len(t.meters) - 1)

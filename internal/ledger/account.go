@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/calendar"
 	"github.com/weir-go/weir/internal/meter"
 )
 
@@ -33,7 +34,7 @@ func newAccount(g *compiledLimit) *account {
 	case g.Algorithm == flow.Concurrency:
 		a.slots = newSlots()
 	default:
-		a.state = new(meter.Window)
+		a.state = g.meter.NewState()
 	}
 	a.setLimit(g)
 	return a
@@ -87,6 +88,10 @@ func (a *account) restore(now int64, op *driver.Op) {
 	case a.Capacity == 0:
 	case a.bucket != nil:
 		a.bucket.SetLevel(a.meter, now, max(a.bucket.Level(a.meter, now), float64(op.Cost)))
+	case a.Algorithm == flow.Calendar:
+		if missing > 0 && had.Reset-calendar.Slack < op.TTL {
+			a.state.Charge(a.meter, now, missing)
+		}
 	case missing > 0 && op.TTL > 0:
 		newest := now
 		if had.Used > 0 {

@@ -5,7 +5,7 @@
 // A [Ledger] is a sharded map from a key to an account. An account is one of:
 //
 //   - a bucket, which is package meter's GCRA (generic cell rate algorithm);
-//   - a fixed window, a sliding-window counter or a sliding log, also meter's;
+//   - a fixed window, a sliding-window counter, a sliding log or a calendar quota, also meter's;
 //   - slots, a counting semaphore whose holders have names and expire.
 //
 // A full shard evicts by sampling, as Redis does: of a few random keys, the one

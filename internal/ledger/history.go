@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/calendar"
 )
 
 const (
@@ -75,6 +76,9 @@ func (s *sighting) precededBy(r *Reply) bool {
 func (s *sighting) missing(now int64, r *Reply) Loss {
 	if now >= s.ends-s.margin || s.limit != int64(r.Whole.Limit) || !s.precededBy(r) {
 		return Loss{}
+	}
+	if r.Whole.Algorithm == flow.Calendar && r.Usage.Reset-time.Duration(s.ends-now) >= calendar.Slack {
+		return Loss{} // the store's clock has stepped into the next period
 	}
 	used := s.used
 	if r.Whole.IsBucket() {

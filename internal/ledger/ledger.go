@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/calendar"
 	"github.com/weir-go/weir/internal/meter"
 )
 
@@ -29,18 +30,20 @@ const (
 // of a random few, but never one with slots held. It is safe for concurrent
 // use. Make one with [New].
 type Ledger struct {
-	seed     maphash.Seed
-	perShard int
-	shards   [ledgerShards]ledgerShard
+	seed      maphash.Seed
+	perShard  int
+	calendars calendars
+	shards    [ledgerShards]ledgerShard
 }
 
 type ledgerShard struct {
-	mu       sync.Mutex
-	accounts map[string]*account
-	compiled map[driver.Limit]*compiledLimit
-	unsynced map[string]unsyncedCharge // by a share, to the store
-	stretch  bool                      // any cost fits, as it must in an instance's share
-	_        [31]byte
+	mu        sync.Mutex
+	accounts  map[string]*account
+	compiled  map[driver.Limit]*compiledLimit
+	calendars *calendars
+	unsynced  map[string]unsyncedCharge // by a share, to the store
+	stretch   bool                      // any cost fits, as it must in an instance's share
+	_         [23]byte
 }
 
 // compiledLimit is a limit, compiled.
@@ -50,10 +53,17 @@ type compiledLimit struct {
 }
 
 // New returns an empty ledger for about maxKeys keys.
-func New(maxKeys int) *Ledger {
+func New(maxKeys int) *Ledger { return NewOn(calendar.SystemClock, maxKeys) }
+
+// NewOn is [New] with another clock for calendars.
+func NewOn(wall calendar.Wall, maxKeys int) *Ledger {
 	// The margin is for keys that fall unevenly on the shards.
 	even := maxKeys / ledgerShards
-	return &Ledger{seed: maphash.MakeSeed(), perShard: even + even/16 + evictSample}
+	l := &Ledger{seed: maphash.MakeSeed(), perShard: even + even/16 + evictSample, calendars: calendars{wall: wall}}
+	for i := range l.shards {
+		l.shards[i].calendars = &l.calendars
+	}
+	return l
 }
 
 // Do runs a valid op at a time in nanoseconds since the Unix epoch.
@@ -154,13 +164,20 @@ func (s *ledgerShard) compile(limit driver.Limit, now int64) *compiledLimit {
 		if s.compiled == nil || len(s.compiled) >= maxCompiled {
 			s.compiled = make(map[driver.Limit]*compiledLimit)
 		}
-		g = &compiledLimit{limit, meter.New(string(limit.Algorithm), limit.Limit, limit.Capacity, limit.Per, limit.WarmUp, now)}
+		g = &compiledLimit{limit, s.newMeter(limit, now)}
 		if s.stretch {
 			g.meter = g.meter.Stretched()
 		}
 		s.compiled[limit] = g
 	}
 	return g
+}
+
+func (s *ledgerShard) newMeter(l driver.Limit, now int64) *meter.Meter {
+	if l.Algorithm == flow.Calendar {
+		return meter.NewCalendar(l.Limit, s.calendars.tracker(&l))
+	}
+	return meter.New(string(l.Algorithm), l.Limit, l.Capacity, l.Per, l.WarmUp, now)
 }
 
 func (s *ledgerShard) makeRoom(now int64, most int) {

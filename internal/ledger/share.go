@@ -33,7 +33,7 @@ func (l *Ledger) Follow(now int64, key string, part driver.Limit, r *Reply, f Fo
 	s, a := l.open(now, key, part, true)
 	defer s.mu.Unlock()
 	loss := a.check(now, r, f.TrustFrom)
-	if loss.Used == 0 && !f.Frozen {
+	if loss.Used == 0 && !f.Frozen && !a.inOtherPeriod(now, r) {
 		a.follow(now, r.Charged, f.Used)
 	}
 	return loss
@@ -53,7 +53,7 @@ func (a *account) follow(now, cost int64, used float64) {
 	// the fleet's do. It starts again only when it is well over.
 	a.state.Take(a.meter, now, cost, 0)
 	has, want := int64(a.state.Usage(a.meter, now).Used), int64(used)
-	if has > want+want/followSlack || has > want && a.Algorithm == flow.FixedWindow {
+	if has > want+want/followSlack || has > want && (a.Algorithm == flow.FixedWindow || a.Algorithm == flow.Calendar) {
 		a.state.Reset()
 		has = 0
 	}

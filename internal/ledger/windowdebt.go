@@ -60,7 +60,7 @@ func (s *ledgerShard) takeWithDebt(a *account, now int64, op *driver.Op, wholeCa
 	var r driver.Result
 	a.setGrant(&r, a.state.Take(m, now+closed, op.Cost, wait))
 	r.Wait += time.Duration(closed)
-	if large {
+	if large && a.Algorithm != flow.Calendar { // whose debts end with the period
 		// Its tick may have begun before the last debt ended.
 		c.closedUntil, c.closedBy = max(c.closedUntil, r.Ticket.Mark)+a.periods(float64(op.Cost)), r.Ticket.Mark
 	}

@@ -73,6 +73,7 @@ type Bound struct {
 	Shadow, PerCall, SkipMissing bool
 	Slots, HasKeys, Remote       bool
 	Conditional                  bool // its rule has a When or an Unless
+	Calendar                     bool
 	MaxWait                      int64
 	Limiter                      Limiter
 	// Lifted, if it is set, turns true when the rule is no longer enforced.
@@ -85,7 +86,7 @@ func Bind(r *hotspot.Rule) Bound {
 	return Bound{
 		Shadow: r.Shadow, PerCall: r.PerCall || slots, SkipMissing: r.SkipMissing,
 		Slots: slots, HasKeys: r.Param != "", Remote: r.Cluster != "", Conditional: r.Conditional(),
-		MaxWait: int64(*r.WithDefaults().MaxWait),
+		Calendar: r.Algorithm == flow.Calendar, MaxWait: int64(*r.WithDefaults().MaxWait),
 	}
 }
 

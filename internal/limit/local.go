@@ -34,7 +34,7 @@ type plainSet struct {
 }
 
 func (s *plainSet) Update(r *hotspot.Rule, limiters func() []Limiter, now int64) {
-	next := compile.Meter(r.Spec, now)
+	next := compile.Meter(r.Spec, now).After(s.meter.Load())
 	s.meter.Store(next)
 	for _, l := range limiters() {
 		if plain, ok := l.(*Plain); ok {

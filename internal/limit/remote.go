@@ -28,14 +28,19 @@ func (c *Call) beginRemote() {
 	}
 }
 
-// lookahead returns 0 unless the call may wait for a cluster rule.
-func (c *Call) lookahead() int64 {
+// lookahead returns 0 unless the call may wait for a cluster rule. A calendar charges no
+// call ahead, so one that asked early would only ask again and again.
+func (c *Call) lookahead() (ahead int64) {
 	for i := range c.enforced() {
-		if ch := &c.Charges[i]; ch.Bound.Remote && c.maxWait(i) > 0 {
-			return lookaheadSlack + lookaheadTrips*ch.cluster.Resource.RoundTrip()
+		switch ch := &c.Charges[i]; {
+		case !ch.Bound.Remote || c.maxWait(i) == 0:
+		case ch.Bound.Calendar:
+			return 0
+		case ahead == 0:
+			ahead = lookaheadSlack + lookaheadTrips*ch.cluster.Resource.RoundTrip()
 		}
 	}
-	return 0
+	return ahead
 }
 
 // takeRemote takes all the cluster rules or none, in one round trip. If that takes

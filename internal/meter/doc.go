@@ -13,6 +13,7 @@
 //   - [WarmBucket] is GCRA with a warm-up: a cold token costs up to three.
 //   - [Window] is the fixed window, the sliding window and the sliding log. All
 //     three are a log of charges, rounded to a period, a tenth of one, or not at all.
+//   - [Calendar] is a count for each day, week, month or year.
 //   - [Slots] is a counting semaphore.
 //
 // # Invariants
@@ -25,5 +26,5 @@
 //   - Arithmetic is in integers, so no error builds up. It saturates, and never wraps.
 //   - Nothing here reads a clock. Every time is an argument, in nanoseconds since
 //     the Unix epoch, from a monotonic source. Times may arrive out of order, and
-//     that never mints a token.
+//     that never mints a token. Only a calendar's tracker looks at the system clock.
 package meter

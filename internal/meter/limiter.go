@@ -174,6 +174,13 @@ func (l *Limiter) Reset(at Moment) {
 	l.surplus = Surplus{}
 }
 
+// Meter returns the limit in force.
+func (l *Limiter) Meter() *Meter {
+	l.lock()
+	defer l.unlock()
+	return l.meter
+}
+
 // SetMeter changes the limit and keeps what was used. The old and the new meter
 // must both be for concurrency, or neither.
 func (l *Limiter) SetMeter(to *Meter, now int64) {

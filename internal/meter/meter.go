@@ -3,6 +3,8 @@ package meter
 import (
 	"math"
 	"time"
+
+	"github.com/weir-go/weir/internal/calendar"
 )
 
 // Meter is a limit compiled for use. It is immutable, and any number of
@@ -24,6 +26,7 @@ type Meter struct {
 	grain                int64 // the shortest tick
 	warmUp               int64
 	algorithm            string
+	periods              *calendar.Tracker // of a calendar quota
 }
 
 // maxUsed is flow.MaxLimit, where a usage saturates.
@@ -45,14 +48,27 @@ const (
 	fixedWindow   = "fixed-window"
 	slidingWindow = "sliding-window"
 	concurrency   = "concurrency"
+	calendarQuota = "calendar"
 )
 
 // New compiles the numbers of a valid spec. Times before now count as now.
 func New(algorithm string, limit, capacity int, per, warmUp time.Duration, now int64) *Meter {
-	m := &Meter{
-		algorithm: algorithm, origin: now, grain: 1, warmUp: int64(warmUp),
-		limit: int64(limit), per: int64(per), capacity: int64(capacity), maxCost: int64(capacity),
+	shape := Meter{algorithm: algorithm, origin: now, warmUp: int64(warmUp), per: int64(per)}
+	return new(shape.WithLimit(limit, capacity))
+}
+
+// WithLimit returns a meter of the same shape, with another limit.
+func (m *Meter) WithLimit(limit, capacity int) Meter {
+	other := Meter{
+		algorithm: m.algorithm, origin: m.origin, grain: 1, warmUp: m.warmUp, per: m.per, periods: m.periods,
+		limit: int64(limit), capacity: int64(capacity), maxCost: int64(capacity),
 	}
+	other.derive()
+	return other
+}
+
+// derive works out the fields that follow from the algorithm and the limit.
+func (m *Meter) derive() {
 	switch m.algorithm {
 	case tokenBucket, leakyBucket:
 		m.unit = max(1, min(unitsPerNano*m.per/max(1, m.limit), maxDepth/max(1, m.limit, m.capacity)))
@@ -75,7 +91,6 @@ func New(algorithm string, limit, capacity int, per, warmUp time.Duration, now i
 	if m.limit == 0 {
 		m.maxCost = -1
 	}
-	return m
 }
 
 // NewState returns an unused state of the type that m measures.
@@ -83,6 +98,8 @@ func (m *Meter) NewState() State {
 	switch {
 	case m.algorithm == concurrency:
 		return new(Slots)
+	case m.periods != nil:
+		return new(Calendar)
 	case m.unit == 0:
 		return new(Window)
 	case m.warmUp > 0:
@@ -93,7 +110,7 @@ func (m *Meter) NewState() State {
 
 // SameShape reports whether a state can be converted from m to other.
 func (m *Meter) SameShape(other *Meter) bool {
-	return m.algorithm == other.algorithm && m.per == other.per && (m.warmUp > 0) == (other.warmUp > 0)
+	return m.algorithm == other.algorithm && m.per == other.per && (m.warmUp > 0) == (other.warmUp > 0) && m.periods.Same(other.periods)
 }
 
 func (m *Meter) fits(cost int64) bool { return cost >= 0 && cost <= m.maxCost }

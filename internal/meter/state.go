@@ -49,7 +49,7 @@ type Usage struct {
 }
 
 // State is what one caller has used under one algorithm: a [Bucket], a
-// [WarmBucket], a [Window] or [Slots]. The zero value of each has used nothing.
+// [WarmBucket], a [Window], a [Calendar] or [Slots]. The zero value of each has used nothing.
 // None is safe for concurrent use, and each must be given the same meter until
 // it is converted to another.
 type State interface {

@@ -1,6 +1,12 @@
 -- Runs ops in order, and loads and saves each key once. encode.go gives the layout.
 -- The reply has the packed results, and then the number and the message of each
--- run of linked ops that failed.
+-- run of linked ops that failed. Or it is only the clock, if that is not in the
+-- periods of the batch's calendars: see calendar.go.
+if ARGV[3] then
+  local from, to = decode('<dd', ARGV[3])
+  if clock < from or clock >= to then return {clock} end
+end
+
 local HEADER_SIZE, OP_SIZE = 24, 30
 local RESULT = '<ddddddddddddd'
 local ops, extras = ARGV[1], ARGV[2]
@@ -12,7 +18,7 @@ local function open(key, limitAt)
   if limitAt ~= currentLimit then
     local which
     currentLimit, which, opLimit, per, opCapacity, opWarmUp, kind = limitAt, decode('<Bddddd', extras, limitAt)
-    family = families[which] or (which == 1 and buckets or which == 2 and windows or slots)()
+    family = families[which] or (which == 1 and buckets or which == 2 and windows or which == 3 and slots or calendars)()
     families[which] = family
   end
   local s = states[key]

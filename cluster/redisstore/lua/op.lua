@@ -3,8 +3,8 @@ local TAKE, LEASE, REFUND, CHARGE, READ, PEEK, RESET, RESTORE, SETTLE = 1, 2, 3,
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local NEVER = math.huge
 
--- The limit of the op in hand. Kind is 1 for a leaky bucket, and the ticks in
--- the period for a window.
+-- The limit of the op in hand. Kind is 1 for a leaky bucket, the ticks in the
+-- period for a window, and the period's end for a calendar.
 local opLimit, per, opCapacity, opWarmUp, kind
 
 -- A key outlasts its use by margin seconds. A new one takes the caller's random epoch.
@@ -22,7 +22,7 @@ local function ttl(span)
   return lastText
 end
 
--- Each of the next three files is a function that makes a family of algorithms.
+-- Each of the next four files is a function that makes a family of algorithms.
 -- Making a function is a good part of what a short script costs, so a family is
 -- made only when an op needs it, and rare steps make their own helpers. A family has:
 --
