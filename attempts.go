@@ -3,7 +3,6 @@ package weir
 import (
 	"context"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/weir-go/weir/internal/check"
@@ -36,6 +35,8 @@ type Attempt[T any] struct {
 	Permanent bool
 	// RetryAfter is how long the dependency asked to be left alone.
 	RetryAfter time.Duration
+
+	nestedGaveUp bool // a call that it made has had its retries
 }
 
 func (a *Attempt[T]) answered() bool { return !a.Failed && !a.OverQuota }
@@ -76,7 +77,7 @@ func (a Attempts[T]) retry(ctx context.Context, r retries, last Attempt[T], made
 		if last.OverQuota {
 			r.rule.Budget.Discount()
 		}
-		wait, ok := r.next(ctx, made, last.Permanent, last.RetryAfter)
+		wait, ok := r.next(ctx, made, last.Permanent || last.nestedGaveUp, last.RetryAfter)
 		if !ok {
 			break
 		}
@@ -86,13 +87,13 @@ func (a Attempts[T]) retry(ctx context.Context, r retries, last Attempt[T], made
 			r.rule.Budget.GiveBack()
 			break
 		}
-		r.began = entry.takeRetries().began
+		entry.call.repeatable = true
 		r.rule.Retried.Add(1)
 		entry.tellRepeat(ctx, Repeat{Resource: r.resource, Attempt: made + 1, Waited: wait})
 		last = a.Run(ctx, entry)
 	}
 	if !last.answered() {
-		r.guard.giveUp(ctx)
+		giveUp(ctx)
 	}
 	return last
 }
@@ -171,9 +172,7 @@ type retries struct {
 	guard    *Guard
 	node     *node
 	resource string
-	began    int64 // the latest attempt
-	// nests says that an attempt runs the program's code, which may make calls of its own.
-	nests bool
+	began    int64 // the first attempt
 }
 
 // takeRetries needs an entry that has not been shared yet.
@@ -186,7 +185,7 @@ func (e Entry) takeRetries() retries {
 // next returns the wait before another attempt, and charges it to the budget.
 func (r *retries) next(ctx context.Context, made int, permanent bool, retryAfter time.Duration) (wait time.Duration, ok bool) {
 	rule := &r.rule.Rule
-	if permanent || made >= *rule.Attempts || retryAfter > MaxPushback || ctx.Err() != nil || r.nestedGaveUp(ctx) {
+	if permanent || made >= *rule.Attempts || retryAfter > MaxPushback || ctx.Err() != nil {
 		return 0, false
 	}
 	wait = retrier.Backoff(*rule.Backoff, *rule.MaxBackoff, made)
@@ -207,45 +206,6 @@ func (r *retries) spend() bool {
 		r.rule.OverBudget.Add(1)
 	}
 	return ok
-}
-
-// GaveUp reports whether a call made with a server's context has failed for good under a
-// [Retry] rule. If the request then fails, the server adapters tell its client not to
-// retry, so that only the hop next to a failure does.
-func GaveUp(ctx context.Context) bool {
-	c := carrierOf(ctx)
-	for c != nil && atomic.LoadUint32(&c.gaveUp) == 0 {
-		c = carrierOf(c.Context)
-	}
-	return c != nil
-}
-
-// giveUp marks the requests that ctx is under. A mark is the time in coarse steps, odd
-// so that it is never 0.
-func (g *Guard) giveUp(ctx context.Context) {
-	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
-		if c.served {
-			atomic.StoreUint32(&c.gaveUp, giveUpMark(g.clock.Now()))
-		}
-	}
-}
-
-func giveUpMark(now int64) uint32 { return uint32(now/int64(time.Microsecond))<<1 | 1 }
-
-// nestedGaveUp reports whether a call under the same request ran out of retries during
-// the latest attempt, and so may have been a part of it.
-func (r *retries) nestedGaveUp(ctx context.Context) bool {
-	if !r.nests {
-		return false
-	}
-	began, now := giveUpMark(r.began), giveUpMark(r.guard.clock.Now())
-	for c := carrierOf(ctx); c != nil; c = carrierOf(c.Context) {
-		// Marks wrap around, so only their differences have an order.
-		if mark := atomic.LoadUint32(&c.gaveUp); mark != 0 && mark != began && mark-began <= now-began {
-			return true
-		}
-	}
-	return false
 }
 
 // warnOfUnusedRetry is for a failed call that no [Attempts] is making. A pattern is

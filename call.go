@@ -203,7 +203,7 @@ func (c *call) reject(ctx context.Context, handle *Resource, r *routed, opts []C
 		return Entry{refusal: refusal}, err
 	case refusal != nil:
 		if couldRetry {
-			g.giveUp(ctx)
+			giveUp(ctx)
 		}
 	case errors.Is(err, errWaitOut):
 		return g.enterPatiently(ctx, handle, decision.Resource, r, opts)

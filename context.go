@@ -20,7 +20,8 @@ type carrier struct {
 	priority       optionalPriority
 	served         bool   // it is a ServerContext
 	unlisted       bool   // EntryFrom passes it by
-	gaveUp         uint32 // a time, which giveUp stores atomically
+	attempt        bool   // it is that of one attempt of a Do or a Wrap
+	gaveUp         uint32 // atomic; no atomic.Bool, as a ServerContext is copied
 	clientDeadline func(context.Context) (time.Time, bool)
 }
 

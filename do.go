@@ -12,6 +12,9 @@ import (
 // Under a [Retry] rule fn may run several times, and under Hedge twice at once, so it
 // must hand back its result only by returning it. Under a [Timeout] rule or Hedge, its
 // context ends when it returns.
+//
+// As a rule may come to hedge it at any time, fn escapes to the heap. So a closure that
+// captures variables is allocated, which [Wrap] avoids.
 func Do[T any](ctx context.Context, g *Guard, resource string, fn func(context.Context) (T, error), opts ...CallOption) (T, error) {
 	entry, err := g.Entry(ctx, resource, opts...)
 	if err != nil {
@@ -30,6 +33,9 @@ type job[In, Out any] struct {
 	plain   func(context.Context) (Out, error)
 	wrapped *Func[In, Out]
 	in      In
+	// marked gives each attempt a context of its own, which the calls in it mark when they
+	// give up. That costs an allocation, but nothing else tells them from calls beside it.
+	marked bool
 }
 
 // do makes the first attempt, and more if a rule says so.
@@ -38,10 +44,10 @@ func (j job[In, Out]) do(ctx context.Context, entry Entry, opts []CallOption) At
 		return j.run(ctx, entry)
 	}
 	r := entry.takeRetries()
-	r.nests = true
 	if entry.Hedges() {
 		return j.attempts(r, opts).do(ctx, r, entry)
 	}
+	j.marked = r.rule != nil && isNested(ctx)
 	first := j.run(ctx, entry)
 	if first.answered() {
 		return first
@@ -51,6 +57,7 @@ func (j job[In, Out]) do(ctx context.Context, entry Entry, opts []CallOption) At
 
 func (j job[In, Out]) attempts(r retries, opts []CallOption) Attempts[Out] {
 	kept := slices.Clone(opts)
+	j.marked = true
 	return Attempts[Out]{
 		Enter: func(ctx context.Context) (Entry, error) { return r.guard.Entry(ctx, r.resource, kept...) },
 		Run:   j.run,
@@ -62,6 +69,11 @@ func (j job[In, Out]) run(ctx context.Context, entry Entry) (a Attempt[Out]) {
 	outcome := Failure
 	defer func() { entry.End(outcome) }()
 	g, resource := entry.call.guard, entry.call.Resource
+	var mark *carrier
+	if j.marked {
+		mark = &carrier{Context: ctx, attempt: true}
+		ctx = mark
+	}
 	ctx = entry.workContext(ctx)
 	if j.wrapped == nil {
 		a.Value, a.Err = j.plain(ctx)
@@ -80,6 +92,7 @@ func (j job[In, Out]) run(ctx context.Context, entry Entry) (a Attempt[Out]) {
 	outcome = g.Classify(resource, a.Err)
 	a.Failed, a.OverQuota = outcome == Failure, marks.overQuota
 	a.Permanent, a.RetryAfter = marks.permanent, marks.retryAfter
+	a.nestedGaveUp = mark != nil && mark.hasGivenUp()
 	return a
 }
 
