@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/limit"
+	"github.com/weir-go/weir/internal/response"
 )
 
 // localLimiter is a [Limiter] that needs no guard, and so keeps no statistics.
@@ -19,6 +20,7 @@ type localLimiter struct {
 	id, resource   string
 	param, limitBy string
 	reason         Reason
+	response       *Response
 }
 
 func newLocalLimiter(d *definition) *localLimiter {
@@ -26,6 +28,7 @@ func newLocalLimiter(d *definition) *localLimiter {
 		clock: clock.New(), bound: limit.Bind(d.limit),
 		id: d.id, resource: d.Resource, param: d.param, limitBy: d.limit.LimitBy, reason: d.reason,
 	}
+	l.response = response.Complete(response.Of(d.plain), nil)
 	l.host.Clock = &l.clock
 	l.bound.Use(limit.NewLocal(d.limit, l.clock.Now()).Limiter(""))
 	l.quota = newQuotaSource(l.bound.Limiter, &l.clock)
@@ -89,7 +92,7 @@ func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOpt
 	} else {
 		e = &BlockError{Never: true}
 	}
-	e.Reason, e.Resource, e.Rule = l.reason, l.resource, l.id
+	e.Reason, e.Resource, e.Rule, e.response = l.reason, l.resource, l.id, l.response
 	return e
 }
 

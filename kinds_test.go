@@ -61,10 +61,14 @@ func fieldsOf(kind reflect.Type) []reflect.StructField {
 	return slices.DeleteFunc(reflect.VisibleFields(kind), func(f reflect.StructField) bool { return f.Anonymous })
 }
 
+func kindLists() []reflect.StructField {
+	return slices.DeleteFunc(fieldsOf(reflect.TypeFor[Rules]()), func(f reflect.StructField) bool { return f.Type.Kind() != reflect.Slice })
+}
+
 func nameInFile(f reflect.StructField) string { return strings.Split(f.Tag.Get("json"), ",")[0] }
 
 func TestEachKindIsNamedAsItsList(t *testing.T) {
-	for list := range reflect.TypeFor[Rules]().Fields() {
+	for _, list := range kindLists() {
 		one, ok := reflect.New(list.Type.Elem()).Interface().(rule.Rule)
 		require.True(t, ok, "%s is no rule.Rule", list.Type.Elem())
 		assert.EqualValues(t, nameInFile(list), one.Kind())
@@ -82,7 +86,7 @@ func TestChecksRunInTheOrderOfTheirLists(t *testing.T) {
 }
 
 func TestBuildersSetEveryField(t *testing.T) {
-	for list := range reflect.TypeFor[Rules]().Fields() {
+	for _, list := range kindLists() {
 		require.NotNil(t, builders[list.Name], "add a %s builder to builders", list.Name)
 		var built Rules
 		for _, method := range reflect.ValueOf(builders[list.Name]).Methods() {
@@ -147,7 +151,7 @@ func TestEveryListOfValuesCanBeMasked(t *testing.T) {
 func TestTourHasEveryKind(t *testing.T) {
 	tour, err := os.ReadFile("doc.go")
 	require.NoError(t, err)
-	for list := range reflect.TypeFor[Rules]().Fields() {
+	for _, list := range kindLists() {
 		assert.True(t, strings.Contains(string(tour), "["+list.Name+"]"), "doc.go lacks %s", list.Name)
 	}
 }
@@ -155,7 +159,7 @@ func TestTourHasEveryKind(t *testing.T) {
 func TestManualHasEveryField(t *testing.T) {
 	page, err := os.ReadFile("docs/rules-file.md")
 	require.NoError(t, err)
-	for list := range reflect.TypeFor[Rules]().Fields() {
+	for _, list := range kindLists() {
 		for _, field := range append(fieldsOf(list.Type.Elem()), list) {
 			assert.True(t, strings.Contains(string(page), "`"+nameInFile(field)+"`"), "docs/rules-file.md lacks %s", nameInFile(field))
 		}

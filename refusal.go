@@ -69,6 +69,8 @@ type BlockError struct {
 	deferred bool  // the call waits it out, so no caller sees it
 	class    Class // unless it is that of the Reason
 
+	response *Response
+
 	// What it takes to read the quota, which few callers want.
 	quota *quotaSource
 	key   uint64
@@ -100,6 +102,7 @@ func (c *call) refuse(s *step, value string, e BlockError) *BlockError {
 
 func (c *call) countRefusal(s *step, value string, e *BlockError) *BlockError {
 	e.Reason, e.Resource, e.Rule = s.def.reason, c.Resource, s.def.id
+	e.response = s.def.live.response.Load()
 	if c.defers(e) {
 		e.deferred = true
 		return e

@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,6 +14,7 @@ import (
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/deepcopy"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/retry"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/timeout"
@@ -40,13 +42,26 @@ type Rules struct {
 	Flow     []flow.Rule     `json:"flow,omitempty"`
 	Timeout  []timeout.Rule  `json:"timeout,omitempty"`
 	Retry    []retry.Rule    `json:"retry,omitempty"`
+
+	// Refusal is the default response to the rules' refusals.
+	Refusal *Response `json:"refusal,omitempty"`
+}
+
+func (r *Rules) lists() iter.Seq[reflect.Value] {
+	return func(yield func(reflect.Value) bool) {
+		for _, field := range reflect.ValueOf(r).Elem().Fields() {
+			if field.Kind() == reflect.Slice && !yield(field) {
+				return
+			}
+		}
+	}
 }
 
 // All yields each rule, in the order of the fields. A rule points into its list, so
 // a change to it is a change to r.
 func (r Rules) All() iter.Seq[rule.Rule] {
 	return func(yield func(rule.Rule) bool) {
-		for _, list := range reflect.ValueOf(r).Fields() {
+		for list := range r.lists() {
 			for i := range list.Len() {
 				if !yield(list.Index(i).Addr().Interface().(rule.Rule)) {
 					return
@@ -58,9 +73,9 @@ func (r Rules) All() iter.Seq[rule.Rule] {
 
 // Add appends a rule to the list of its kind. It panics for a type that no list holds.
 func (r *Rules) Add(one rule.Rule) {
-	lists, value := reflect.ValueOf(r).Elem(), reflect.ValueOf(one).Elem()
-	for i := range lists.NumField() {
-		if list := lists.Field(i); list.Type().Elem() == value.Type() {
+	value := reflect.ValueOf(one).Elem()
+	for list := range r.lists() {
+		if list.Type().Elem() == value.Type() {
 			list.Set(reflect.Append(list, value))
 			return
 		}
@@ -70,16 +85,20 @@ func (r *Rules) Add(one rule.Rule) {
 
 // Len counts the rules.
 func (r Rules) Len() (n int) {
-	for _, list := range reflect.ValueOf(r).Fields() {
+	for list := range r.lists() {
 		n += list.Len()
 	}
 	return n
 }
 
-func (r Rules) addTo(all *Rules, _ *rule.Faults) {
+func (r Rules) addTo(all *Rules, mistakes *rule.Faults) {
 	for one := range r.All() {
 		all.Add(one)
 	}
+	if r.Refusal != nil && all.Refusal != nil && !reflect.DeepEqual(r.Refusal, all.Refusal) {
+		*mistakes = append(*mistakes, rule.Fault{Field: response.Field, Problem: "has two defaults, want one for each source of rules"})
+	}
+	all.Refusal = cmp.Or(r.Refusal, all.Refusal)
 }
 
 // Collect turns builders into plain rules and validates them. If any is
@@ -96,6 +115,7 @@ func Collect(rules ...Rule) (Rules, error) {
 	if n := all.Len(); n > maxRules {
 		return Rules{}, fmt.Errorf("weir: %d rules, want at most %d", n, maxRules)
 	}
+	response.Check((*field.Faults)(&faults), all.Refusal)
 	faults = append(faults, validate(all.All())...)
 	if len(faults) > 0 {
 		return Rules{}, faults

@@ -63,6 +63,7 @@ type liveRule struct {
 	states   stateTable
 	samples  atomic.Pointer[meter.Limiter] // paces refusal events
 	refusals action.RefusalLog
+	response atomic.Pointer[Response] // with its source's default
 
 	// Guarded by Guard.mu.
 	bindings map[*node]*binding
@@ -147,6 +148,7 @@ type ruleSet struct {
 	patterns *pattern.Set
 	// nestedParams is the params of the rules that are not on routes.
 	nestedParams []string
+	response     *Response // the guard's default
 	readsParent  bool
 
 	// plans caches, by their hash, the plans that are no resource's own.

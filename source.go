@@ -184,6 +184,7 @@ func (g *Guard) switchTo(next sourceState) *ruleSet {
 		d.live.states.follow(d, now)
 	}
 	rs := newRuleSet(defs, g.rules.Load().version+1)
+	rs.response = g.publishResponses()
 	g.rules.Store(rs)
 	for _, n := range g.nodes {
 		g.rebind(n, rs, now)

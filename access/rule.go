@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/iprange"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
@@ -25,15 +26,21 @@ type Rule struct {
 	Allow []string `json:"allow,omitempty"`
 	// Deny lists values that never pass.
 	Deny []string `json:"deny,omitempty"`
+	// Refusal is the HTTP response to the calls that the rule refuses.
+	Refusal *rule.Response `json:"refusal,omitempty"`
 }
 
 // ID returns the rule's identity, such as "access:/admin/*:ip".
 func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAccess, r.Param) }
 
+// Response returns the Refusal.
+func (r Rule) Response() *rule.Response { return r.Refusal }
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope, r.Param)
+	response.Check(&f, r.Refusal)
 	f.Param("param", r.Param)
 	if r.Allow == nil && r.Deny == nil {
 		f.Add("allow", "is missing, want allow, deny or both")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/internal/shed"
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
@@ -37,15 +38,21 @@ type Rule struct {
 	// of FairBy gets. An unknown one gets 1.
 	WeightBy string         `json:"weight_by,omitempty"`
 	Weights  map[string]int `json:"weights,omitempty"`
+	// Refusal is the HTTP response to the calls that the rule refuses.
+	Refusal *rule.Response `json:"refusal,omitempty"`
 }
 
 // ID returns the rule's identity.
 func (r Rule) ID() string { return field.ID(r.Scope, rule.KindAdaptive) }
 
+// Response returns the Refusal.
+func (r Rule) Response() *rule.Response { return r.Refusal }
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
+	response.Check(&f, r.Refusal)
 	f.Fraction("max_cpu", r.MaxCPU)
 	f.Duration("target_delay", r.TargetDelay, time.Millisecond, time.Minute)
 	if r.FairBy != "" {

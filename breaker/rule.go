@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir/internal/circuit"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -55,6 +56,8 @@ type Rule struct {
 	// Unset, it starts at 10 s and doubles whenever a probe outlasts it, so that
 	// long calls can still close the breaker.
 	ProbeTimeout *time.Duration `json:"probe_timeout,omitempty"`
+	// Refusal is the HTTP response to the calls that the rule refuses.
+	Refusal *rule.Response `json:"refusal,omitempty"`
 }
 
 // ID returns the rule's identity, such as "breaker:payments". It holds no
@@ -83,10 +86,14 @@ func (r Rule) checkAdaptiveOnly(f *field.Faults) {
 	refuse("probe_timeout", r.ProbeTimeout != nil)
 }
 
+// Response returns the Refusal.
+func (r Rule) Response() *rule.Response { return r.Refusal }
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
+	response.Check(&f, r.Refusal)
 	if !r.hasThreshold() {
 		r.checkAdaptiveOnly(&f)
 	}

@@ -198,7 +198,7 @@ func (s *site) previewFile(r request) (any, error) {
 	if err != nil {
 		return nil, badRequest{err}
 	}
-	return s.book.Preview(r.Context(), rulebook.Entries(rules))
+	return s.book.Preview(r.Context(), rulebook.SetOf(rules))
 }
 
 func (s *site) rollBack(r request) (any, error) {

@@ -124,3 +124,16 @@ func TestSecretsAreMaskedAndSurviveAnEdit(t *testing.T) {
 		assert.Contains(t, c.faults(http.MethodPut, rulePath("hot"), hot)["overrides"], "want it once")
 	})
 }
+
+func TestTheDefaultRefusalSurvivesEditsAndShowsInADifference(t *testing.T) {
+	limit := weir.Flow("a").Concurrency(1).Named("a")
+	guard := newGuard(t, weir.WithRules(limit, weir.RefuseWith(weir.Response{Status: 420})))
+	c := client{t, dashboard.Handler(guard, dashboard.WithEdits())}
+	c.want(http.StatusOK, http.MethodDelete, rulePath("a")+"&tag="+c.form("a").Tag, nil)
+	assert.Equal(t, weir.Rules{Refusal: &weir.Response{Status: 420}}, guard.Source(weir.CodeSource).Rules())
+
+	require.NoError(t, guard.SetRules(limit, weir.RefuseWith(weir.Response{Status: 503})))
+	preview := get[rulebook.Preview](c, "/api/rollback?number=1")
+	require.Equal(t, 1, preview.Count)
+	assert.Equal(t, []rulebook.FieldChange{{Field: "status", From: "503", To: "420"}}, preview.Differences[0].Fields)
+}

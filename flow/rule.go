@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/meter"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -82,6 +83,8 @@ type Spec struct {
 type Rule struct {
 	rule.Scope
 	Spec
+	// Refusal is the HTTP response to the calls that the rule refuses.
+	Refusal *rule.Response `json:"refusal,omitempty"`
 }
 
 // ID returns the rule's identity, such as "flow:checkout:token-bucket:1s".
@@ -89,10 +92,14 @@ func (r Rule) ID() string { return field.ID(r.Scope, rule.KindFlow, r.shape()) }
 
 func (s Spec) shape() string { return field.Shape(s.Algorithm, s.Per, s.Period, s.TimeZone) }
 
+// Response returns the Refusal.
+func (r Rule) Response() *rule.Response { return r.Refusal }
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope)
+	response.Check(&f, r.Refusal)
 	return append(f, r.Spec.Validate()...).Of(rule.KindFlow, r.ID())
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -43,6 +44,8 @@ type Rule struct {
 	// SkipMissing exempts calls whose param is missing or empty. Otherwise they
 	// all share one key.
 	SkipMissing bool `json:"skip_missing,omitempty"`
+	// Refusal is the HTTP response to the calls that the rule refuses.
+	Refusal *rule.Response `json:"refusal,omitempty"`
 }
 
 // ID returns the rule's identity, such as "hotspot:checkout:user:token-bucket:1m".
@@ -50,10 +53,14 @@ func (r Rule) ID() string {
 	return field.ID(r.Scope, rule.KindHotspot, r.Param, compile.Shape(r.Spec))
 }
 
+// Response returns the Refusal.
+func (r Rule) Response() *rule.Response { return r.Refusal }
+
 // Validate returns every fault of the rule.
 func (r Rule) Validate() rule.Faults {
 	var f field.Faults
 	f.Scope(r.Scope, r.Params()...)
+	response.Check(&f, r.Refusal)
 	f.Param("param", r.Param)
 	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {

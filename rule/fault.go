@@ -24,6 +24,9 @@ type Fault struct {
 }
 
 func (f Fault) Error() string {
+	if f.Kind == "" && f.Rule == "" {
+		return f.Field + " " + f.Problem
+	}
 	return fmt.Sprintf("rule %.200q: %s %s", f.Rule, f.Field, f.Problem)
 }
 

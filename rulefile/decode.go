@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
@@ -21,6 +22,8 @@ type decoder struct {
 	walker
 	origins map[rule.Kind][]origin
 	count   int
+	// top is where the fields outside any rule were written.
+	top origin
 }
 
 // origin is where a rule was written.
@@ -65,9 +68,12 @@ func (d *decoder) file(root *yaml.Node, rules reflect.Value) {
 	}
 	for _, p := range pairs {
 		d.place = Fault{Field: p.key}
-		if i := kinds.find(p.key); i >= 0 {
+		switch i := kinds.find(p.key); {
+		case p.key == response.Field:
+			d.field(&d.top, p, rules.FieldByIndex(kinds[i].index))
+		case i >= 0:
 			d.list(p, rules.FieldByIndex(kinds[i].index))
-		} else if p.key != "version" && p.key != "$schema" {
+		case p.key != "version" && p.key != "$schema":
 			d.fault(p.line, kinds.unknown(p.key))
 		}
 	}
@@ -107,19 +113,7 @@ func (d *decoder) rule(n *yaml.Node, v reflect.Value, fields layout) origin {
 		o.unread = []string{""}
 		return o
 	}
-	o.fields = d.pairs(n, false, 0)
-	for _, p := range o.fields {
-		d.place.Field = p.key
-		i := fields.find(p.key)
-		if i < 0 {
-			d.fault(p.line, fields.unknown(p.key))
-			continue
-		}
-		valid := d.value(p.value, v.FieldByIndex(fields[i].index))
-		if !valid {
-			o.unread = append(o.unread, p.key)
-		}
-	}
+	d.fields(&o, "", n, v, fields)
 	for _, f := range fields {
 		if !f.optional && o.find(f.name) == nil {
 			d.place.Field = f.name
@@ -128,6 +122,37 @@ func (d *decoder) rule(n *yaml.Node, v reflect.Value, fields layout) origin {
 		}
 	}
 	return o
+}
+
+// fields reads a mapping into a struct. Their names in faults begin with the prefix.
+func (d *decoder) fields(o *origin, prefix string, n *yaml.Node, v reflect.Value, fields layout) {
+	for _, p := range d.pairs(n, false, 0) {
+		name, i := p.key, fields.find(p.key)
+		p.key = prefix + name
+		if i >= 0 {
+			d.field(o, p, v.FieldByIndex(fields[i].index))
+			continue
+		}
+		d.place.Field, o.unread = p.key, append(o.unread, p.key)
+		d.fault(p.line, fields.unknown(name))
+	}
+}
+
+// field reads a value, or a group of fields such as refusal.status and refusal.body.
+func (d *decoder) field(o *origin, p pair, v reflect.Value) {
+	d.place.Field, o.fields = p.key, append(o.fields, p)
+	before := len(d.faults)
+	if v.Kind() != reflect.Pointer || v.Type().Elem().Kind() != reflect.Struct {
+		d.value(p.value, v)
+	} else if n, group := d.resolve(p.value), v.Type().Elem(); n.Kind == yaml.MappingNode {
+		v.Set(reflect.New(group))
+		d.fields(o, p.key+".", n, v.Elem(), layoutOf(group))
+	} else {
+		d.fault(p.line, mismatch(n, group))
+	}
+	if len(d.faults) > before {
+		o.unread = append(o.unread, p.key)
+	}
 }
 
 // value reports whether it read the node without a fault.
@@ -192,7 +217,10 @@ func (d *decoder) validate(rules weir.Rules) weir.Rules {
 	}
 	for i := 0; i < len(faults) && !d.stopped; i++ {
 		f := faults[i]
-		o := d.origins[f.Kind][f.Index]
+		o := d.top
+		if f.Kind != "" {
+			o = d.origins[f.Kind][f.Index]
+		}
 		d.place = Fault{Kind: f.Kind, Index: f.Index, Field: f.Field}
 		switch p := o.find(f.Field); {
 		case o.explains(f.Field):

@@ -2,6 +2,7 @@ package rulefile
 
 import (
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
 )
@@ -24,7 +25,7 @@ func Describe(rules weir.Rules) []Description {
 	all := make([]Description, 0, rules.Len())
 	counts := map[rule.Kind]int{}
 	for r := range rules.All() {
-		all = append(all, Description{r.Kind(), counts[r.Kind()], r.ID(), where(r.Common()) + ": " + r.Describe() + "."})
+		all = append(all, Description{r.Kind(), counts[r.Kind()], r.ID(), where(r.Common()) + ": " + response.DescribeRule(r) + "."})
 		counts[r.Kind()]++
 	}
 	return all

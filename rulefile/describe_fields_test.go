@@ -33,6 +33,9 @@ func TestEveryFieldIsDescribed(t *testing.T) {
 			if len(f.index) > 1 {
 				owner = owner.Field(f.index[0]).Type
 			}
+			if f.name == "refusal" {
+				owner = reflect.TypeFor[rule.Refuser]()
+			}
 			key := owner.String() + " " + f.name
 			described[key] = described[key] || after.Text != before.Text || f.name == "name"
 		}
@@ -46,7 +49,7 @@ func TestGuardRunsEveryKind(t *testing.T) {
 	sample, err := Load("testdata/all.yaml")
 	require.NoError(t, err)
 	for kind, list := range reflect.ValueOf(sample).Fields() {
-		assert.NotZero(t, list.Len(), "testdata/all.yaml has no %s rule", kind.Name)
+		assert.False(t, list.IsZero(), "testdata/all.yaml has no %s rule", kind.Name)
 	}
 	guard, err := weir.New(weir.WithRules(sample), weir.WithStore(memstore.New()))
 	require.NoError(t, err)

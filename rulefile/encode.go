@@ -14,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -21,6 +22,18 @@ import (
 // them, and fails only on text that is not UTF-8.
 func YAML(rules weir.Rules) ([]byte, error) {
 	out := bytes.NewBuffer(fmt.Appendf(nil, "version: %d\n", Version))
+	if rules.Refusal != nil {
+		n, err := defaultResponse(rules)
+		if err != nil {
+			return nil, err
+		}
+		text, err := yaml.Marshal(n)
+		if err != nil {
+			return nil, err
+		}
+		out.WriteString(response.Field + ":\n")
+		writeIndented(out, text, "  ")
+	}
 	if rules.Len() == 0 {
 		out.WriteString("flow: []\n")
 	}
@@ -37,21 +50,40 @@ func YAML(rules weir.Rules) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			indent := "  - "
-			for line := range bytes.Lines(text) {
-				out.WriteString(indent)
-				out.Write(line)
-				indent = "    "
-			}
+			writeIndented(out, text, "  - ")
 		}
 	}
 	return out.Bytes(), nil
+}
+
+// writeIndented puts a prefix before the first line, and as many spaces before the others.
+func writeIndented(out *bytes.Buffer, text []byte, prefix string) {
+	for line := range bytes.Lines(text) {
+		out.WriteString(prefix)
+		out.Write(line)
+		prefix = strings.Repeat(" ", len(prefix))
+	}
+}
+
+func defaultResponse(rules weir.Rules) (*yaml.Node, error) {
+	n, err := nodeOf(reflect.ValueOf(rules.Refusal), nil)
+	if err != nil {
+		return nil, fmt.Errorf("rulefile: %s: %w", response.Field, err)
+	}
+	return n, nil
 }
 
 // JSON is [YAML] for JSON, with one rule on each line. Use it in place of
 // [json.Marshal], which writes durations as bare numbers.
 func JSON(rules weir.Rules) ([]byte, error) {
 	out := fmt.Appendf(nil, "{\n  \"version\": %d", Version)
+	if rules.Refusal != nil {
+		n, err := defaultResponse(rules)
+		if err != nil {
+			return nil, err
+		}
+		out = appendJSON(fmt.Appendf(out, ",\n  %q: ", response.Field), n)
+	}
 	for kind, list := range lists(rules) {
 		out = fmt.Appendf(out, ",\n  %q: [", kind)
 		fields := layoutOf(list.Type().Elem())
@@ -75,14 +107,14 @@ func lists(rules weir.Rules) iter.Seq2[string, reflect.Value] {
 	return func(yield func(string, reflect.Value) bool) {
 		v := reflect.ValueOf(rules)
 		for _, kind := range layoutOf(v.Type()) {
-			if list := v.FieldByIndex(kind.index); list.Len() > 0 && !yield(kind.name, list) {
+			if list := v.FieldByIndex(kind.index); list.Kind() == reflect.Slice && list.Len() > 0 && !yield(kind.name, list) {
 				return
 			}
 		}
 	}
 }
 
-// nodeOf needs the fields only for a rule.
+// nodeOf takes the fields of a rule, so that a long list finds them once.
 func nodeOf(v reflect.Value, fields layout) (*yaml.Node, error) {
 	n := &yaml.Node{Kind: yaml.MappingNode}
 	var children []reflect.Value
@@ -93,6 +125,9 @@ func nodeOf(v reflect.Value, fields layout) (*yaml.Node, error) {
 	case reflect.Int64:
 		return textNode(rule.FormatDuration(time.Duration(v.Int())))
 	case reflect.Struct:
+		if fields == nil {
+			fields = layoutOf(v.Type())
+		}
 		for _, f := range fields {
 			// An empty list is not zero: `deny: []` is valid where no deny is not.
 			if value := v.FieldByIndex(f.index); !f.optional || !value.IsZero() {

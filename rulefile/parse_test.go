@@ -50,7 +50,8 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 			MinCalls(30).Window(time.Minute).OpenFor(2*time.Second).MaxOpenFor(90*time.Second).Probes(3).ProbeTimeout(4*time.Second),
 		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(5, time.Minute).Override("vip", 100).
 			LimitBy("plan", map[string]int{"free": 2, "pro": 50}).MaxKeys(5000).SkipMissing(),
-		weir.Breaker("search").Adaptive(), weir.Timeout("search", 300*time.Millisecond),
+		weir.RefuseWith(weir.Response{Body: `{"wait": ${retry_after}}`, Headers: map[string]string{"Cache-Control": "no-store"}, AllowOrigins: []string{"https://app.example.com"}}),
+		weir.Breaker("search").Adaptive().RefuseWith(weir.Response{Status: 502}), weir.Timeout("search", 300*time.Millisecond),
 		weir.Retry("search").Attempts(4).Backoff(10*time.Millisecond, time.Second).Budget(0.2).Hedge(),
 		weir.Flow("checkout").TokenBucket(100, time.Second).Burst(20).MaxWait(0).WarmUp(10*time.Second).PerCall().CountStatuses(401, 403),
 		weir.Flow("export/*").SlidingLog(1000, 24*time.Hour).Shared().Cluster(cluster.Exact).OnStoreFailure(rule.Refuse),

@@ -89,7 +89,7 @@ func WithCost(cost func(*http.Request) int) Option { return func(c *config) { c.
 
 // WithRefusal replaces the status and body of a refusal. Retry-After and the
 // RateLimit headers are already set when write runs, and [Status] has the usual
-// status.
+// status. It does not run for a refusal whose [weir.Response] has a body.
 func WithRefusal(write func(http.ResponseWriter, *http.Request, *weir.BlockError)) Option {
 	return func(c *config) { c.refuse = write }
 }

@@ -11,9 +11,13 @@ import (
 	"github.com/weir-go/weir"
 )
 
-// Status returns the status for a refusal: 429 for a quota, 403 for a denial, and
-// 503 when the service is unavailable, as under overload or an open breaker.
+// Status returns the status for a refusal. Unless its rule sets one, that is 429 for a
+// quota, 403 for a denial, and 503 when the service is unavailable, as under overload or
+// an open breaker.
 func Status(refusal *weir.BlockError) int {
+	if with := refusal.Response(); with != nil && with.Status != 0 {
+		return with.Status
+	}
 	switch refusal.Class() {
 	case weir.ClassQuota:
 		return http.StatusTooManyRequests
@@ -28,7 +32,9 @@ func Status(refusal *weir.BlockError) int {
 // counts as neither a success nor a failure.
 func Refuse(w http.ResponseWriter, r *http.Request, err error) { refuse(w, r, err, writeRefusal) }
 
-func refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.ResponseWriter, *http.Request, *weir.BlockError)) {
+type refusalWriter = func(http.ResponseWriter, *http.Request, *weir.BlockError)
+
+func refuse(w http.ResponseWriter, r *http.Request, err error, write refusalWriter) {
 	refusal, ok := errors.AsType[*weir.BlockError](err)
 	if ok || errors.Is(err, context.Canceled) {
 		defer weir.EntryFrom(r.Context()).End(weir.Ignored) // once it has its status
@@ -36,7 +42,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.R
 	switch {
 	case ok:
 		setRefusalHeaders(w.Header(), refusal)
-		write(w, r, refusal)
+		writeResponse(w, r, refusal, write)
 		weir.EntryFrom(r.Context()).Answered(Status(refusal)) // other middleware may be holding it back
 	case errors.Is(err, weir.ErrNegativeCost):
 		writeStatus(w, http.StatusBadRequest)
@@ -47,7 +53,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error, write func(http.R
 
 func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {
 	if !refusal.Never {
-		h["Retry-After"] = []string{strconv.FormatInt(max(1, seconds(refusal.RetryAfter)), 10)}
+		h["Retry-After"] = []string{strconv.FormatInt(retrySeconds(refusal), 10)}
 	}
 	if quota, ok := refusal.Quota(); ok {
 		if !refusal.Never {
@@ -59,6 +65,8 @@ func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {
 	}
 }
 
+func retrySeconds(refusal *weir.BlockError) int64 { return max(1, seconds(refusal.RetryAfter)) }
+
 func writeRefusal(w http.ResponseWriter, _ *http.Request, refusal *weir.BlockError) {
 	if refusal.Reason != weir.ReasonOverload {
 		writeStatus(w, Status(refusal))
@@ -66,7 +74,7 @@ func writeRefusal(w http.ResponseWriter, _ *http.Request, refusal *weir.BlockErr
 	}
 	// An overloaded server writes little else, so it spares itself a body.
 	delete(w.Header(), "Content-Length")
-	w.WriteHeader(http.StatusServiceUnavailable)
+	w.WriteHeader(Status(refusal))
 }
 
 // writeStatus is http.Error for a fixed text, which needs no guard against sniffing.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/lint"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
@@ -71,6 +72,9 @@ func check(con console, path string, quiet bool) (warnings int, err error) {
 
 func describe(con console, path string, rules weir.Rules) error {
 	out := bufio.NewWriter(con.out)
+	if rules.Refusal != nil {
+		fmt.Fprintf(out, "refusal\n  by default, refuse with %s.\n", response.Describe(rules.Refusal))
+	}
 	var kind rule.Kind
 	for _, d := range rulefile.Describe(rules) {
 		if d.Kind != kind {

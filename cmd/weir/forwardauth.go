@@ -20,8 +20,9 @@ Answers nginx's auth_request, Traefik's forwardAuth and Caddy's forward_auth, fr
 the same rules as the gateway. The proxy describes each request in X-Forwarded-Method,
 -Uri, -Host and -For. Only a trusted proxy may ask: by default, one on loopback.
 
-For nginx every refusal is 403, with the real status in X-Weir-Status. Rules that
-need to see a call end, such as breakers and concurrency limits, are an error.
+For nginx every refusal is 403, and the manual's config restores the real response.
+Rules that need to see a call end, such as breakers, concurrency limits and
+count_statuses, are an error.
 With --redis, instances share the limits of cluster rules, and also follow the
 fleet's rules.`,
 		setup: func(flags *flag.FlagSet) action {

@@ -22,7 +22,16 @@ import (
 	"github.com/weir-go/weir/rulefile"
 )
 
-const forwardAuthRules = `
+var forwardAuthRules = `
+flow:
+  - resource: /closed
+    limit: 0
+    per: 1h
+    refusal:
+      status: 402
+      body: "` + strings.Repeat("${status_text}\\n", 540) + `"
+      headers: {X-Plan: free}
+      allow_origins: ["https://a.test", "https://b.test"]
 hotspot:
   - {name: keys, resource: "/api/*", param: "header:X-Api-Key", algorithm: sliding-log, limit: 2, per: 1h}
   - {resource: "POST /login", param: ip, limit: 1, per: 1h}
@@ -101,6 +110,12 @@ func checkProxy(t *testing.T, url string) {
 	assert.Regexp(t, `^3\d\d\d$`, header.Get("Retry-After"))
 	assert.Contains(t, header.Get("RateLimit"), `"keys";r=0`)
 	assert.Equal(t, `"keys";q=2;w=3600`, header.Get("RateLimit-Policy"))
+
+	code, header, body := exchange(t, "POST", url+"/closed", "upload", "Origin", "https://b.test", "X-Weir-Refusal", "forged")
+	assert.Equal(t, http.StatusPaymentRequired, code)
+	assert.Equal(t, strings.Repeat("Payment Required\n", 540), body)
+	assert.Equal(t, []string{"free", "https://b.test"}, []string{header.Get("X-Plan"), header.Get("Access-Control-Allow-Origin")})
+	assert.Equal(t, http.StatusPaymentRequired, status("HEAD", "/closed"))
 
 	_, _, echo := exchange(t, "POST", url+"/login?next=1", "password")
 	assert.Equal(t, "POST /login?next=1 password", echo)

@@ -42,6 +42,19 @@ function toLists(text) {
   return Object.fromEntries([...Map.groupBy(pairs, ({ param }) => param)].map(([param, group]) => [param, group.map(({ value }) => value)]));
 }
 
+function toHeaders(text) {
+  const seen = new Set();
+  return Object.fromEntries(eachLine(text, (line) => {
+    const [, name, value] = line.match(/^([^:\s]+):\s*(.*)$/) ?? [];
+    if (name === undefined) throw new Error(`is "${line}", want Name: value, such as Cache-Control: no-store`);
+    if (seen.has(name)) throw new Error(`repeats "${name}", want each header once`);
+    seen.add(name);
+    return [name, value];
+  }));
+}
+
+const writeHeaders = (headers) => Object.entries(headers).map(([name, value]) => `${name}: ${value}`).join("\n");
+
 const commas = (text) => text.split(",").map((part) => part.trim()).filter(Boolean);
 
 const writePairs = (map) => Object.entries(map).flatMap(([key, values]) => [values].flat().map((value) => `${key} = ${value === "" ? '""' : value}`)).join("\n");
@@ -54,6 +67,8 @@ const types = {
   numbers: { tag: "input", write: (numbers) => numbers.join(", "), read: (text) => commas(text).map(toNumber) },
   list: { tag: "textarea", hint: "One on each line.", write: (values) => values.join("\n"), read: lines },
   limits: { tag: "textarea", hint: "One value = limit on each line.", write: writePairs, read: toLimits },
+  document: { tag: "textarea", write: String, read: String },
+  headers: { tag: "textarea", hint: "One Name: value on each line.", write: writeHeaders, read: toHeaders },
   lists: { tag: "textarea", hint: 'One param = value on each line; "" means missing.', write: writePairs, read: toLists },
 };
 
@@ -105,7 +120,9 @@ export function readAll(controls) {
   const faults = [];
   for (const one of controls) {
     try {
-      values[one.name] = one.read();
+      const [name, inner] = one.name.split(".");
+      const value = one.read();
+      if (value !== undefined) values[name] = inner ? { ...values[name], [inner]: value } : value;
     } catch (error) {
       faults.push({ field: one.name, problem: error.message });
     }

@@ -12,12 +12,13 @@ export function openEditor({ kind, fields, tag }, name, { readOnly = false } = {
   const holder = h("div", { class: "groups" });
   const note = noteField();
   const draft = new Map();
+  const valueOf = (path) => path.split(".").reduce((value, part) => value?.[part], fields);
   let controls;
 
   function build() {
-    const [main, more] = [kinds[kind].main, kinds[kind].more].map((group) => group.map((field) => control(field, fields[field.name], draft)));
+    const [main, more] = [kinds[kind].main, kinds[kind].more].map((group) => group.map((field) => control(field, valueOf(field.name), draft)));
     const set = (group) => h("fieldset", { disabled: readOnly }, group.map((one) => one.element));
-    const used = more.some((one) => one.name in fields || draft.get(one.name));
+    const used = more.some((one) => valueOf(one.name) !== undefined || draft.get(one.name));
     controls = [...main, ...more];
     holder.replaceChildren(set(main), h("details", { open: used }, h("summary", null, "More settings"), set(more)));
   }

@@ -4,7 +4,7 @@ import { sentence } from "./format.js";
 
 const schema = await (await fetch("assets/schema.json")).json();
 
-const words = (name) => sentence(name.replaceAll(/[-_]/g, " "));
+const words = (name) => sentence(name.replaceAll(/[-_.]/g, " "));
 
 // resolve folds in what a node refers to. The node's own keywords win.
 function resolve(node) {
@@ -28,6 +28,7 @@ const scalars = { string: "text", integer: "number", number: "number", boolean: 
 
 function controlOf(node) {
   const type = typeOf(node);
+  if (resolve(node)["x-control"]) return resolve(node)["x-control"];
   if (type === "object") return listIn(resolve(node).additionalProperties) ? "lists" : "limits";
   if (type === "array") return scalars[typeOf(listIn(node).items)] === "number" ? "numbers" : "list";
   return type === "string" && listIn(node) ? "names" : scalars[type];
@@ -45,8 +46,14 @@ function fieldOf(name, node) {
   return { ...field, type: "choice", options: Object.fromEntries([["", preset ? words(preset) : unset], ...others]) };
 }
 
+// A field that has fields of its own gets a control for each, such as refusal.status.
+function fieldsOf(name, node) {
+  const { properties } = resolve(node);
+  return properties ? Object.entries(properties).map(([inner, part]) => fieldOf(`${name}.${inner}`, part)) : [fieldOf(name, node)];
+}
+
 function formOf({ title, items: { properties }, "x-main": main }) {
-  const fields = (names) => names.map((name) => fieldOf(name, properties[name]));
+  const fields = (names) => names.flatMap((name) => fieldsOf(name, properties[name]));
   return { label: title, main: fields(main), more: fields(Object.keys(properties).filter((name) => !main.includes(name))) };
 }
 

@@ -28,6 +28,7 @@ type Rule struct {
 	Window, OpenFor, MaxOpenFor   *time.Duration
 	Probes                        *int
 	ProbeTimeout                  *time.Duration
+	Refusal                       *rule.Response
 }
 
 // settings is a rule with its defaults filled in. A zero threshold is off.

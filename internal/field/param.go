@@ -33,6 +33,9 @@ func (f *Faults) Param(field, v string) {
 	}
 }
 
+// IsToken reports whether a text can be the name of a header.
+func IsToken(text string) bool { return text != "" && !strings.ContainsFunc(text, notInToken) }
+
 // notInToken follows RFC 9110, section 5.6.2.
 func notInToken(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)

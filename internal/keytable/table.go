@@ -24,6 +24,7 @@ type Rule struct {
 	Limits      map[string]int
 	MaxKeys     *int
 	SkipMissing bool
+	Refusal     *rule.Response
 }
 
 // Table enforces one [Rule]. It trades exactness past MaxKeys for bounded

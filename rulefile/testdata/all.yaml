@@ -1,4 +1,5 @@
 version: 1
+refusal: {body: '{"wait": ${retry_after}}', headers: {Cache-Control: no-store}, allow_origins: ["https://app.example.com"]}
 access:
   - {resource: "/admin/*", param: ip, allow: [10.0.0.0/8, "2001:db8::/32"], deny: [10.9.0.0/16]}
   - {resource: "*", param: "header:X-Api-Key", deny: [stolen], name: revoked, shadow: true, when: {method: POST, user: [""]}, unless: {ip: [10.0.0.0/8], "cookie:pass": [secret]}}
@@ -17,7 +18,7 @@ breaker:
     max_open_for: 1m30s
     probes: 3
     probe_timeout: 4s
-  - {resource: search, adaptive: true}
+  - {resource: search, adaptive: true, refusal: {status: 502}}
 hotspot:
   - resource: GET /search
     param: header:X-Api-Key

@@ -50,12 +50,24 @@ func sample(t *testing.T, of reflect.Type, tag string) (typed, want string) {
 
 // enter gives a control a value as an editor would. A select gets its last option.
 const enter = `{
-	const e = document.querySelector("#editor fieldset [name=" + %s + "]");
+	const e = document.querySelector("#editor fieldset [name='" + %s + "']");
 	if (e.type === "checkbox") e.checked = true;
 	else e.value = e.options ? e.options[e.length - 1].value : %s;
 	e.dispatchEvent(new Event("input"));
 	e.value
 }`
+
+// enterResponse fills the controls of a refusal, and leaves one name for them in tags.
+func enterResponse(t *testing.T, b tab, tags map[string]string) json.RawMessage {
+	typed := map[string]string{"status": "402", "body": " <b>\n", "headers": "A: b: c\nD:", "allow_origins": "a\nb"}
+	require.Len(t, typed, reflect.TypeFor[weir.Response]().NumField())
+	for name, text := range typed {
+		eval[string](b, script(enter, "refusal."+name, text))
+		delete(tags, "refusal."+name)
+	}
+	tags["refusal"] = ""
+	return []byte(`{"status": 402, "body": " <b>\n", "headers": {"A": "b: c", "D": ""}, "allow_origins": ["a", "b"]}`)
+}
 
 // A field that the form lacked would be dropped by an edit. Another test holds the
 // schema to these same Go types.
@@ -65,6 +77,9 @@ func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
 	l := &link{Handler: dashboard.Handler(newGuard(t), dashboard.WithEdits())}
 	b := open(t, l, "/#view=rules")
 	for kind := range reflect.TypeFor[weir.Rules]().Fields() {
+		if kind.Type.Kind() != reflect.Slice {
+			continue
+		}
 		b.click("#add-rule", "")
 		b.chooseKind(jsonName(kind))
 		tags := eval[map[string]string](b, `Object.fromEntries([...document.querySelectorAll("fieldset [name]")].map((e) => [e.name, e.localName]))`)
@@ -72,6 +87,10 @@ func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
 		for _, field := range reflect.VisibleFields(kind.Type.Elem()) {
 			name := jsonName(field)
 			if name == "" || name == "-" {
+				continue
+			}
+			if field.Type == reflect.TypeFor[*weir.Response]() {
+				want[name] = enterResponse(t, b, tags)
 				continue
 			}
 			require.Contains(t, tags, name, kind.Name)

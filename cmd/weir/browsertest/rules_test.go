@@ -121,3 +121,25 @@ func TestSignInAndChangeTheFleet(t *testing.T) {
 	b.see("#instances tr", "web-2Healthynot following")
 	assert.False(t, call(t, web, "/admin/users", nil))
 }
+
+func TestEditARefusal(t *testing.T) {
+	t.Parallel()
+	own := weir.Response{Body: "<script>alert(1)</script>\r\n", Headers: map[string]string{"X-Plan": "free"}}
+	guard := newGuard(t, weir.WithRules(weir.RefuseWith(weir.Response{Status: 420}),
+		weir.Hotspot("POST /login", "ip").SlidingLog(5, time.Hour).CountStatuses(401, 403).RefuseWith(own)))
+	b := open(t, dashboard.Handler(guard, dashboard.WithEdits()), "/#view=rules")
+	b.see("#rule-list", "refuse with a body of 27 bytes, 1 header")
+	b.click("#rule-list button", "Edit")
+	b.fill(`[name="refusal.status"]`, "200")
+	b.click("#editor button", "Save")
+	b.see(`[name="refusal.status"] + .fault`, "Refusal status is 200, want 400 to 599")
+	b.checkLayouts("refusal")
+	b.fill(`[name="refusal.status"]`, "402\r")
+	b.see("#history li:first-child b", "v2")
+
+	own.Status = 402
+	rules := guard.Source(weir.CodeSource).Rules()
+	assert.Equal(t, &own, rules.Hotspot[0].Refusal)
+	assert.Equal(t, []int{401, 403}, rules.Hotspot[0].CountStatuses)
+	assert.Equal(t, &weir.Response{Status: 420}, rules.Refusal)
+}

@@ -30,7 +30,7 @@ type Book struct {
 // Page is one revision. It must not be changed.
 type Page struct {
 	Version cluster.Version
-	Entries []Entry
+	Set
 	// Unreadable is why the revision's rules cannot be understood.
 	Unreadable error
 }
@@ -45,7 +45,7 @@ func (b *Book) Current(ctx context.Context) (*Page, error) {
 		return last, nil
 	}
 	r, err := fleetrules.Read(ctx, b.Store, fleetrules.Current)
-	page := &Page{Version: r.Version, Entries: Entries(r.Rules)}
+	page := &Page{Version: r.Version, Set: SetOf(r.Rules)}
 	if errors.As(err, new(rulefile.Faults)) {
 		page.Unreadable, err = unreadable(r.Version), nil
 	}
@@ -134,7 +134,7 @@ func (b *Book) justRemoved(ctx context.Context, name, tag string) bool {
 		return false
 	}
 	before, _ := b.Revision(ctx, page.Version.Number-1) // one that cannot be read has no rules
-	_, err = find(before, name, tag)
+	_, err = find(before.Entries, name, tag)
 	return err == nil
 }
 
@@ -205,11 +205,11 @@ func (b *Book) change(ctx context.Context, by audit.Signature, edit func([]Entry
 		} else if err != nil {
 			return Saved{}, err
 		}
-		rules := make([]weir.Rule, len(s.entries))
-		for i, e := range s.entries {
-			rules[i] = e.asSet()
+		rules := weir.Rules{Refusal: page.Refusal}
+		for _, e := range s.entries {
+			rules.Add(e.rule)
 		}
-		saved.Version, err = fleetrules.Write(ctx, by.Sign(b.Store), page.Version, audit.Summary(s.verb.present+" "+s.name), rules...)
+		saved.Version, err = fleetrules.Write(ctx, by.Sign(b.Store), page.Version, audit.Summary(s.verb.present+" "+s.name), rules)
 		if !errors.Is(err, cluster.ErrConflict) {
 			return saved, faultsOf(err)
 		}

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/action"
+	"github.com/weir-go/weir/internal/response"
 )
 
 const (
@@ -38,8 +41,11 @@ type Difference struct {
 type FieldChange = action.FieldChange
 
 // Compare pairs rules by their names.
-func (m Mask) Compare(from, to []Entry) Change {
-	c := Change{Differences: []Difference{}}
+func (m Mask) Compare(was, is Set) Change {
+	c, from, to := Change{Differences: []Difference{}}, was.Entries, is.Entries
+	if !reflect.DeepEqual(was.Refusal, is.Refusal) {
+		c.Count, c.Differences = 1, append(c.Differences, defaultsDifference(was.Refusal, is.Refusal))
+	}
 	add := func(name string, from, to *Entry) {
 		c.Count++
 		if c.Count <= maxDifferences {
@@ -78,6 +84,25 @@ func (m Mask) difference(name string, from, to *Entry) Difference {
 	var was, is json.RawMessage
 	d.From, was = side(from)
 	d.To, is = side(to)
+	return d.withFields(was, is)
+}
+
+func defaultsDifference(from, to *weir.Response) Difference {
+	side := func(r *weir.Response) (words string, fields json.RawMessage) {
+		if r == nil {
+			return "", nil
+		}
+		fields, _ = json.Marshal(r) // plain data always encodes
+		return "Refuse with " + response.Describe(r) + ".", fields
+	}
+	d := Difference{Name: "the default refusal"}
+	var was, is json.RawMessage
+	d.From, was = side(from)
+	d.To, is = side(to)
+	return d.withFields(was, is)
+}
+
+func (d Difference) withFields(was, is json.RawMessage) Difference {
 	changes := compareValues("", was, is)
 	d.Fields, d.More = append([]FieldChange{}, changes[:min(len(changes), maxFieldChanges)]...), max(0, len(changes)-maxFieldChanges)
 	return d

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/deepcopy"
+	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/rule"
 	"github.com/weir-go/weir/rulefile"
 )
@@ -31,6 +32,16 @@ func Entries(rules weir.Rules) []Entry {
 	return all
 }
 
+// Set is all that a rules file holds.
+type Set struct {
+	Entries []Entry
+	// Refusal is the default response. No form edits it, so each edit carries it over.
+	Refusal *weir.Response
+}
+
+// SetOf shares its memory with the rules.
+func SetOf(rules weir.Rules) Set { return Set{Entries(rules), rules.Refusal} }
+
 // asSet returns a set that holds only this rule.
 func (e Entry) asSet() (set weir.Rules) {
 	set.Add(e.rule)
@@ -41,7 +52,7 @@ func (e Entry) asSet() (set weir.Rules) {
 func (e Entry) Words() string { return rulefile.Describe(e.asSet())[0].Text }
 
 // Effect is the part of Words that says what the rule does, and not where.
-func (e Entry) Effect() string { return e.rule.Describe() + "." }
+func (e Entry) Effect() string { return response.DescribeRule(e.rule) + "." }
 
 // Tag changes whenever the rule does.
 func (e Entry) Tag() string {

@@ -18,21 +18,21 @@ type Preview struct {
 }
 
 // Preview compares the current rules with others.
-func (b *Book) Preview(ctx context.Context, others []Entry) (Preview, error) {
+func (b *Book) Preview(ctx context.Context, others Set) (Preview, error) {
 	page, err := b.Current(ctx)
 	if err != nil {
 		return Preview{}, err
 	}
-	return Preview{page.Version, b.Mask.Compare(page.Entries, others)}, nil
+	return Preview{page.Version, b.Mask.Compare(page.Set, others)}, nil
 }
 
 // Revision returns the rules of a revision. Those before the first are none.
-func (b *Book) Revision(ctx context.Context, number int64) ([]Entry, error) {
+func (b *Book) Revision(ctx context.Context, number int64) (Set, error) {
 	if number == 0 {
-		return nil, nil
+		return Set{}, nil
 	}
 	r, err := fleetrules.Read(ctx, b.Store, number)
-	return Entries(r.Rules), revisionError(err, number)
+	return SetOf(r.Rules), revisionError(err, number)
 }
 
 // Changes compares a revision with the one before it.

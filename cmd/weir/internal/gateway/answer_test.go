@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -47,4 +49,23 @@ func TestOnlyFailedAndAbandonedLoginsCount(t *testing.T) {
 func TestForwardAuthCannotCountStatuses(t *testing.T) {
 	_, err := weir.New(weir.WithValidator(gateway.WithoutCallEnds), weir.WithRules(failedLogins))
 	assert.ErrorContains(t, err, "count_statuses is set, which needs to see a call end")
+}
+
+func TestTheUpstreamsBreakersAnswerAsTheRulesSay(t *testing.T) {
+	byDefault := weir.RefuseWith(weir.Response{Body: `{"status": ${status}}`})
+	for want, rules := range map[string][]weir.Rule{
+		`{"status": 503}`: {byDefault},
+		`{"status": 521}`: {byDefault, weir.Breaker(gateway.Upstream).ConsecutiveErrors(1).RefuseWith(weir.Response{Status: 521})},
+	} {
+		r := start(t, setup{handler: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }}, rules...)
+		var body []byte
+		for range 25 {
+			_, reader := r.open("GET /", "")
+			resp, err := http.ReadResponse(reader, nil)
+			require.NoError(t, err)
+			body, err = io.ReadAll(resp.Body)
+			require.NoError(t, errors.Join(err, resp.Body.Close()))
+		}
+		assert.Equal(t, want, string(body))
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -21,8 +20,6 @@ import (
 const (
 	xForwardedMethod = "X-Forwarded-Method"
 	xForwardedURI    = "X-Forwarded-Uri"
-	// xWeirStatus is the status that nginx should answer a refusal with.
-	xWeirStatus = "X-Weir-Status"
 )
 
 // ForwardAuth returns a handler that decides the requests which another proxy describes
@@ -41,6 +38,9 @@ func ForwardAuth(cfg Config, nginx bool) http.Handler {
 			})
 			http.Error(w, "Forbidden: not a trusted proxy", http.StatusForbidden)
 			return
+		case nginx && r.URL.Path == refusalPath:
+			replayRefusal(w, r)
+			return
 		case len(method) != 1 || len(uri) != 1:
 			cfg.Guard.Warn(missingHeader("a proxy asked without one X-Forwarded-Method and one X-Forwarded-Uri, and got 500"))
 			http.Error(w, "Internal Server Error: want X-Forwarded-Method and X-Forwarded-Uri", http.StatusInternalServerError)
@@ -49,7 +49,9 @@ func ForwardAuth(cfg Config, nginx bool) http.Handler {
 			cfg.Guard.Warn(missingHeader("a proxy asked without X-Forwarded-For, so all its clients share its ip"))
 		}
 		if nginx {
-			w = nginxWriter{w}
+			held := &nginxWriter{ResponseWriter: w}
+			defer held.send()
+			w = held
 		}
 		asked, problem := describedBy(r, method[0], uri[0])
 		if problem != "" {
@@ -81,20 +83,6 @@ func describedBy(r *http.Request, method, uri string) (asked *http.Request, prob
 	asked.Host = cmp.Or(strings.TrimSpace(host), r.Host)
 	return asked, unfit(asked)
 }
-
-// nginxWriter turns a refusal into the 403 that auth_request understands. It sends no
-// body, which nginx would not read, and so would close the connection.
-type nginxWriter struct{ http.ResponseWriter }
-
-func (w nginxWriter) WriteHeader(status int) {
-	if status != http.StatusOK {
-		w.Header().Set(xWeirStatus, strconv.Itoa(status))
-		status = http.StatusForbidden
-	}
-	w.ResponseWriter.WriteHeader(status)
-}
-
-func (nginxWriter) Write(body []byte) (int, error) { return len(body), nil }
 
 // WithoutCallEnds is a validator for a guard under [ForwardAuth]. It lists what can be
 // decided as a request begins, so that a new kind of rule is refused until it is listed.

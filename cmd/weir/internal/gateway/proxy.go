@@ -31,7 +31,7 @@ func newProxy(cfg Config, up *upstream) http.Handler {
 		Transport:    up,
 		BufferPool:   new(buffers),
 		ErrorLog:     slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, logger) },
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, cfg.Guard, logger) },
 	}
 }
 
@@ -47,11 +47,11 @@ func (c *Config) rewriteHeaders(r *httputil.ProxyRequest) {
 	setForwarded(r, clientaddr.Proxies{Ranges: c.TrustedProxies})
 }
 
-func writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.Logger) {
+func writeError(w http.ResponseWriter, r *http.Request, err error, guard *weir.Guard, logger *slog.Logger) {
 	entry, status := weir.EntryFrom(r.Context()), http.StatusBadGateway
-	if errors.Is(err, weir.ErrBlocked) {
+	if refusal, ok := errors.AsType[*weir.BlockError](err); ok {
 		entry.Settle(0) // a refused request uses no quota
-		weirhttp.Refuse(w, r, err)
+		weirhttp.Refuse(w, r, guard.Adopt(*refusal))
 		return
 	}
 	if blame.IsTimeout(err) {
