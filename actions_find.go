@@ -290,6 +290,7 @@ func (t *target) survey(ctx context.Context, reset bool) (used []action.Usage, _
 			return used, err
 		}
 		u := action.Usage{Resource: s.key, Local: local, Limit: usage.Limit, Used: usage.Used, Remaining: usage.Remaining, Reset: usage.Reset.Seconds()}
+		u.Banned = usage.Banned.Seconds()
 		if usage.Per > 0 {
 			u.Per = rule.FormatDuration(usage.Per)
 		}

@@ -38,7 +38,7 @@ func newLocalLimiter(d *definition) *localLimiter {
 // allow goes straight to the limit for the commonest calls.
 func (l *localLimiter) allow(opts []CallOption) bool {
 	switch b := &l.bound; {
-	case !l.host.Room.Empty():
+	case !l.host.Room.Empty() || b.Bans:
 	case b.Plain != nil && len(opts) == 0 && b.Slots:
 		return b.Plain.TakeSlot()
 	case b.Plain != nil && len(opts) == 0:

@@ -178,10 +178,11 @@ func (t *target) read(ctx context.Context) (quota Quota, used []string, err erro
 		if err != nil {
 			return Quota{Rule: t.def.id}, nil, err
 		}
-		if i == 0 || usage.Used > 0 && len(used) == 0 {
+		inUse := usage.Used > 0 || usage.Banned > 0
+		if i == 0 || inUse && len(used) == 0 {
 			quota = Quota{t.def.id, usage}
 		}
-		if usage.Used > 0 {
+		if inUse {
 			used = append(used, s.key)
 		}
 	}

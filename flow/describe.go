@@ -41,6 +41,7 @@ func (r Rule) DescribeFor(param string) string {
 	c.AddIf(s.WarmUp > 0, "warm up over %s", rule.FormatDuration(s.WarmUp))
 	c.AddIf(s.PerCall, "a call's cost is ignored")
 	c.AddIf(s.CountStatuses != nil, "a call counts only if it is answered with %s, or not at all", s.describeStatuses())
+	c.AddIf(s.BanFor > 0, "going over the limit is a ban for %s", rule.FormatDuration(s.BanFor))
 	c.AddIf(s.Shared, "all matching resources share the limit")
 	c.AddIf(!s.Shared && strings.Contains(r.Resource, "*"), "each matching resource has its own limit")
 	c.AddIf(s.Cluster != "", "the limit is for the whole fleet (%s), and while the store is down %s", s.Cluster, map[rule.Policy]string{

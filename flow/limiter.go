@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/calendar"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/field"
@@ -23,6 +24,7 @@ type Limiter struct {
 	clock  clock.Clock
 	state  *meter.Limiter
 	room   queue.Room
+	bans   ban.List
 	terms  atomic.Pointer[meter.Terms]
 	update sync.Mutex
 }
@@ -35,6 +37,7 @@ func NewLimiter(s Spec) (*Limiter, error) {
 	}
 	l := &Limiter{clock: clock.New()}
 	l.state = s.meter(l.clock.Now()).NewLimiter()
+	l.bans.Set(s.BanFor, 1)
 	l.terms.Store(s.terms())
 	return l, nil
 }
@@ -56,19 +59,26 @@ func (s Spec) meter(now int64) *meter.Meter {
 }
 
 func (s Spec) terms() *meter.Terms {
-	return &meter.Terms{MaxWait: field.Or(s.MaxWait, MaxWait), PerCall: s.PerCall, Slots: s.Algorithm == Concurrency}
+	return &meter.Terms{MaxWait: field.Or(s.MaxWait, MaxWait), PerCall: s.PerCall, Slots: s.Algorithm == Concurrency, Bans: s.BanFor > 0}
 }
 
 // Allow reports whether a call of some cost may go ahead now, and charges it if
 // so. It never waits, and never takes what a waiting call needs. Under Concurrency,
 // true must be followed by [Limiter.Release].
 func (l *Limiter) Allow(cost int) bool {
-	charge := l.terms.Load().Charge(cost)
-	if l.room.Empty() {
+	t := l.terms.Load()
+	charge := t.Charge(cost)
+	if l.room.Empty() && !t.Bans {
 		return l.state.Take(l.clock.Now(), charge, 0).OK()
 	}
-	return l.wait(context.Background(), queue.Need{Cost: charge}) == nil
+	return l.tryUnbanned(charge) || l.wait(context.Background(), queue.Need{Cost: charge}) == nil
 }
+
+func (l *Limiter) tryUnbanned(charge int64) bool {
+	return l.room.Empty() && l.key().Take(l.clock.Now(), charge, 0).OK()
+}
+
+func (l *Limiter) key() ban.Key { return ban.Key{List: &l.bans, Limit: l.state} }
 
 // Wait blocks until a call of some cost may go ahead, and charges it then. Calls
 // go in order, and wait as long as the context allows unless the spec sets MaxWait. It
@@ -80,7 +90,7 @@ func (l *Limiter) Wait(ctx context.Context, cost int) error {
 		return err
 	}
 	t := l.terms.Load()
-	admitted := l.room.Empty() && l.state.Take(l.clock.Now(), t.Charge(cost), 0).OK()
+	admitted := l.tryUnbanned(t.Charge(cost))
 	if admitted {
 		return nil
 	}
@@ -88,7 +98,7 @@ func (l *Limiter) Wait(ctx context.Context, cost int) error {
 }
 
 func (l *Limiter) wait(ctx context.Context, n queue.Need) error {
-	refusal, err := l.room.WaitFor(ctx, &l.clock, l.state, n)
+	refusal, err := l.key().WaitIn(ctx, &l.room, &l.clock, n)
 	if refusal != nil {
 		return (*LimitError)(refusal)
 	}
@@ -105,11 +115,12 @@ func (l *Limiter) Release() {
 }
 
 // Usage reads how much of the limit is used, and charges nothing.
-func (l *Limiter) Usage() Usage { return Usage(l.state.Usage(l.clock.Now())) }
+func (l *Limiter) Usage() Usage { return Usage(l.key().Usage(l.clock.Now())) }
 
-// Reset forgets what was used. Calls in flight keep their slots.
+// Reset forgets what was used, and lifts any ban. Calls in flight keep their slots.
 func (l *Limiter) Reset() {
 	l.state.Reset(meter.Moment{Time: l.clock.Now()})
+	l.bans.Lift(0, l.clock.Now())
 	l.room.WakeAll()
 }
 
@@ -126,6 +137,7 @@ func (l *Limiter) Update(s Spec) error {
 	defer l.update.Unlock()
 	now := l.clock.Now()
 	l.state.SetMeter(s.meter(now).After(l.state.Meter()), now)
+	l.bans.Set(s.BanFor, 1)
 	l.terms.Store(s.terms())
 	l.room.WakeAll()
 	return nil

@@ -71,6 +71,8 @@ type Spec struct {
 	// CountStatuses leaves charged only the calls that are answered with one of these
 	// HTTP statuses, or not at all. It needs a guard.
 	CountStatuses []int `json:"count_statuses,omitempty"`
+	// BanFor is how long a key that goes over the limit is refused.
+	BanFor time.Duration `json:"ban_for,omitempty"`
 	// Shared makes all matching resources draw on one state.
 	Shared bool `json:"shared,omitempty"`
 	// Cluster makes the limit hold for a whole fleet.
@@ -177,6 +179,7 @@ func (s Spec) Validate() rule.Faults {
 		}
 	}
 	s.checkStatuses(&f)
+	s.checkBan(&f)
 	s.checkCluster(&f)
 	return rule.Faults(f)
 }

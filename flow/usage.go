@@ -16,4 +16,6 @@ type Usage struct {
 	Reset time.Duration
 	// Refill is the time until more remains, and at most Reset. It is 0 when Reset is.
 	Refill time.Duration
+	// Banned is what is left of a ban. Remaining is then 0, and Refill and Reset are at least as long.
+	Banned time.Duration `json:",omitempty"`
 }

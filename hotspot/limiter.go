@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
@@ -30,6 +31,7 @@ type Limiter struct {
 	clock  clock.Clock
 	table  *keytable.Table
 	room   queue.Room
+	bans   ban.List
 	terms  atomic.Pointer[terms]
 	update sync.Mutex
 }
@@ -56,6 +58,7 @@ func NewLimiter(r Rule) (*Limiter, error) {
 	}
 	l := &Limiter{clock: clock.New()}
 	l.table = keytable.New(keytable.Rule(r), l.clock.Now())
+	l.bans.Set(r.BanFor, field.Or(r.MaxKeys, DefaultMaxKeys))
 	l.terms.Store(r.terms())
 	return l, nil
 }
@@ -91,10 +94,21 @@ func (l *Limiter) Allow(k Key, cost int) bool {
 		return true
 	}
 	key := l.hashed(k)
-	if !l.room.Queued(key.Hash()) {
+	if !l.room.Queued(key.Hash()) && !t.Bans {
 		return l.table.Take(key, l.clock.Now(), t.Charge(cost), 0).OK()
 	}
-	return l.wait(context.Background(), *key, queue.Need{Cost: t.Charge(cost)}) == nil
+	return l.try(key, t.Charge(cost)) || l.wait(context.Background(), *key, queue.Need{Cost: t.Charge(cost)}) == nil
+}
+
+// try looks before it takes, so that a call that goes on to wait is not counted as refused.
+func (l *Limiter) try(key *keytable.Key, charge int64) bool {
+	now := l.clock.Now()
+	return !l.room.Queued(key.Hash()) && l.bans.Left(key.Hash(), now) == 0 &&
+		l.table.Delay(key, now, charge) == 0 && l.table.Take(key, now, charge, 0).OK()
+}
+
+func (l *Limiter) withBan(key keytable.Key) ban.Key {
+	return ban.Key{List: &l.bans, Hash: key.Hash(), Limit: &oneKey{l.table, key}}
 }
 
 // Wait is [flow.Limiter.Wait] for one key. A call waits only behind those of its key.
@@ -103,8 +117,8 @@ func (l *Limiter) Wait(ctx context.Context, k Key, cost int) error {
 	if err := ctx.Err(); err != nil || t.skips(k, cost) {
 		return err
 	}
-	key, now, charge := l.hashed(k), l.clock.Now(), t.Charge(cost)
-	admitted := !l.room.Queued(key.Hash()) && l.table.Delay(key, now, charge) == 0 && l.table.Take(key, now, charge, 0).OK()
+	key, charge := l.hashed(k), t.Charge(cost)
+	admitted := l.try(key, charge)
 	if admitted {
 		return nil
 	}
@@ -113,7 +127,7 @@ func (l *Limiter) Wait(ctx context.Context, k Key, cost int) error {
 
 func (l *Limiter) wait(ctx context.Context, key keytable.Key, n queue.Need) error {
 	n.ID = key.Hash()
-	refusal, err := l.room.WaitFor(ctx, &l.clock, &oneKey{l.table, key}, n)
+	refusal, err := l.withBan(key).WaitIn(ctx, &l.room, &l.clock, n)
 	if refusal != nil {
 		l.table.Observe(&key, l.clock.Now(), true)
 		return (*flow.LimitError)(refusal)
@@ -147,12 +161,15 @@ func (l *Limiter) Release(k Key) {
 
 // Usage reads how much of a key's limit is used, and charges nothing. Without a
 // Plan, the limit is the one that the key was last under.
-func (l *Limiter) Usage(k Key) flow.Usage { return l.table.Usage(l.hashed(k), l.clock.Now()) }
+func (l *Limiter) Usage(k Key) flow.Usage {
+	return flow.Usage(l.withBan(*l.hashed(k)).Usage(l.clock.Now()))
+}
 
-// Reset forgets what a key has used. Calls in flight keep their slots.
+// Reset forgets what a key has used, and lifts any ban. Calls in flight keep their slots.
 func (l *Limiter) Reset(k Key) {
 	key := l.hashed(k)
 	l.table.Reset(key, meter.Moment{Time: l.clock.Now()})
+	l.bans.Lift(key.Hash(), l.clock.Now())
 	l.room.Wake(key.Hash())
 }
 
@@ -171,6 +188,7 @@ func (l *Limiter) Update(r Rule) error {
 		return errors.New("hotspot: a limiter cannot change its param, or between concurrency and a rate: make a new one")
 	}
 	l.table.Update(keytable.Rule(r), l.clock.Now())
+	l.bans.Set(r.BanFor, field.Or(r.MaxKeys, DefaultMaxKeys))
 	l.terms.Store(r.terms())
 	l.room.WakeAll()
 	return nil

@@ -129,6 +129,8 @@ type RuleStats struct {
 	// ShadowedByAction says that Shadow is an operator's doing, and not the rule's own.
 	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	Decisions
+	// Bans counts those that this guard has started under a rule with BanFor, in shadow mode too.
+	Bans uint64 `json:"bans,omitempty"`
 	// Hotspot and Adaptive are set for rules of their kind. The hottest values
 	// are masked if they can be secrets.
 	Hotspot  *hotspot.Stats   `json:"hotspot,omitempty"`

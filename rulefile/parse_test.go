@@ -49,7 +49,7 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 		weir.Breaker("payments").ErrorRatio(0.5).ErrorCount(100).ConsecutiveErrors(10).SlowRatio(0.8, 250*time.Millisecond).
 			MinCalls(30).Window(time.Minute).OpenFor(2*time.Second).MaxOpenFor(90*time.Second).Probes(3).ProbeTimeout(4*time.Second),
 		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(5, time.Minute).Override("vip", 100).
-			LimitBy("plan", map[string]int{"free": 2, "pro": 50}).MaxKeys(5000).SkipMissing(),
+			LimitBy("plan", map[string]int{"free": 2, "pro": 50}).MaxKeys(5000).BanFor(time.Hour).SkipMissing(),
 		weir.RefuseWith(weir.Response{Body: `{"wait": ${retry_after}}`, Headers: map[string]string{"Cache-Control": "no-store"}, AllowOrigins: []string{"https://app.example.com"}}),
 		weir.Breaker("search").Adaptive().RefuseWith(weir.Response{Status: 502}), weir.Timeout("search", 300*time.Millisecond),
 		weir.Retry("search").Attempts(4).Backoff(10*time.Millisecond, time.Second).Budget(0.2).Hedge(),

@@ -57,6 +57,7 @@ func fullPage(t *testing.T) string {
 		}
 	}
 	snapshot.Resource("api").Rules[0].Refunded = 1
+	snapshot.Rules[0].Bans = 1
 	snapshot.Rule("adaptive:*").Adaptive.Bottlenecks = []adaptive.Bottleneck{{Shed: []adaptive.Share{{Name: "api", Refusals: 1}}}}
 	c := NewCollector(guard)
 	c.snapshot = func() weir.Snapshot { return snapshot }

@@ -18,8 +18,8 @@ let found;
 let inForce = [];
 let latest = 0;
 
-function usage({ resource, instance, limit, per, used, remaining, reset_seconds: reset }) {
-  const facts = [`${whole(remaining)} left`, reset > 0 && `all back in ${age(Math.ceil(reset))}`, instance ? `on ${instance}` : "in the whole fleet"];
+function usage({ resource, instance, limit, per, used, remaining, reset_seconds: reset, banned_seconds: banned }) {
+  const facts = [banned ? `banned for ${age(Math.ceil(banned))}` : `${whole(remaining)} left`, reset > 0 && `all back in ${age(Math.ceil(reset))}`, instance ? `on ${instance}` : "in the whole fleet"];
   return h("div", { class: "usage" },
     row(h("span", { class: "name" }, resource || "All its resources"), h("b", null, `${whole(used)} of ${whole(limit)} ${per ? `per ${per}` : "at a time"}`)),
     bar([remaining ? "passed" : "hotspot", Math.min(1, limit ? used / limit : 1)]), h("small", null, facts.filter(Boolean).join(" · ")));

@@ -33,7 +33,7 @@ export function rulesQuery() {
 
 // attempts is what only timeout and retry rules count.
 const attempts = (rule) =>
-  ["refunded", "timed_out", "retried", "hedged", "over_budget"].filter((name) => rule[name]).map((name) => `${count(rule[name])} ${name.replace("_", " ")}`);
+  ["bans", "refunded", "timed_out", "retried", "hedged", "over_budget"].filter((name) => rule[name]).map((name) => `${count(rule[name])} ${name.replace("_", " ")}`);
 
 function line(rule, mayAct, editable) {
   const act = (action, label) => button(action, label, { name: rule.name, tag: rule.tag, disabled: rule.disabled });

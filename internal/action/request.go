@@ -163,6 +163,8 @@ type Usage struct {
 	Remaining int    `json:"remaining"`
 	// Reset is the time until nothing is used.
 	Reset float64 `json:"reset_seconds"`
+	// Banned is what is left of a ban under the rule's BanFor.
+	Banned float64 `json:"banned_seconds,omitempty"`
 }
 
 // Refusal is the refusals of one key on one resource within a second. It is plain data.

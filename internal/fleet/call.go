@@ -36,6 +36,12 @@ type Call struct {
 	shareTicket driver.Ticket
 	grant       *grant
 	holder      string // its name in the store's wait queue, while it may be there
+
+	// ban is the part of the call that is about its ban, and has the call as its banOf.
+	ban, banOf *Call
+	// The last take found the key banned, or found that it was not.
+	banned, clearOfBan bool
+	lifts              bool // its refund lifts any ban
 }
 
 // source is what decided a call.
@@ -53,6 +59,7 @@ const (
 // Clear forgets the last decision, which may be that of another call under another rule.
 func (c *Call) Clear() {
 	c.source, c.held, c.waited, c.wait, c.shareTicket.Span = undecided, false, false, 0, 0
+	c.banned, c.clearOfBan, c.lifts = false, false, false
 }
 
 // MayWait reports whether a refusal may not be the last word on the call. It is then

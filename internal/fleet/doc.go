@@ -28,6 +28,8 @@
 // A share also remembers the store's last reply for each key. A later reply that
 // cannot follow from it shows a loss, which the instance repairs.
 //
+// A ban is a second limit on its key, which ban.go describes.
+//
 // A concurrency slot is a lease in the store, with a holder's name and a TTL, that
 // each heartbeat renews. Remote slots are the slots that other instances were last
 // seen to hold, which the share leaves free during an outage.

@@ -72,9 +72,12 @@ func (l *Limiter) place(r *roster, now int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	age := now - l.addedAt
-	if l.announced || age >= rolloutBeats*int64(l.node.Heartbeat) {
+	switch {
+	case l.unshared:
+		l.share.Store(&share{size: 1, total: 1, weight: 1})
+	case l.announced || age >= rolloutBeats*int64(l.node.Heartbeat):
 		l.share.Store(r.shareOf(l.terms.Load().tag))
-	} else {
+	default:
 		l.share.Store(r.wholeFleet())
 	}
 	if age >= int64(l.node.Heartbeat) {

@@ -35,6 +35,11 @@ type Limiter struct {
 	// ready says that the share counts the instances that got the rule at about the same time.
 	ready  atomic.Bool
 	remote remoteSlots
+	// bans is set once the rule has had BanFor. Its limiter is unshared: each instance
+	// holds a ban whole.
+	bans        atomic.Pointer[Resource]
+	bansStarted atomic.Uint64
+	unshared    bool
 
 	mu        sync.Mutex
 	addedAt   int64
@@ -52,8 +57,10 @@ type terms struct {
 // NewLimiter returns a limiter for a valid rule with a Cluster mode. A flow
 // rule is one without a Param. It leaves the rule's scope, MaxWait, PerCall and
 // SkipMissing to its caller.
-func (n *Node) NewLimiter(r hotspot.Rule) *Limiter {
-	l := &Limiter{node: n, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))}
+func (n *Node) NewLimiter(r hotspot.Rule) *Limiter { return n.newLimiter(r, false) }
+
+func (n *Node) newLimiter(r hotspot.Rule, unshared bool) *Limiter {
+	l := &Limiter{node: n, unshared: unshared, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))}
 	if r.Param != "" {
 		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
 	}
@@ -84,6 +91,7 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	for plan, limit := range r.Limits {
 		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
 	}
+	l.updateBans(t)
 	if old := l.terms.Swap(t); old == nil || old.tag != t.tag {
 		l.add()
 	}
@@ -107,6 +115,9 @@ func (l *Limiter) add() {
 func (l *Limiter) Close() {
 	track(&l.node.mu, l.node.limiters, l, false)
 	track(&l.node.mu, l.node.unannounced, l, false)
+	if bans := l.bans.Load(); bans != nil {
+		bans.limiter.Close()
+	}
 }
 
 // Stats describes what this instance has seen of a hotspot rule. It returns nil

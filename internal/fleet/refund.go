@@ -28,7 +28,7 @@ func ReleaseAll(calls []*Call, now int64) {
 		}
 	}
 	for len(ops) > 0 {
-		n := min(len(ops), driver.MaxBatch)
+		n := min(len(ops), driver.MaxBatch/2) // each may lift a ban too
 		correctInStore(remote[:n], ops[:n])
 		remote, ops = remote[n:], ops[n:]
 	}
@@ -68,6 +68,12 @@ func (r *Resource) correctLocally(c *Call, now, amount int64) (op driver.Op, nee
 	if t.terms.holdsSlots() {
 		return r.releaseSlot(c, now), !t.terms.split()
 	}
+	// The call was admitted before any ban began, so if it does not count, the key only
+	// seemed to be over its limit.
+	c.lifts = c.clearOfBan && amount < 0 && amount == -c.Cost
+	if c.lifts {
+		c.liftInShare(now)
+	}
 	if c.source == fromLease && amount != 0 {
 		amount = r.lease.correct(c, now, amount)
 	}
@@ -96,6 +102,11 @@ func (r *Resource) correctLocally(c *Call, now, amount int64) (op driver.Op, nee
 // correctInStore sends an op for each of up to a batch of calls.
 func correctInStore(calls []*Call, ops []driver.Op) {
 	n := calls[0].Resource.node
+	for _, c := range calls {
+		if c.lifts {
+			ops = c.appendBanOp(slices.Clip(ops), driver.Reset)
+		}
+	}
 	request := n.ask(context.Background(), ops, calls[0].budget(), slices.ContainsFunc(calls, (*Call).patient))
 	now := request.endedAt
 	for i, c := range calls {

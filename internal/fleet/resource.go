@@ -34,6 +34,11 @@ type target struct {
 func (r *Resource) resolve(c *Call) {
 	c.Resource = r
 	t := r.limiter.terms.Load()
+	if c.banOf != nil {
+		c.keyed = target{t, c.banOf.target.key + banSuffix, t.base}
+		c.target = &c.keyed
+		return
+	}
 	if t.rule.Param != "" {
 		value := keytable.Group(t.rule.Param, c.Value)
 		limit, _ := t.limit(value, c.Plan)
@@ -118,7 +123,7 @@ func (r *Resource) Delay(c *Call, now int64) int64 {
 	}
 	op := c.op(driver.Take)
 	op.Cost = c.Cost
-	return int64(r.onShare(op, now, true).Wait)
+	return max(int64(r.onShare(op, now, true).Wait), c.banDelay(now))
 }
 
 // DelayInStore returns how long a call would wait for a rate, by asking the store,
@@ -130,11 +135,18 @@ func (r *Resource) DelayInStore(ctx context.Context, c *Call, now int64) int64 {
 	}
 	op := c.op(driver.Read)
 	op.Cost = c.Cost
-	request := r.node.ask(ctx, []driver.Op{op}, c.Budget, false)
-	if result := request.result(0); result != nil {
-		return int64(result.Wait)
+	return r.longestWait(ctx, c, c.appendBanOp([]driver.Op{op}, driver.Read)...)
+}
+
+// longestWait returns 0 for reads that the store does not answer.
+func (r *Resource) longestWait(ctx context.Context, c *Call, reads ...driver.Op) (wait int64) {
+	request := r.node.ask(ctx, reads, c.Budget, false)
+	for i := range reads {
+		if result := request.result(i); result != nil {
+			wait = max(wait, int64(result.Wait))
+		}
 	}
-	return 0
+	return wait
 }
 
 // Limit returns the whole fleet's limit for a call's key.

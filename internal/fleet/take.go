@@ -31,12 +31,14 @@ func TakeAll(ctx context.Context, calls []*Call, now int64) bool {
 		// others away for a call that the store then refuses.
 		c.deferred = len(calls) > 1 && c.Resource.decidesLocally(c, now)
 	}
-	ok = ok && takeStage(ctx, calls, now, false)
+	all := withBans(calls)
+	ok = ok && takeStage(ctx, all, now, false)
 	if ok && len(calls) > 1 && slices.ContainsFunc(calls, func(c *Call) bool { return c.deferred }) {
 		now = calls[0].Resource.node.Now()
 		ok = takeStage(ctx, calls, now, true)
 	}
 	for _, c := range calls {
+		c.heedBan(now)
 		if !ok && c.source == undecided {
 			c.wait = c.Resource.Delay(c, now)
 		}

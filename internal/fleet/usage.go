@@ -23,7 +23,7 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 		case up && r.lease != nil && limit.Limit > 0:
 			return r.lease.quota(now)
 		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
-			return r.local(c.op(driver.Read), now).Usage
+			return withBan(r.local(c.op(driver.Read), now).Usage, c.banDelay(now))
 		}
 		return flow.Usage{Limit: limit.Limit, Per: r.limiter.ledger.Per(now, &limit), Used: limit.Capacity} // it was refused unasked
 	}
@@ -43,7 +43,7 @@ func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	if t.split() {
 		return r.local(op, r.node.Now()).Usage, nil
 	}
-	usage, err := r.request(ctx, &op)
+	usage, err := r.request(ctx, c.appendBanOp([]driver.Op{op}, driver.Read))
 	if err == nil && r.lease != nil {
 		usage = r.lease.credit(usage, r.node.Now())
 	}
@@ -61,20 +61,25 @@ func (r *Resource) Reset(ctx context.Context, c *Call) error {
 		return nil
 	}
 	r.noteUnsynced(c, r.node.Now(), -flow.MaxLimit)
+	c.liftInShare(r.node.Now())
 	if r.lease != nil {
 		r.lease.forget()
 	}
-	_, err := r.request(ctx, &op)
+	_, err := r.request(ctx, c.appendBanOp([]driver.Op{op}, driver.Reset))
 	return err
 }
 
-func (r *Resource) request(ctx context.Context, op *driver.Op) (flow.Usage, error) {
+// request runs an op on a key, and any second one on its ban.
+func (r *Resource) request(ctx context.Context, ops []driver.Op) (flow.Usage, error) {
 	if err := ctx.Err(); err != nil {
 		return flow.Usage{}, err
 	}
-	request := r.node.ask(ctx, []driver.Op{*op}, nil, false)
-	if result := request.result(0); result != nil {
-		return result.Usage, nil
+	request := r.node.ask(ctx, ops, nil, false)
+	if first, last := request.result(0), request.result(len(ops)-1); first != nil && last != nil {
+		if len(ops) == 1 {
+			return first.Usage, nil
+		}
+		return withBan(first.Usage, int64(last.Wait)), nil
 	}
 	if err := ctx.Err(); err != nil {
 		return flow.Usage{}, err

@@ -195,8 +195,12 @@ func (w *waiting) Sleeping() {
 func (c *Call) takeShadows(ctx context.Context) {
 	shadows := c.Charges[len(c.enforced()):]
 	for i := range shadows {
-		if ch := &shadows[i]; !ch.Bound.Remote {
+		ch := &shadows[i]
+		if !ch.Bound.Remote {
 			ch.TakeLocal(c.Now, c.wouldWait(ctx, ch))
+		}
+		if ch.Bound.Bans && !ch.Held {
+			c.strikeShadow(ch)
 		}
 	}
 }
@@ -219,7 +223,7 @@ func (c *Call) Refused(i int, wait int64) Refusal {
 }
 
 // explain names the first rule that refuses, hotspot rules before flow rules, with the
-// longest wait of all.
+// longest wait of all. It starts any bans, which are part of that wait.
 func (c *Call) explain(a queue.Answer) Refusal {
 	named, longest := a.Limit, int64(0)
 	for i := range c.enforced() {
@@ -227,6 +231,7 @@ func (c *Call) explain(a queue.Answer) Refusal {
 		if i != a.Limit {
 			wait = max(ch.Bound.Limiter.delay(ch, c.Now, 0), ch.waitInStore())
 		}
+		wait = c.strike(i, wait)
 		if !ch.Bound.Slots || wait == meter.Never || !ch.Bound.Remote && wait > 1 { // full slots read 1
 			longest = max(longest, wait)
 		}

@@ -157,6 +157,9 @@ func (c *Call) takeLocal(at int64, slots bool) queue.Answer {
 // TakeLocal charges one local limit, with no regard for its queue. Only a shadow rule
 // has a maxWait: no call waits for it, so it is charged ahead as if they did.
 func (ch *Charge) TakeLocal(now, maxWait int64) {
+	if ch.Bound.Bans && ch.refuseIfBanned(now, maxWait) {
+		return
+	}
 	if b := ch.Bound; b.Plain != nil {
 		ch.Granted(b.Plain.Take(now, ch.Cost, maxWait))
 	} else {

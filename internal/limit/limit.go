@@ -36,6 +36,8 @@ type Set interface {
 	Update(r *hotspot.Rule, limiters func() []Limiter, now int64)
 	// Stats returns nil for a rule without keys.
 	Stats(now int64) *hotspot.Stats
+	// Bans counts the bans that this process has started.
+	Bans() uint64
 	// Counter returns the table that counts the hottest keys, or nil for a rule without keys.
 	Counter() *keytable.Table
 	// Close may be followed by calls that were already under way.
@@ -61,6 +63,9 @@ type Limiter interface {
 	// correct changes the cost of a rate that c was charged at some moment. A negative
 	// amount, at most c.Cost, is a refund, and a positive one a debt.
 	correct(c *Charge, since meter.Moment, now, amount int64)
+	// strike bans the key of a refused call if its own limit has no room, and returns what
+	// is left of any ban. It may go to the store.
+	strike(c *Charge, now int64) int64
 	reset(ctx context.Context, c *Charge, at meter.Moment) error
 }
 
@@ -73,11 +78,13 @@ type Bound struct {
 	Shadow, PerCall, SkipMissing bool
 	Slots, HasKeys, Remote       bool
 	Conditional                  bool // its rule has a When or an Unless
-	Calendar                     bool
+	Calendar, Bans               bool
 	MaxWait                      int64
 	Limiter                      Limiter
 	// Lifted, if it is set, turns true when the rule is no longer enforced.
 	Lifted *atomic.Bool
+
+	bans *localBans // of a local limiter
 }
 
 // Bind returns the terms of a valid rule. Give it a limiter with Use.
@@ -86,7 +93,7 @@ func Bind(r *hotspot.Rule) Bound {
 	return Bound{
 		Shadow: r.Shadow, PerCall: r.PerCall || slots, SkipMissing: r.SkipMissing,
 		Slots: slots, HasKeys: r.Param != "", Remote: r.Cluster != "", Conditional: r.Conditional(),
-		Calendar: r.Algorithm == flow.Calendar, MaxWait: int64(*r.WithDefaults().MaxWait),
+		Calendar: r.Algorithm == flow.Calendar, Bans: r.BanFor > 0, MaxWait: int64(*r.WithDefaults().MaxWait),
 	}
 }
 
@@ -97,9 +104,9 @@ func (b *Bound) Use(l Limiter) {
 	b.Limiter, b.Plain, b.Keyed = l, nil, Keyed{}
 	switch local := l.(type) {
 	case *Plain:
-		b.Plain = local.Meter
+		b.Plain, b.bans = local.Meter, &local.bans
 	case *Keyed:
-		b.Keyed = *local
+		b.Keyed, b.bans = *local, &local.bans
 	}
 }
 
@@ -141,7 +148,7 @@ type Host struct {
 	calls  sync.Pool
 }
 
-// Reset forgets what a key has used. It may go to the store.
+// Reset forgets what a key has used, and lifts any ban. It may go to the store.
 func (h *Host) Reset(ctx context.Context, l Limiter, key keytable.Key) error {
 	c := ChargeFor(l, key)
 	defer h.wake(l, c)

@@ -2,12 +2,15 @@ package limit
 
 import (
 	"context"
+	"hash/maphash"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/ban"
+	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
@@ -17,9 +20,12 @@ import (
 // without a Param.
 func NewLocal(r *hotspot.Rule, now int64) Set {
 	if r.Param != "" {
-		return keyedSet{keytable.New(keytable.Rule(*r), now)}
+		s := keyedSet{keytable.New(keytable.Rule(*r), now), new(ban.List)}
+		s.setBans(r)
+		return s
 	}
-	s := &plainSet{rule: r}
+	s := &plainSet{rule: r, bans: new(ban.List), seed: maphash.MakeSeed()}
+	s.bans.Set(r.BanFor, MaxCompact)
 	s.meter.Store(compile.Meter(r.Spec, now))
 	return s
 }
@@ -27,6 +33,8 @@ func NewLocal(r *hotspot.Rule, now int64) Set {
 // plainSet is a local flow rule. What was used is in its limiters.
 type plainSet struct {
 	meter atomic.Pointer[meter.Meter]
+	bans  *ban.List
+	seed  maphash.Seed
 
 	mu      sync.Mutex
 	rule    *hotspot.Rule
@@ -36,6 +44,7 @@ type plainSet struct {
 func (s *plainSet) Update(r *hotspot.Rule, limiters func() []Limiter, now int64) {
 	next := compile.Meter(r.Spec, now).After(s.meter.Load())
 	s.meter.Store(next)
+	s.bans.Set(r.BanFor, MaxCompact)
 	for _, l := range limiters() {
 		if plain, ok := l.(*Plain); ok {
 			plain.Meter.SetMeter(next, now)
@@ -71,7 +80,7 @@ func LimiterFor(set Set, resource string, now int64, compact bool) Limiter {
 		s.compact = keytable.New(compactRule(s.rule), now)
 	}
 	if s.compact != nil {
-		l := &Keyed{s.compact, s.compact.Scope(resource)}
+		l := &Keyed{s.compact, s.compact.Scope(resource), s.bansOf(resource)}
 		if compact || l.Quota(ChargeFor(l, keytable.Key{}), now).Used > 0 {
 			return l
 		}
@@ -79,7 +88,15 @@ func LimiterFor(set Set, resource string, now int64, compact bool) Limiter {
 	return s.Limiter(resource)
 }
 
-func (s *plainSet) Limiter(string) Limiter   { return &Plain{s.meter.Load().NewLimiter(), rand.Uint64()} }
+func (s *plainSet) Limiter(resource string) Limiter {
+	return &Plain{s.meter.Load().NewLimiter(), rand.Uint64(), s.bansOf(resource)}
+}
+
+func (s *plainSet) bansOf(resource string) localBans {
+	return localBans{s.bans, max(1, maphash.String(s.seed, resource))}
+}
+
+func (s *plainSet) Bans() uint64             { return s.bans.Started() }
 func (*plainSet) Counter() *keytable.Table   { return nil }
 func (*plainSet) Stats(int64) *hotspot.Stats { return nil }
 func (*plainSet) Close()                     {}
@@ -88,10 +105,13 @@ func (*plainSet) Close()                     {}
 type Plain struct {
 	Meter *meter.Limiter
 	id    uint64
+	bans  localBans
 }
 
 // Quota implements [Limiter].
-func (l *Plain) Quota(_ *Charge, now int64) flow.Usage { return flow.Usage(l.Meter.Usage(now)) }
+func (l *Plain) Quota(c *Charge, now int64) flow.Usage {
+	return l.bans.usage(c, now, l.Meter.Usage(now))
+}
 
 // Idle implements [Limiter].
 func (l *Plain) Idle(now int64) bool { return l.Meter.Idle(now) }
@@ -100,7 +120,7 @@ func (l *Plain) queueID(*Charge) uint64 { return l.id }
 func (*Plain) observe(*Charge, int64)   {}
 
 func (l *Plain) delay(c *Charge, now, ahead int64) int64 {
-	return l.Meter.DelayBehind(now, ahead, c.Cost)
+	return max(l.Meter.DelayBehind(now, ahead, c.Cost), l.bans.left(c, now))
 }
 
 func (l *Plain) correct(c *Charge, since meter.Moment, now, amount int64) {
@@ -108,6 +128,7 @@ func (l *Plain) correct(c *Charge, since meter.Moment, now, amount int64) {
 		l.Meter.Charge(now, amount)
 	} else {
 		l.Meter.Refund(now, c.claim(since, -amount))
+		l.bans.corrected(c, now, amount)
 	}
 }
 
@@ -121,23 +142,33 @@ func (l *Plain) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, erro
 	return l.Quota(c, now), nil
 }
 
-func (l *Plain) reset(_ context.Context, _ *Charge, at meter.Moment) error {
+func (l *Plain) reset(_ context.Context, c *Charge, at meter.Moment) error {
 	l.Meter.Reset(at)
+	l.bans.lift(c, at.Time)
 	return nil
 }
 
 // keyedSet is a local hotspot rule. One table serves all its resources, so
 // MaxKeys is the rule's total, and keys outlive an evicted resource.
-type keyedSet struct{ table *keytable.Table }
+type keyedSet struct {
+	table *keytable.Table
+	bans  *ban.List
+}
+
+func (s keyedSet) setBans(r *hotspot.Rule) {
+	s.bans.Set(r.BanFor, field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))
+}
 
 func (s keyedSet) Limiter(resource string) Limiter {
-	return &Keyed{s.table, s.table.Scope(resource)}
+	return &Keyed{s.table, s.table.Scope(resource), localBans{list: s.bans}}
 }
 
 func (s keyedSet) Update(r *hotspot.Rule, _ func() []Limiter, now int64) {
 	s.table.Update(keytable.Rule(*r), now)
+	s.setBans(r)
 }
 
+func (s keyedSet) Bans() uint64                   { return s.bans.Started() }
 func (s keyedSet) Counter() *keytable.Table       { return s.table }
 func (s keyedSet) Stats(now int64) *hotspot.Stats { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) Close()                           {}
@@ -146,10 +177,13 @@ func (keyedSet) Close()                           {}
 type Keyed struct {
 	Table *keytable.Table
 	Scope keytable.Scope
+	bans  localBans
 }
 
 // Quota implements [Limiter].
-func (l *Keyed) Quota(c *Charge, now int64) flow.Usage { return l.Table.Usage(&c.Key, now) }
+func (l *Keyed) Quota(c *Charge, now int64) flow.Usage {
+	return l.bans.usage(c, now, meter.Usage(l.Table.Usage(&c.Key, now)))
+}
 
 // Idle implements [Limiter].
 func (*Keyed) Idle(int64) bool { return true }
@@ -158,7 +192,7 @@ func (*Keyed) queueID(c *Charge) uint64       { return c.Key.Hash() }
 func (l *Keyed) observe(c *Charge, now int64) { l.Table.Observe(&c.Key, now, true) }
 
 func (l *Keyed) delay(c *Charge, now, ahead int64) int64 {
-	return l.Table.DelayBehind(&c.Key, now, ahead, c.Cost)
+	return max(l.Table.DelayBehind(&c.Key, now, ahead, c.Cost), l.bans.left(c, now))
 }
 
 func (l *Keyed) correct(c *Charge, since meter.Moment, now, amount int64) {
@@ -166,6 +200,7 @@ func (l *Keyed) correct(c *Charge, since meter.Moment, now, amount int64) {
 		l.Table.Charge(&c.Key, now, amount)
 	} else {
 		l.Table.Refund(&c.Key, now, c.claim(since, -amount))
+		l.bans.corrected(c, now, amount)
 	}
 }
 
@@ -176,5 +211,6 @@ func (l *Keyed) Usage(_ context.Context, c *Charge, now int64) (flow.Usage, erro
 
 func (l *Keyed) reset(_ context.Context, c *Charge, at meter.Moment) error {
 	l.Table.Reset(&c.Key, at)
+	l.bans.lift(c, at.Time)
 	return nil
 }

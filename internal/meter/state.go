@@ -46,6 +46,20 @@ type Usage struct {
 	Remaining int
 	Reset     time.Duration
 	Refill    time.Duration
+	Banned    time.Duration
+}
+
+// WithBan returns the usage of a key that is banned for so many more nanoseconds, if any.
+func (u Usage) WithBan(left int64) Usage {
+	if left == 0 {
+		return u
+	}
+	if u.Remaining > 0 {
+		u.Refill = 0
+	}
+	u.Banned = time.Duration(left)
+	u.Remaining, u.Refill, u.Reset = 0, max(u.Refill, u.Banned), max(u.Reset, u.Banned)
+	return u
 }
 
 // State is what one caller has used under one algorithm: a [Bucket], a

@@ -8,6 +8,8 @@ type Terms struct {
 	PerCall bool
 	// Slots is whether the limit is one of concurrency.
 	Slots bool
+	// Bans is whether going over it is a ban.
+	Bans bool
 }
 
 // Charge returns what a call of some cost is charged.

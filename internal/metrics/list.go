@@ -37,7 +37,7 @@ type List struct {
 	breakerState, breakerOpened, breakerDropping                           *Metric
 	shedding, cpu, cpuQuota, queueLength, queueDelay, targetDelay          *Metric
 	resourceShedding, resourceLimit, resourceBottleneck, memory, shedShare *Metric
-	hotspotKeys, hotspotEvicted                                            *Metric
+	hotspotKeys, hotspotEvicted, bans                                      *Metric
 	ruleInfo, version, sourceInfo, sourceOK                                *Metric
 	storeUp, storeOutages, storeRoundTrips, storeFallbacks                 *Metric
 	instances, share                                                       *Metric
@@ -77,6 +77,7 @@ func NewList() *List {
 	m.memory = add(Gauge, "adaptive_memory_ratio", "Share of its memory limit that is live, or 0 with no limit.", "rule")
 	m.shedShare = add(Gauge, "adaptive_shed_ratio", "A resource's or a tenant's part of a bottleneck's recent refusals, for the 8 with the most.", "cause", "resource", "rule", "tenant")
 
+	m.bans = add(Counter, "bans_total", "Bans that this process has started. Absent until the first.", "rule")
 	m.hotspotKeys = add(Gauge, "hotspot_keys", "Keys that the rule tracks in this process.", "rule")
 	m.hotspotEvicted = add(Counter, "hotspot_evicted_keys_total", "Keys forgotten before they had recovered.", "rule")
 

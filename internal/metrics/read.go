@@ -93,6 +93,9 @@ func (s *scrape) rule(r *observe.RuleStats) {
 	}
 	s.rules[r.Name] = ruleView{label: name, shadow: r.Shadow, kind: r.Kind}
 	s.put(s.ruleInfo, 1, string(r.Kind), mode, name, Label(r.Source))
+	if r.Bans > 0 {
+		s.put(s.bans, float64(r.Bans), name)
+	}
 	if h := r.Hotspot; h != nil {
 		s.put(s.hotspotKeys, float64(h.Keys), name)
 		s.put(s.hotspotEvicted, float64(h.Evicted), name)

@@ -28,6 +28,7 @@ hotspot:
     limit_by: plan
     limits: {free: 2, pro: 50}
     max_keys: 5000
+    ban_for: 1h
     skip_missing: true
 flow:
   - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true, count_statuses: [401, 403]}

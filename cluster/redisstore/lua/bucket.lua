@@ -109,7 +109,8 @@ local function buckets()
   local function take(b, cost, wait)
     local now, w = b.now, b.warm
     local span = w and coldSpan(b, cost) or cost
-    b.used, b.dirty = b.used + span, true
+    -- Checking for a ban takes nothing, and should leave no key.
+    b.used, b.dirty = b.used + span, b.dirty or cost > 0 or w ~= nil
     if w then
       local credit = cost * 2 * COLD_FACTOR * per / opLimit
       w.warmth, w.lastUse = warmth(w, now), now

@@ -95,6 +95,7 @@ func (b *Board) Rules() map[string]weir.RuleStats {
 	for m := range b.reporting {
 		for _, r := range m.report.Rules {
 			r.Add(rules[r.Name].Decisions)
+			r.Bans += rules[r.Name].Bans
 			rules[r.Name] = r
 		}
 	}

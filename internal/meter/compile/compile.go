@@ -27,5 +27,5 @@ func Shape(s flow.Spec) string { return field.Shape(s.Algorithm, s.Per, s.Period
 
 // Terms returns what a valid spec leaves to a limiter that stands alone.
 func Terms(s flow.Spec) meter.Terms {
-	return meter.Terms{MaxWait: field.Or(s.MaxWait, flow.MaxWait), PerCall: s.PerCall, Slots: s.Algorithm == flow.Concurrency}
+	return meter.Terms{MaxWait: field.Or(s.MaxWait, flow.MaxWait), PerCall: s.PerCall, Slots: s.Algorithm == flow.Concurrency, Bans: s.BanFor > 0}
 }

@@ -27,8 +27,12 @@ func writeFindings(t *table, o action.Outcome) {
 	t.row("RULE", "KEY", "RESOURCE", "WHERE", "USED", "LIMIT", "PER", "REMAINING", "RESETS IN")
 	for _, f := range o.Findings {
 		for _, u := range f.Usage {
+			remaining := strconv.Itoa(u.Remaining)
+			if u.Banned > 0 {
+				remaining += " (banned for " + span(time.Duration(u.Banned*float64(time.Second))) + ")"
+			}
 			t.row(f.Rule, f.Key.Shown, u.Resource, cmp.Or(u.Instance, "fleet"), strconv.Itoa(u.Used), strconv.Itoa(u.Limit), u.Per,
-				strconv.Itoa(u.Remaining), span(time.Duration(u.Reset*float64(time.Second))))
+				remaining, span(time.Duration(u.Reset*float64(time.Second))))
 		}
 	}
 	for _, f := range o.Findings {
