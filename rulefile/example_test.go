@@ -49,7 +49,7 @@ func ExampleDescribe() {
 	// * except /healthz: shed calls under overload, lowest priority first; share fairly by header:X-Api-Key; plan picks a weight for 1 value; a standing queue of 20ms is overload; keep the CPU under 90%.
 	// payments: stop calls for 2s when 50% of at least 30 calls in 1m fail, or after 100 failures among at least 30 calls in 1m, or after 10 failures in a row, or when 80% of at least 30 calls in 1m take over 250ms; each failed probe doubles the pause, up to 1m30s; resume after 3 good probes; a probe has 4s to end.
 	// search: while calls fail, send only as many as are served, dropping the lowest priority first; refuse with status 502.
-	// "GET /search": admit 5 calls per 1m for each header:X-Api-Key, in bursts of up to 5; plan picks another limit for 2 values; 1 override; calls without header:X-Api-Key are exempt; track up to 5000 keys.
+	// "GET /search": admit 5 calls per 1m for each header:X-Api-Key, in bursts of up to 5; going over the limit is a ban for 1h; plan picks another limit for 2 values; 1 override; calls without header:X-Api-Key are exempt; track up to 5000 keys.
 	// checkout: admit 100 calls per 1s, in bursts of up to 20; warm up over 10s; a call's cost is ignored; a call counts only if it is answered with 401, 403, or not at all.
 	// export/*: admit 1000 calls in any span of 1d; all matching resources share the limit; the limit is for the whole fleet (exact), and while the store is down every call is refused.
 	// reports (disabled): admit 4 calls at a time; a call may wait 2s.
