@@ -1,12 +1,9 @@
-.PHONY: test-browser fuzz-server bench-dashboard
+.PHONY: test-browser bench-dashboard
 
 # The dashboard in Chromium. SHOTS=/some/directory keeps a screenshot of each layout.
 test-browser:
 	sh scripts/ensure-chromium.sh
 	cd cmd/weir/browsertest && WEIR_NO_SKIP=1 WEIR_SHOTS='$(abspath $(SHOTS))' go test -count=1 .
-
-fuzz-server:
-	go test ./cmd/weir/internal/control -run '^$$' -fuzz FuzzAPI -fuzztime 1m -fuzzminimizetime 20x
 
 bench-dashboard:
 	go test ./dashboard -run '^$$' -bench . -benchtime 3x -count 3

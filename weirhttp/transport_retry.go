@@ -134,7 +134,8 @@ func (c outbound) advise(a *attempt, outcome weir.Outcome) {
 func retryAfter(h http.Header) time.Duration {
 	const longest = 366 * 24 * time.Hour
 	text := h.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
+	seconds, _ := strconv.ParseFloat(text, 64) // 0 for other text, and +Inf for too many digits
+	if seconds > 0 {
 		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
 	}
 	at, err := http.ParseTime(text)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	act "github.com/weir-go/weir/internal/action"
 	"github.com/weir-go/weir/internal/words"
@@ -53,7 +54,14 @@ func ctlVerbs() []ctlVerb {
 func (c *ctlFlags) subjectOf(rule string, pairs []string) (act.Subject, error) {
 	s := c.subject
 	s.Rule, s.Params = rule, map[string]string{}
+	// JSON would replace the bytes that are not UTF-8, and so name something else.
+	if !utf8.ValidString(rule) || !utf8.ValidString(s.Resource) {
+		return s, usagef("the name of the rule or resource is not UTF-8")
+	}
 	for i, pair := range pairs {
+		if !utf8.ValidString(pair) {
+			return s, usagef("param %d is not UTF-8, want --key with the ID that weir ctl keys prints", i+1)
+		}
 		name, value, found := strings.Cut(pair, "=")
 		if !found || name == "" {
 			return s, usagef("param %d is not PARAM=VALUE, such as ip=203.0.113.9 or header:X-Api-Key=abc", i+1)

@@ -43,10 +43,10 @@ descriptors:
 // tested runs in a bubble, whose clock starts at midnight.
 type tested struct {
 	*Service
-	t *testing.T
+	t testing.TB
 }
 
-func start(t *testing.T, settings Settings) tested {
+func start(t testing.TB, settings Settings) tested {
 	t.Helper()
 	settings.Path, settings.Logger, settings.NearLimitRatio = t.TempDir(), slog.New(slog.DiscardHandler), 0.8
 	require.NoError(t, os.WriteFile(filepath.Join(settings.Path, "d.yaml"), []byte(limits), 0o600))

@@ -26,11 +26,11 @@ func FuzzForwardAuth(f *testing.F) {
 	f.Cleanup(func() { guard.Close() })
 	handler := ForwardAuth(Config{Guard: guard, TrustedProxies: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}}, true)
 	for _, uri := range []string{"/", "/admin/x", "/a/../admin/x?q", "/a/%2e%2e/admin/x", "http://h/admin/x", "/admin/x#/../..", "*"} {
-		f.Add("GET", uri, "shop.test")
+		f.Add("GET", uri, "shop.test", "10.0.0.1")
 	}
-	f.Fuzz(func(t *testing.T, method, uri, host string) {
+	f.Fuzz(func(t *testing.T, method, uri, host, claim string) {
 		r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
-		r.Header = http.Header{xForwardedMethod: {method}, xForwardedURI: {uri}, xForwardedHost: {host}, "X-Forwarded-For": {"203.0.113.1"}}
+		r.Header = http.Header{xForwardedMethod: {method}, xForwardedURI: {uri}, xForwardedHost: {host}, "X-Forwarded-For": {claim + ", 203.0.113.1"}}
 		handler.ServeHTTP(w, r)
 		require.Contains(t, []int{http.StatusOK, http.StatusForbidden}, w.Code)
 		require.Zero(t, w.Body.Len())
