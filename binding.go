@@ -33,6 +33,7 @@ func (n *node) bind(d *definition) *binding {
 		d.live.bindings[n], n.bindings = b, append(n.bindings, b)
 	}
 	b.pattern = d.Resource
+	d.met.Store(true)
 	return b
 }
 

@@ -50,8 +50,9 @@ type RouterOptions struct {
 	// IgnoreCase matches paths in any case.
 	IgnoreCase bool
 	// Serves reports whether a route serves a path under a method, or under any if that
-	// is "". If it is set, the guard warns of each rule that no route can match.
-	Serves func(method, host, path string) bool
+	// is "", and whether it can tell. The guard warns at once of a rule that no route can
+	// match. Of any other that it cannot vouch for, it warns when no request has matched.
+	Serves func(method, host, path string) (served, known bool)
 }
 
 // Router is how an HTTP adapter enters a guard. It holds a request to the rules on
@@ -74,6 +75,7 @@ type routerIndex struct {
 	paths      *pattern.Paths
 	forces     uint64 // Guard.forces when it was made
 	selections selectionCache
+	review     review
 }
 
 // Router returns a router for one adapter.
@@ -91,7 +93,8 @@ func (r *Router) current() *routerIndex {
 	if old != nil && old.ruleSet == rs && old.forces == forces {
 		return old
 	}
-	index := &routerIndex{rs, rs.paths(r.opts.Prefix, r.opts.IgnoreCase), forces, newSelectionCache(len(rs.defs))}
+	index := &routerIndex{ruleSet: rs, paths: rs.paths(r.opts.Prefix, r.opts.IgnoreCase), forces: forces, selections: newSelectionCache(len(rs.defs))}
+	index.review.since = r.guard.clock.Now()
 	if r.index.CompareAndSwap(old, index) {
 		r.warnOfUnservedRules(index)
 	}
@@ -143,6 +146,9 @@ func (r *Router) Entry(ctx context.Context, req *Request, param func(name string
 			all = m.appendOwnParams(ctx, all, sel)
 		}
 		entry, err := r.guard.enter(ctx, nil, sel.resource, &routed{p, r.opts.Prefix, req.Method, req.wholePath()}, all)
+		if err == nil && !m.review.done.Load() {
+			r.countForReview(m.routerIndex, entry.call.Now)
+		}
 		if err == nil || !errors.Is(err, errStale) {
 			return entry, err
 		}

@@ -46,11 +46,13 @@ type definition struct {
 
 	reads []string // params, and then those that only conditions read
 	// ownParams has, for each of reads, a name that only this rule reads.
-	ownParams []string
-	wildcards []string // for each of reads, its wildcard in the rule's own pattern, or ""
-	readsPath bool     // a param is a wildcard of its own pattern
-	watches   []paramWatch
-	probed    atomic.Bool // a router has been asked whether it serves the pattern
+	ownParams  []string
+	wildcards  []string // for each of reads, its wildcard in the rule's own pattern, or ""
+	readsPath  bool     // a param is a wildcard of its own pattern
+	watches    []paramWatch
+	probed     atomic.Bool // a router has been asked whether it serves the pattern
+	routeKnown atomic.Bool // and could tell
+	met        atomic.Bool // it has been in a plan
 
 	amendment
 	live *liveRule

@@ -53,7 +53,7 @@ func (g *Guard) Snapshot() Snapshot {
 		}
 	}
 	s.Resources = append(s.Resources, g.untrackedBreakers(rs, now)...)
-	g.withdrawDisproved(s.Rules)
+	g.withdrawDisproved(rs)
 	s.Warnings = g.warnings.All()
 	slices.SortStableFunc(s.Resources, func(a, b ResourceStats) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(s.Sources, func(a, b SourceStatus) int { return cmp.Compare(a.Name, b.Name) })

@@ -15,6 +15,7 @@ const (
 	warnMissingParam = lint.MissingParam
 	warnHiddenMux    = "hidden-mux"
 	warnNoRoute      = "no-route"
+	warnNoRequests   = "no-requests"
 	warnNoStatus     = "no-status"
 	warnMetTwice     = "met-twice"
 	warnResourceCap  = "resource-cap"

@@ -2,11 +2,8 @@ package weir
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
-
-	"github.com/weir-go/weir/rule"
 )
 
 // routerCount counts a guard's routers by their prefix. The zero value is ready.
@@ -25,8 +22,7 @@ func (c *routerCount) add(prefix string, n int) int {
 	return c.byPrefix[prefix]
 }
 
-// warnOfUnservedRules asks the router about each new limit or breaker on a path. An
-// access rule or a limit of 0 may well be meant for a path that nothing serves.
+// warnOfUnservedRules asks the router about each new rule on a path.
 func (r *Router) warnOfUnservedRules(index *routerIndex) {
 	g := r.guard
 	if r.opts.Serves == nil || g.routers.add(r.opts.Prefix, 0) > 1 {
@@ -34,11 +30,16 @@ func (r *Router) warnOfUnservedRules(index *routerIndex) {
 	}
 	for i, d := range index.defs {
 		template := index.paths.Template(i)
-		if template == nil || d.Disabled || d.plain.Kind() == rule.KindAccess || d.limit != nil && d.limit.Limit == 0 {
+		if template == nil || d.Disabled || d.onlyShutsOut() {
 			continue
 		}
 		method, host, path, ok := template.Example()
-		if !ok || isGRPCMethod(method, path) || d.probed.Swap(true) || !g.warnings.Wants(warnNoRoute, d.id) || r.opts.Serves(method, host, path) {
+		if !ok || isGRPCMethod(method, path) || d.probed.Swap(true) {
+			continue
+		}
+		served, known := r.opts.Serves(method, host, path)
+		d.routeKnown.Store(known)
+		if served || !known {
 			continue
 		}
 		g.Warn(Warning{
@@ -78,8 +79,9 @@ func (r *Router) warnOfHiddenRoutes(path string, d *definition) {
 
 // withdrawDisproved drops the warning of a rule that has met calls after all, as on
 // a host of its own.
-func (g *Guard) withdrawDisproved(rules []RuleStats) {
+func (g *Guard) withdrawDisproved(rs *ruleSet) {
 	g.warnings.Withdraw(func(w Warning) bool {
-		return w.Code == warnNoRoute && slices.ContainsFunc(rules, func(r RuleStats) bool { return r.Name == w.Rule && r.Passed+r.Refused > 0 })
+		d := rs.byID[w.Rule]
+		return (w.Code == warnNoRoute || w.Code == warnNoRequests) && d != nil && d.met.Load()
 	})
 }

@@ -51,8 +51,8 @@ type middleware struct {
 	wrapsMux bool // next is the mux
 }
 
-// exchange holds all that a guarded request needs on the heap, in one
-// allocation.
+// exchange holds all that a guarded request needs on the heap, but for its headers, in
+// one allocation.
 type exchange struct {
 	writer
 	served  served
@@ -103,7 +103,8 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 	x, entry := new(exchange), a.entry
 	x.ctx = entry.ServerContext(a.ctx, nil)
 	x.ctx.SetParams(&x.served)
-	x.served = served{Context: &x.ctx, config: m.config, request: r, route: a.Route, passes: a.Passes + 1}
+	x.served = served{Context: &x.ctx, config: m.config, route: a.Route, read: a.read, passes: a.Passes + 1}
+	x.served.keep(r)
 	x.request = *r.WithContext(&x.served)
 	x.begin(w, &x.request, body)
 	x.countsStatuses = entry.CountsStatuses()
@@ -114,15 +115,9 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 			x.answerAtEnd(entry, returned)
 		}
 		entry.End(x.outcome(r, returned))
-		if pattern := x.request.Pattern; pattern != r.Pattern {
-			r.Pattern = pattern // as the mux would, for logging and tracing further out
-		}
-		// The server removes the temporary files of its own request only.
-		if form := x.request.MultipartForm; form != r.MultipartForm {
-			r.MultipartForm = form
-		}
+		x.served.passBack(&x.request)
 	}()
-	x.served.readAhead(&x.request, a.read)
+	x.served.readAhead(&x.request)
 	if m.quotaHeaders {
 		x.sendQuotas(entry)
 	}

@@ -17,7 +17,6 @@ type Option func(*config)
 type config struct {
 	guard                *weir.Guard
 	resources            *handles.Cache[*weir.Resource]
-	asked                *askedParams
 	templates            *handles.Cache[*pattern.Template]
 	noRoutes, ignoreCase bool
 	mux                  *http.ServeMux
@@ -37,7 +36,6 @@ func newConfig(c config, opts []Option) *config {
 		opt(&c)
 	}
 	c.resources = handles.New(c.guard.Resource, c.prefix)
-	c.asked = new(askedParams)
 	c.templates = handles.New(pattern.ParseRoute, "")
 	return &c
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strconv"
 	"sync"
 	"testing"
@@ -75,18 +76,25 @@ func TestACallThatOutlivesTheHandlerHasItsParams(t *testing.T) {
 	}
 }
 
-func TestAParamThatAnotherGuardWantsIsReadAheadOnceItHasAsked(t *testing.T) {
-	other := serverGuard(t, weir.Access("job", "header:X-Key").Allow("1"))
-	edits := false
-	h := weirhttp.Middleware(serverGuard(t))(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if edits {
+func TestAnUnforeseenParamIsReadAsTheRequestArrived(t *testing.T) {
+	proxies := weirhttp.WithTrustedProxies(netip.MustParsePrefix("192.0.2.0/24"))
+	for param, value := range map[string]string{
+		"ip": "203.0.113.9", "header:X-Key": "1", "query:q": "1", "cookie:sid": "1", "path:id": "1", "own": "1",
+	} {
+		own, other := serverGuard(t, weir.Access("/job", param).Allow(value)), serverGuard(t, weir.Access("job", param).Allow(value))
+		h := weirhttp.Middleware(own, ownParam, proxies)(muxOf(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			r.Header["X-Key"][0] = "edited"
+			var jobs sync.WaitGroup
+			jobs.Go(func() { assert.True(t, admits(r.Context(), other, "job"), param) })
+			jobs.Go(func() { assert.True(t, admits(r.Context(), own, "/job"), param) })
 			clear(r.Header)
-		}
-		assert.True(t, admits(r.Context(), other, "job"))
-	}))
-	serve(h, caller(1))
-	edits = true
-	serve(h, caller(1))
+			r.URL.Path, r.URL.RawQuery = "", ""
+			jobs.Wait()
+		}), "/users/{id}"))
+		r := caller(1)
+		r.Header.Set("X-Forwarded-For", "203.0.113.9")
+		assert.Equal(t, http.StatusOK, serve(h, r).Code)
+	}
 }
 
 func TestACallUnderARequestIsHeldToEachValueOfAHeader(t *testing.T) {

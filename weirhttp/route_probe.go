@@ -35,10 +35,10 @@ func (p *muxProbe) see(route string) {
 }
 
 // serves also tries each end of the path, as the mux may stand behind a StripPrefix.
-func (p *muxProbe) serves(method, host, path string) bool {
+func (p *muxProbe) serves(method, host, path string) (served, known bool) {
 	mux := p.mux.Load()
 	if mux == nil || p.unsure.Load() {
-		return true
+		return false, false
 	}
 	methods := []string{method}
 	if method == "" {
@@ -47,11 +47,11 @@ func (p *muxProbe) serves(method, host, path string) bool {
 	for more := true; more; {
 		for _, method := range methods {
 			if _, route := mux.Handler(&http.Request{Method: method, Host: host, URL: &url.URL{Path: path}}); route != "" {
-				return true
+				return true, !strings.HasSuffix(route, "/") // a subtree may hold a router of its own
 			}
 		}
 		_, path, more = strings.Cut(path[1:], "/")
 		path = "/" + path
 	}
-	return false
+	return false, true
 }

@@ -5,10 +5,12 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -230,6 +232,38 @@ func TestARuleThatNoRouteServesIsReported(t *testing.T) {
 		rules = append(rules, w.Code+" "+w.Rule)
 	}
 	assert.Equal(t, []string{"no-route typo", "no-route method"}, rules)
+}
+
+func TestARuleThatMeetsNoRequestIsReportedWhereRoutesAreOutOfSight(t *testing.T) {
+	mux := muxOf(hello, "/api/login", "/api/rare")
+	for name, c := range map[string]struct {
+		build func(*weir.Guard) http.Handler
+		want  []string
+	}{
+		"a hidden mux":   {func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g)(opaque(mux)) }, []string{"no-requests typo", "no-requests rare"}},
+		"a mounted mux":  {func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g)(muxOf(mux, "/api/")) }, []string{"no-requests typo", "no-requests rare"}},
+		"a proxy":        {func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g, weirhttp.WithoutRoutes())(opaque(mux)) }, []string{"no-requests typo", "no-requests rare"}},
+		"a mux in sight": {func(g *weir.Guard) http.Handler { return weirhttp.Middleware(g)(mux) }, []string{"no-route typo"}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			guard := serverGuard(t, hourly("/api/logni", 1).Named("typo"), hourly("/api/rare", 1).Named("rare"),
+				hourly("/api/login", 1).When("method", "PUT"), hourly("/wp-admin", 0), hourly("job", 1), hourly("/off", 1).Disabled())
+			warnings := func() (all []string) {
+				for _, w := range guard.Snapshot().Warnings {
+					all = append(all, w.Code+" "+w.Rule)
+				}
+				return all
+			}
+			h := c.build(guard)
+			statuses(h, slices.Repeat([]string{"/api/login"}, 200)...)
+			assert.NotContains(t, warnings(), "no-requests typo", name)
+			time.Sleep(5 * time.Minute)
+			statuses(h, "/api/login")
+			assert.Equal(t, c.want, warnings(), name)
+			statuses(h, "/api/rare")
+			assert.Equal(t, c.want[:1], warnings(), name)
+		})
+	}
 }
 
 func TestRightSetUpsGiveNoWarning(t *testing.T) {

@@ -3,9 +3,7 @@ package weirhttp
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
@@ -15,15 +13,14 @@ import (
 
 // served is the context of an admitted request, and gives its params to the calls
 // under it. Those may run on other goroutines while the handler edits the request,
-// or after it has returned, so the params that they are known to want are read ahead.
+// or after it has returned, so they get it as it arrived.
 type served struct {
 	context.Context
-	config  *config
-	request *http.Request // as it reached the middleware
-	route   string
-	address string // the param "ip", which is too common to allocate for
-	read    *memo  // nil if it is empty
-	passes  int
+	arrival
+	config *config
+	route  string
+	read   memo // the program's own params
+	passes int
 }
 
 type memo = readahead.Memo[weir.CallOption]
@@ -48,67 +45,33 @@ func (s *served) is(r *http.Request) bool {
 	return r.Method == s.request.Method && r.RequestURI == s.request.RequestURI && strings.HasSuffix(s.request.URL.Path, r.URL.Path)
 }
 
-// readAhead takes the handler's copy of the request, which has the body.
-func (s *served) readAhead(r *http.Request, read memo) {
-	for _, names := range [...][]string{s.config.guard.NestedParams(), s.config.asked.list()} {
-		for _, name := range names {
-			_, known := read.Get(name)
-			switch {
-			case known:
-			case (name == field.MethodParam || name == field.ParentParam) && s.config.params[name] == nil: // no handler edits these
-			case name == clientaddr.Param && s.config.params[name] == nil:
-				s.address = s.config.clientIP(r)
-			default:
-				read.Add(name, s.config.param(r, s.route, name))
-			}
-		}
+// readAhead runs the program's functions for the params that calls are known to want,
+// as those cannot run once the handler has returned. It takes the handler's copy of the
+// request, which has the body.
+func (s *served) readAhead(r *http.Request) {
+	if len(s.config.params) == 0 {
+		return
 	}
-	if len(read) > 0 {
-		s.read = new(read)
+	for _, name := range s.config.guard.NestedParams() {
+		if _, known := s.read.Get(name); !known && s.config.params[name] != nil {
+			s.read.Add(name, s.config.param(r, s.route, name))
+		}
 	}
 }
 
 // Param implements [weir.ParamSource].
 func (s *served) Param(name string, running bool) weir.CallOption {
-	if s.read != nil {
-		if o, ok := s.read.Get(name); ok {
-			return o
-		}
+	if o, ok := s.read.Get(name); ok {
+		return o
 	}
-	if name == clientaddr.Param && s.address != "" {
-		return weir.Param(name, s.address)
-	}
-	r := s.request
+	r, isOwn := s.request, s.config.params[name] != nil
 	switch {
-	case s.config.params[name] == nil:
-		s.config.asked.add(name)
-	case running:
-		r = r.Clone(s.Context) // the function may parse a form
-		r.Body = http.NoBody
-	default:
+	case isOwn && !running:
 		return weir.CallOption{} // it may read a router's context, which has been reused
+	case isOwn:
+		r = s.get().Clone(s.Context) // the function may parse a form
+	case field.IsPartOfRequest(name), name == clientaddr.Param, name == clientaddr.UnverifiedParam:
+		r = s.get()
 	}
 	return s.config.param(r, s.route, name)
-}
-
-// askedParams lists the params that calls under a request have wanted unforeseen, as
-// on another guard. The zero value is empty, and it is safe for concurrent use.
-type askedParams struct {
-	names atomic.Pointer[[]string] // replaced, and never changed
-}
-
-const maxAskedParams = 32
-
-func (a *askedParams) list() []string {
-	if names := a.names.Load(); names != nil {
-		return *names
-	}
-	return nil
-}
-
-// add may lose a name to another call, and then gets it the next time.
-func (a *askedParams) add(name string) {
-	if names := a.list(); len(names) < maxAskedParams && !slices.Contains(names, name) {
-		a.names.Store(new(append(slices.Clip(names), name)))
-	}
 }

@@ -52,7 +52,7 @@ groups:
           summary: "The latest rules from {{ $labels.source }} were not applied, and the last good ones hold."
 
       - alert: WeirWarning
-        expr: weir_warning == 1
+        expr: weir_warning{code!="no-requests"} == 1  # which a quiet route raises too
         for: 15m
         labels: {severity: info}
         annotations:

@@ -46,7 +46,7 @@ func fullPage(t *testing.T) string {
 	))
 	call(t, guard, "api", weir.Failure)
 	call(t, guard, "past the cap", weir.Ignored)
-	guard.Warn(weir.Warning{Code: "odd"})
+	guard.Warn(weir.Warning{Code: "no-requests"})
 	snapshot := guard.Snapshot()
 	for _, r := range snapshot.Resource("api").Rules {
 		if r.Breaker != nil {
