@@ -11,6 +11,7 @@ import (
 	"github.com/weir-go/weir/breaker"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/action"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -114,9 +115,9 @@ func (g *Guard) amended(given rule.Rule, actions []action.Action) (rule.Rule, am
 
 // overriding drops the rule's own overrides of these keys, however it spells them.
 func overriding(r *hotspot.Rule, limits map[string]int) map[string]int {
-	all := maps.Clone(limits)
+	all, form := maps.Clone(limits), keytable.Rule(*r).Form()
 	for value, limit := range r.Overrides {
-		if _, replaced := limits[keyValue(r.Param, value)]; !replaced {
+		if _, replaced := limits[form.Group(form.Canonical(value))]; !replaced {
 			all[value] = limit
 		}
 	}

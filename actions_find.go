@@ -133,7 +133,7 @@ func (g *Guard) findUnder(ctx context.Context, d *definition, r action.Request) 
 	}
 	f := action.Finding{Rule: d.id, Limits: d.limit != nil}
 	if d.hasKeys() {
-		f.Key = action.Key{ID: action.IDOf(d.param, key.Value), Param: d.param, Shown: g.mask.Show(d.param, key.Value)}
+		f.Key = action.Key{ID: action.IDOf(d.param, key.Value), Param: d.param, Shown: d.showKey(g.mask, key.Value, true)}
 		f.Refused, f.Refusals = d.live.refusals.Of(key.Value, g.clock.Now())
 	}
 	if r.Verb == action.VerbCheck {
@@ -196,8 +196,10 @@ func idle(u action.Usage) bool { return u.Used == 0 && (u.Remaining > 0 || u.Lim
 
 // missingParam returns a part of the rule's key that is not given, or "".
 func (d *definition) missingParam(given map[string]string) string {
-	if _, ok := given[d.param]; !ok {
-		return d.param
+	for _, name := range d.form.Params {
+		if _, ok := given[name]; !ok {
+			return name
+		}
 	}
 	return ""
 }
@@ -231,8 +233,8 @@ func (g *Guard) keyOf(ctx context.Context, d *definition, s action.Subject) (key
 	if d.limit != nil {
 		limitBy = d.limit.LimitBy
 	}
-	key, err = keyFor(ctx, d.id, d.param, limitBy, opts)
-	key.Value = keyValue(d.param, key.Value)
+	key, err = keyFor(ctx, d.id, &d.form, limitBy, opts)
+	key.Value = d.keyValue(key.Value)
 	return key, err
 }
 
@@ -245,15 +247,15 @@ func (g *Guard) checkParam(d *definition, name, value string) error {
 	case seen || value == "":
 	case strings.HasPrefix(value, mask.Prefix):
 		return action.Mistakef("the value of %s is a mask, want the value itself, or the key's ID from weir ctl keys", name)
-	case name == keytable.AddressParam && !isAddressKey(value):
+	case name == keytable.AddressParam && !isAddressKey(&d.form, value):
 		return action.Mistakef("%s is %.60q, want one address, such as 203.0.113.9: for a range, add an access rule", name, value)
 	}
 	return nil
 }
 
-func isAddressKey(value string) bool {
+func isAddressKey(form *keytable.Form, value string) bool {
 	if prefix, err := netip.ParsePrefix(value); err == nil {
-		return keytable.Group(keytable.AddressParam, prefix.Addr().String()) == value
+		return !prefix.IsSingleIP() && form.Owner(prefix.Addr()).String() == value
 	}
 	_, ok := rule.ParseIP(value)
 	return ok

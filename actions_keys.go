@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/weir-go/weir/internal/action"
-	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/observe"
 )
@@ -12,11 +11,6 @@ import (
 // hasKeys reports whether the rule decides by the value of its first param.
 func (d *definition) hasKeys() bool {
 	return d.param != "" && (d.reason == ReasonHotspot || d.reason == ReasonAccess || d.reason == ReasonCheck)
-}
-
-// keyValue returns the one spelling of a key, such as the /64 of an IPv6 address.
-func keyValue(param, value string) string {
-	return keytable.Group(param, field.Canonical(param, value))
 }
 
 // watchKeys holds a call to the actions on its keys.
@@ -29,13 +23,8 @@ func (c *call) watchKeys(opts []CallOption) error {
 		if len(s.def.keys) == 0 {
 			continue
 		}
-		param := findOption(opts, s.param)
-		values := []string{param.value}
-		if param.kind == optionValues {
-			values = *param.values
-		}
-		for _, value := range values {
-			key := keyValue(s.def.param, value)
+		for _, value := range s.keyOption(opts).all() {
+			key := s.def.keyValue(value)
 			watch := s.def.keys[action.IDOf(s.def.param, key)]
 			if watch.blocked {
 				return c.refuse(s, value, BlockError{Never: true, class: ClassDenied})
@@ -67,7 +56,7 @@ func (g *Guard) learnKey(d *definition, value string) bool {
 // noteRefusal keeps a refusal for look-ups, if anyone can make them.
 func (c *call) noteRefusal(d *definition, value string) {
 	if d.hasKeys() && c.guard.onCall.agent.Load() != nil {
-		key := keyValue(d.param, value)
+		key := d.keyValue(value)
 		inShadow := d.Shadow && (len(d.keys) == 0 || !d.keys[action.IDOf(d.param, key)].blocked)
 		d.live.refusals.Add(key, c.plan.node.name(), inShadow, c.Now)
 	}
@@ -77,7 +66,7 @@ func (c *call) noteRefusal(d *definition, value string) {
 func (g *Guard) recentValue(d *definition, id action.KeyID) (value string, found bool) {
 	if d.limit != nil {
 		for _, hot := range d.live.limits.Counter().Hottest(g.clock.Now()) {
-			if value := keyValue(d.param, hot.Value); hot.Whole && action.IDOf(d.param, value) == id {
+			if value := d.keyValue(hot.Value); hot.Whole && action.IDOf(d.param, value) == id {
 				return value, true
 			}
 		}
@@ -105,7 +94,7 @@ func (g *Guard) hotKeys(d *definition, now int64) (keys []observe.HotKey) {
 		}
 	}
 	for i, hot := range hottest {
-		key, wanted := observe.HotKey{Value: g.mask.Show(d.param, hot.Value), Calls: hot.Calls, Refused: hot.Refused}, i < overall
+		key, wanted := observe.HotKey{Value: d.showKey(g.mask, hot.Value, hot.Whole), Calls: hot.Calls, Refused: hot.Refused}, i < overall
 		for _, in := range hot.Scopes {
 			if name, known := resources[in.Scope]; known {
 				key.Resources = append(key.Resources, observe.HotResource{Name: name, Calls: uint64(in.Calls), Refused: uint64(in.Refused)})
@@ -114,7 +103,7 @@ func (g *Guard) hotKeys(d *definition, now int64) (keys []observe.HotKey) {
 			}
 		}
 		if hot.Whole {
-			key.ID = action.IDOf(d.param, keyValue(d.param, hot.Value)).String()
+			key.ID = action.IDOf(d.param, d.keyValue(hot.Value)).String()
 		}
 		if wanted {
 			keys = append(keys, key)

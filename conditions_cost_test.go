@@ -34,6 +34,9 @@ func conditionCosts() []costCase {
 		{"flow and one skipped", []weir.Rule{wide, byUser.When("plan", "pro")}},
 		{"flow one of eight", eight},
 		{"hotspot", []weir.Rule{byUser}},
+		{"hotspot and plan", []weir.Rule{weir.Hotspot("r", "user", "plan").TokenBucket(ample, time.Second)}},
+		{"hotspot and ip", []weir.Rule{weir.Hotspot("r", "user", "ip").TokenBucket(ample, time.Second)}},
+		{"hotspot with a range", []weir.Rule{weir.Hotspot("r", "ip").TokenBucket(ample, time.Second).Override("203.0.113.0/24", ample/2)}},
 	}
 }
 

@@ -34,6 +34,18 @@ func TestAdmittedCallAllocatesNothing(t *testing.T) {
 	})
 }
 
+func TestConditionsAndJoinedKeysAllocateNothing(t *testing.T) {
+	for _, c := range conditionCosts() {
+		assert.Zero(t, testing.AllocsPerRun(1000, c.call(t)), c.name)
+	}
+	g := newSubject(t, weir.WithRules(weir.Hotspot("r", "ip", "user").TokenBucket(1e9, time.Second).When("plan", "free")))
+	ctx := weir.ContextWithParams(t.Context(), user("a,b"), onPlan("free"))
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		entry, _ := g.Entry(ctx, "r", fromIP("2001:db8::1"))
+		entry.Exit(nil)
+	}))
+}
+
 func TestRefusalAllocatesAtMostOnce(t *testing.T) {
 	g := newSubject(t, weir.WithRules(weir.Flow("r").TokenBucket(0, day)))
 	assert.LessOrEqual(t, testing.AllocsPerRun(1000, func() { _, _ = g.Entry(t.Context(), "r") }), 1.0)

@@ -65,7 +65,7 @@ func (c *call) publishRefusal(d *definition, value string) {
 	if samples.Load().Take(c.Now, 1, 0).OK() {
 		c.guard.events.Publish(Event{
 			Kind: EventRefusal, Resource: c.plan.node.name(), Rule: d.id,
-			Reason: d.reason, Key: c.guard.mask.Show(d.param, value), Shadow: d.Shadow,
+			Reason: d.reason, Key: d.showKey(c.guard.mask, value, true), Shadow: d.Shadow,
 		})
 	}
 }

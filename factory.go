@@ -21,6 +21,7 @@ type Limiter struct {
 	guarded *guardedLimiter
 
 	param string
+	form  keytable.Form
 	slots bool
 	// unnamed has the slots whose key came from a context, which Release does not get.
 	unnamed limit.Holders[CallOption]
@@ -61,8 +62,8 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 		spec.MaxWait = new(flow.MaxWait)
 	}
 	d := define("", rules.All())[0]
-	l := &Limiter{param: d.param, slots: d.holdsSlot()}
-	if spec.Cluster == "" && !d.Shadow && !d.Disabled && !d.Conditional() && len(cfg.hooks)+len(cfg.checks) == 0 {
+	l := &Limiter{param: d.param, form: d.form, slots: d.holdsSlot()}
+	if spec.Cluster == "" && !d.Shadow && !d.Disabled && !d.Conditional() && !d.form.Joins() && len(cfg.hooks)+len(cfg.checks) == 0 {
 		l.local = newLocalLimiter(d)
 		return l, nil
 	}
@@ -81,7 +82,7 @@ func (l *Limiter) Allow(opts ...CallOption) bool {
 	if l.local != nil {
 		return l.local.allow(opts)
 	}
-	return l.guarded.allow(opts)
+	return l.guarded.allow(l.namedKey(opts), opts)
 }
 
 // Wait blocks until a call may go ahead, and charges it then. It waits as long as the
@@ -95,18 +96,36 @@ func (l *Limiter) Wait(ctx context.Context, opts ...CallOption) (err error) {
 	} else {
 		err = l.guarded.enter(ctx, key, opts)
 	}
-	if err == nil && l.slots && !key.isEmpty() && findOption(opts, l.param).isEmpty() {
-		l.unnamed.Add(slotName(l.param, key), key)
+	if err == nil && l.slots && !key.isEmpty() && l.namedKey(opts).isEmpty() {
+		l.unnamed.Add(slotName(&l.form, key), key)
 	}
 	return err
 }
 
 // keyOf returns the rule's param, from the options or else from the context.
 func (l *Limiter) keyOf(ctx context.Context, opts []CallOption) CallOption {
-	if l.param == "" {
+	switch {
+	case l.param == "":
+		return CallOption{}
+	case !l.form.Joins():
+		return resolveParam(ctx, opts, l.param, false)
+	case !l.slots: // the guard finds a rate's key
 		return CallOption{}
 	}
-	return resolveParam(ctx, opts, l.param, false)
+	found := make([]CallOption, len(l.form.Params))
+	for i, name := range l.form.Params {
+		found[i] = resolveParam(ctx, opts, name, false)
+	}
+	return l.namedKey(found)
+}
+
+// namedKey returns the key that the options name. It is empty if they name no part of one.
+func (l *Limiter) namedKey(opts []CallOption) CallOption {
+	named := func(param string) bool { return !findOption(opts, param).isEmpty() }
+	if !l.form.Joins() || !l.slots || !slices.ContainsFunc(l.form.Params, named) {
+		return findOption(opts, l.param)
+	}
+	return l.guarded.def.joinedKeys(l.form.Params, opts)
 }
 
 // Release gives back one slot of a Concurrency rule, for the key that the options
@@ -124,13 +143,13 @@ func (l *Limiter) Release(opts ...CallOption) {
 }
 
 func (l *Limiter) releaseKey(opts []CallOption) {
-	key := findOption(opts, l.param)
+	key := l.namedKey(opts)
 	switch {
 	case l.unnamed.Empty():
 	case key.isEmpty():
 		key, _ = l.unnamed.TakeOldest()
 	default:
-		l.unnamed.Take(slotName(l.param, key))
+		l.unnamed.Take(slotName(&l.form, key))
 	}
 	if l.local != nil {
 		l.local.release(key)
@@ -146,11 +165,11 @@ func (l *Limiter) ReleaseContext(ctx context.Context, opts ...CallOption) {
 }
 
 // slotName tells apart the keys that hold slots.
-func slotName(param string, key CallOption) string {
+func slotName(form *keytable.Form, key CallOption) string {
 	if key.kind == optionValues {
 		return strings.Join(slices.Insert(distinct(*key.values), 0, ""), "\x00")
 	}
-	return keytable.Group(param, key.value)
+	return form.Group(key.value)
 }
 
 // Usage reads the key that the params name, and charges nothing.

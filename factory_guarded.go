@@ -7,7 +7,7 @@ import (
 )
 
 // guardedLimiter is a [Limiter] that needs a guard: for a store, a hook, a check,
-// conditions or shadow mode.
+// conditions, a key of several params or shadow mode.
 type guardedLimiter struct {
 	guard    *Guard
 	resource *Resource
@@ -23,16 +23,16 @@ func newGuardedLimiter(cfg config, d *definition) (*guardedLimiter, error) {
 	return &guardedLimiter{guard: g, resource: g.Resource(d.Resource), def: d}, nil
 }
 
-func (l *guardedLimiter) allow(opts []CallOption) bool {
+func (l *guardedLimiter) allow(key CallOption, opts []CallOption) bool {
 	var buf [4]CallOption
 	opts = append(append(buf[:0], opts...), CallOption{kind: optionNoWait})
-	return l.enter(context.Background(), findOption(opts, l.def.param), opts) == nil
+	return l.enter(context.Background(), key, opts) == nil
 }
 
 func (l *guardedLimiter) enter(ctx context.Context, key CallOption, opts []CallOption) error {
 	entry, err := l.resource.Entry(ctx, opts...)
 	if err == nil && l.def.holdsSlot() {
-		l.held.Add(slotName(l.def.param, key), entry)
+		l.held.Add(slotName(&l.def.form, key), entry)
 	} else {
 		entry.End(Success)
 	}
@@ -40,6 +40,6 @@ func (l *guardedLimiter) enter(ctx context.Context, key CallOption, opts []CallO
 }
 
 func (l *guardedLimiter) release(key CallOption) {
-	entry, _ := l.held.Take(slotName(l.def.param, key))
+	entry, _ := l.held.Take(slotName(&l.def.form, key))
 	entry.End(Success)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir-go/weir/internal/clock"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/response"
 )
@@ -19,6 +20,7 @@ type localLimiter struct {
 
 	id, resource   string
 	param, limitBy string
+	form           *keytable.Form
 	reason         Reason
 	response       *Response
 }
@@ -26,7 +28,7 @@ type localLimiter struct {
 func newLocalLimiter(d *definition) *localLimiter {
 	l := &localLimiter{
 		clock: clock.New(), bound: limit.Bind(d.limit),
-		id: d.id, resource: d.Resource, param: d.param, limitBy: d.limit.LimitBy, reason: d.reason,
+		id: d.id, resource: d.Resource, param: d.param, form: new(d.form), limitBy: d.limit.LimitBy, reason: d.reason,
 	}
 	l.response = response.Complete(response.Of(d.plain), nil)
 	l.host.Clock = &l.clock
@@ -110,7 +112,7 @@ func (l *localLimiter) release(key CallOption) {
 }
 
 func (l *localLimiter) usage(ctx context.Context, params []CallOption) (Quota, error) {
-	key, err := keyFor(ctx, l.id, l.param, l.limitBy, params)
+	key, err := keyFor(ctx, l.id, l.form, l.limitBy, params)
 	if err != nil {
 		return Quota{}, err
 	}
@@ -118,7 +120,7 @@ func (l *localLimiter) usage(ctx context.Context, params []CallOption) (Quota, e
 }
 
 func (l *localLimiter) reset(ctx context.Context, params []CallOption) error {
-	key, err := keyFor(ctx, l.id, l.param, l.limitBy, params)
+	key, err := keyFor(ctx, l.id, l.form, l.limitBy, params)
 	if err != nil {
 		return err
 	}

@@ -58,12 +58,18 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	if !ok || f.keyed != nil && (value == "" || !f.keyed.watch.seen.Load()) {
+	if !ok || f.keyed != nil && f.keyed.joins == nil && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	c.cost = 1
 	c.limits.Begin(c.Now)
-	if f.keyed != nil {
+	switch {
+	case f.keyed == nil:
+	case f.keyed.joins != nil:
+		if !c.joinFast(f.keyed, opts) {
+			return c.admit(ctx, opts)
+		}
+	default:
 		b := &f.keyed.limit
 		ch := c.limits.Next(b, 0)
 		ch.Key.Value, ch.Key.Plan = value, ""
@@ -99,6 +105,23 @@ func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) er
 		return nil
 	}
 	return c.refuseLimit(c.limits.Refused(0, ch.Grant.Wait))
+}
+
+// joinFast adds the charge of a key of several params. It reports false if the slow path
+// must look for one, or has yet to see one.
+func (c *call) joinFast(keyed *step, opts []CallOption) bool {
+	var values keyValues
+	for i, name := range keyed.joins {
+		values[i] = ownParam(opts, name)
+		if values[i] == "" || !keyed.def.watches[i].seen.Load() {
+			return false
+		}
+	}
+	b := &keyed.limit
+	key := &c.limits.Next(b, 0).Key
+	key.Plan = ""
+	b.Keyed.Table.HashValues(key, values[:len(keyed.joins)], b.Keyed.Scope)
+	return true
 }
 
 // takeBoth is takeLimits for a call that has a hotspot rule and a flow rule.

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/weir-go/weir/flow"
@@ -9,10 +10,10 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
-// Hotspot starts a rule that limits each value of a param on its own. It needs
-// one algorithm.
-func Hotspot(resource, param string) HotspotBuilder {
-	return HotspotBuilder{rule: hotspot.Rule{Scope: rule.Scope{Resource: resource}, Param: param}}
+// Hotspot starts a rule that limits each value of a param on its own, or with
+// more params each combination of their values. It needs one algorithm.
+func Hotspot(resource, param string, more ...string) HotspotBuilder {
+	return HotspotBuilder{rule: hotspot.Rule{Scope: rule.Scope{Resource: resource}, Param: param, MoreParams: slices.Clone(more)}}
 }
 
 // HotspotBuilder builds a [hotspot.Rule]. It is an immutable value. Make one
@@ -40,7 +41,9 @@ func (b HotspotBuilder) addTo(r *Rules, mistakes *rule.Faults) {
 	*mistakes = append(*mistakes, faults.Of(rule.KindHotspot, b.rule.ID())...)
 }
 
-// Override gives one value a limit of its own. A Burst scales with the limit.
+// Override gives one value a limit of its own. A Burst scales with the limit. A CIDR
+// range gives the limit to each address in it, and the narrowest range wins. Write a key
+// of several params with [hotspot.JoinKey].
 func (b HotspotBuilder) Override(value string, limit int) HotspotBuilder {
 	b.overrides = b.overrides.add(override{value, limit})
 	return b
@@ -54,10 +57,14 @@ func (b HotspotBuilder) LimitBy(param string, limits map[string]int) HotspotBuil
 	return b
 }
 
+// IPv6Prefix sets how many leading bits of an IPv6 "ip" make one key: from 16 to 128,
+// and by default 64.
+func (b HotspotBuilder) IPv6Prefix(bits int) HotspotBuilder { b.rule.IPv6Prefix = &bits; return b }
+
 // MaxKeys bounds the values that the rule tracks. The default is 1,000,000.
 func (b HotspotBuilder) MaxKeys(n int) HotspotBuilder { b.rule.MaxKeys = &n; return b }
 
-// SkipMissing exempts calls that lack the param. Otherwise they share one key.
+// SkipMissing exempts calls that lack any param of the key. Otherwise that counts as one value.
 func (b HotspotBuilder) SkipMissing() HotspotBuilder { b.rule.SkipMissing = true; return b }
 
 // TokenBucket starts full, and admits at most burst + rate × t in any span t.

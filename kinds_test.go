@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"reflect"
@@ -65,7 +66,9 @@ func kindLists() []reflect.StructField {
 	return slices.DeleteFunc(fieldsOf(reflect.TypeFor[Rules]()), func(f reflect.StructField) bool { return f.Type.Kind() != reflect.Slice })
 }
 
-func nameInFile(f reflect.StructField) string { return strings.Split(f.Tag.Get("json"), ",")[0] }
+func nameInFile(f reflect.StructField) string {
+	return cmp.Or(f.Tag.Get("continues"), strings.Split(f.Tag.Get("json"), ",")[0])
+}
 
 func TestEachKindIsNamedAsItsList(t *testing.T) {
 	for _, list := range kindLists() {
@@ -127,7 +130,7 @@ func TestASourceHandsOutACopyOfEveryField(t *testing.T) {
 }
 
 func TestEveryListOfValuesCanBeMasked(t *testing.T) {
-	notValues := []string{"Except"}
+	notValues := []string{"Except", "MoreParams"}
 	for r := range filled(reflect.TypeFor[Rules](), "").Interface().(Rules).All() {
 		listed := map[string]bool{}
 		for _, v := range r.Common().Conditions() {

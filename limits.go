@@ -23,7 +23,12 @@ func (c *call) prepareCharges(opts []CallOption) error {
 	c.limits.Patient = c.patient
 	for i := range c.plan.limits {
 		s := &c.plan.limits[i]
-		fits := addCharges(&c.limits, &s.limit, i, findOption(opts, s.param), findOption(opts, s.limitBy), c.cost)
+		if s.joins != nil && !s.limit.Remote && !c.several {
+			var values keyValues
+			c.limits.AddValues(&s.limit, i, values.read(s.joins, opts), findOption(opts, s.limitBy).value, c.cost)
+			continue
+		}
+		fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), findOption(opts, s.limitBy), c.cost)
 		if !fits {
 			return c.refuse(s, "", BlockError{Never: true})
 		}
@@ -39,7 +44,10 @@ func (c *call) findPauses() {
 // addCharges charges a rule once for each value of its param. It reports false if
 // there are too many.
 func addCharges(to *limit.Call, b *limit.Bound, rule int, param, plan CallOption, cost int64) bool {
-	if param.kind != optionValues {
+	switch param.kind {
+	case optionTooMany:
+		return b.Shadow
+	case optionParam:
 		to.Add(b, rule, param.value, plan.first(), cost)
 		return true
 	}
@@ -76,7 +84,7 @@ func (c *call) takeLimits(ctx context.Context) error {
 	counted := -1 // a rule has a charge for each of a param's values
 	for i := range c.limits.Charges {
 		if ch := &c.limits.Charges[i]; ch.Bound.Shadow && !ch.Held && ch.Rule != counted {
-			c.shadow(&c.plan.limits[ch.Rule], ch.Key.Value)
+			c.shadow(&c.plan.limits[ch.Rule], ch.KeyText())
 			counted = ch.Rule
 		}
 	}
@@ -87,7 +95,7 @@ func (c *call) refuseLimit(r limit.Refusal) error {
 	s := &c.plan.limits[r.Charge.Rule]
 	var value string
 	if r.Charge.Bound.HasKeys {
-		value = r.Charge.Key.Value
+		value = r.Charge.KeyText()
 	}
 	return c.countRefusal(s, value, limitError(r, s.quota, c.Now))
 }

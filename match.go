@@ -142,7 +142,7 @@ func (m *match) appendOwnParams(ctx context.Context, opts []CallOption, sel *sel
 			} else {
 				o = resolveParam(ctx, opts, name, true)
 			}
-			if i == 0 && o.isEmpty() && p.preflight && d.keysPreflights() {
+			if i < len(d.form.Params) && o.isEmpty() && p.preflight && d.keysPreflights() {
 				// No header or cookie can start with a space, so no client can use up this key.
 				o = Param(name, " preflight from "+keytable.Group(keytable.AddressParam, findOption(opts, keytable.AddressParam).value))
 			}
@@ -166,7 +166,7 @@ func (m *match) pathParam(sel *selection, h pattern.Hit, wildcard string) CallOp
 
 // keysPreflights reports whether the rule would put all preflights under one key.
 func (d *definition) keysPreflights() bool {
-	return d.limit != nil && d.param != "" && d.param != keytable.AddressParam && !d.limit.SkipMissing
+	return d.limit != nil && d.param != "" && !slices.Contains(d.form.Params, keytable.AddressParam) && !d.limit.SkipMissing
 }
 
 // withoutRepeats drops the rules that an earlier pass of the same request has met

@@ -75,7 +75,7 @@ func (g *Guard) findTarget(ctx context.Context, rule, resource string, params []
 	if d == nil || d.limit == nil {
 		return nil, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)
 	}
-	key, err := keyFor(ctx, rule, d.param, d.limit.LimitBy, params)
+	key, err := keyFor(ctx, rule, &d.form, d.limit.LimitBy, params)
 	if err != nil {
 		return nil, err
 	}
@@ -190,16 +190,20 @@ func (t *target) read(ctx context.Context) (quota Quota, used []string, err erro
 }
 
 // keyFor returns the key of a rule that an operator's params name.
-func keyFor(ctx context.Context, rule, param, limitBy string, params []CallOption) (key keytable.Key, err error) {
-	if param == "" {
+func keyFor(ctx context.Context, rule string, form *keytable.Form, limitBy string, params []CallOption) (key keytable.Key, err error) {
+	if len(form.Params) == 0 {
 		return key, nil
 	}
-	key.Value = field.Canonical(param, paramOf(ctx, params, param))
+	values := make([]string, len(form.Params))
+	for i, param := range form.Params {
+		values[i] = field.Canonical(param, paramOf(ctx, params, param))
+		if _, given := findParam(params, param); values[i] == "" && !given {
+			return key, fmt.Errorf("weir: rule %q needs the param %q", rule, param)
+		}
+	}
+	key.Value = form.Key(values...)
 	if limitBy != "" {
 		key.Plan = paramOf(ctx, params, limitBy)
-	}
-	if _, given := findParam(params, param); key.Value == "" && !given {
-		return key, fmt.Errorf("weir: rule %q needs the param %q", rule, param)
 	}
 	return key, nil
 }

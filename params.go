@@ -41,6 +41,7 @@ const (
 	optionNoWait
 	optionWaitOut
 	optionPatient // in place of optionWaitOut, with the milliseconds waited so far
+	optionTooMany // stands for more keys than one call may have
 )
 
 // Param gives the value that rules on this param see. An empty value is a
@@ -51,7 +52,8 @@ func Param(name, value string) CallOption { return CallOption{name: name, value:
 // header's, where there is no telling which value its handler will read. An
 // access rule must admit each value. A hotspot rule charges each one, and
 // refuses a call that has over 100 different ones, or over 8 if it is a cluster
-// rule. LimitBy reads the first.
+// rule. Under a key of several params those bounds are on the combinations. LimitBy
+// reads the first.
 func ParamValues(name string, values []string) CallOption {
 	switch len(values) {
 	case 0:

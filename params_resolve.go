@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/clientaddr"
@@ -27,6 +28,14 @@ func (o CallOption) first() string {
 		return (*o.values)[0]
 	}
 	return o.value
+}
+
+// all returns the param's values. The caller must not change them.
+func (o CallOption) all() []string {
+	if o.kind == optionValues {
+		return *o.values
+	}
+	return []string{o.value}
 }
 
 // resolveParam returns a param from the call, or else from the nearest part of its
@@ -144,10 +153,12 @@ func (w *paramWatch) observe(g *Guard, o CallOption) {
 	}
 	d, enough, effect := w.def, w.patience(o), "so the rule cannot tell callers apart"
 	switch {
-	case d.limit != nil && w.name != d.param:
+	case d.limit != nil && !slices.Contains(d.form.Params, w.name):
 		enough, effect = enough*optionalFactor, "so every key has the base limit"
 	case d.limit != nil && d.limit.SkipMissing:
 		enough, effect = enough*optionalFactor, "so the rule has limited none"
+	case d.form.Joins():
+		effect = "so the rule's keys go by its other params alone"
 	case d.limit != nil:
 		effect = "so all callers share one limit"
 	}

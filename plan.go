@@ -33,6 +33,7 @@ type step struct {
 
 	shadow         bool
 	param, limitBy string
+	joins          []string // the params of a key that has several, in place of param
 
 	*binding
 	def   *definition
@@ -247,6 +248,12 @@ func (p *plan) addParams(s *step, m member) {
 	own := m.ownPath || p.preflight && d.keysPreflights()
 	if own {
 		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
+	}
+	if d.form.Joins() {
+		s.joins = d.form.Params
+		if own {
+			s.joins = d.ownParams[:len(s.joins)]
+		}
 	}
 	if own && p.preflight {
 		gather(keytable.AddressParam)

@@ -17,6 +17,7 @@ import (
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/condition"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/limit"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/pattern"
@@ -31,8 +32,9 @@ type definition struct {
 	id      string
 	source  string
 	params  []string
-	param   string // the first of params, which is the rule's key
-	wild    bool   // its resource has a "*"
+	param   string        // the name of the rule's key: the first of params, or the first few with commas
+	form    keytable.Form // of its keys
+	wild    bool          // its resource has a "*"
 	reason  Reason
 	counter int // of a resource's refusals
 
@@ -79,7 +81,7 @@ func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 		d.defineParams()
 		switch r := r.(type) {
 		case *hotspot.Rule:
-			d.limit, d.reason = withCanonicalKeys(r), ReasonHotspot
+			d.limit, d.reason = withCanonicalKeys(r, &d.form), ReasonHotspot
 		case *flow.Rule:
 			d.limit, d.reason = &hotspot.Rule{Scope: r.Scope, Spec: r.Spec}, ReasonFlow
 		default:
@@ -93,9 +95,11 @@ func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 }
 
 func (d *definition) defineParams() {
-	if len(d.params) > 0 {
-		d.param, d.watches = d.params[0], make([]paramWatch, len(d.params))
+	d.form = keytable.FormOf(d.params[:min(1, len(d.params))]...)
+	if r, ok := d.plain.(*hotspot.Rule); ok {
+		d.form = keytable.Rule(*r).Form()
 	}
+	d.param, d.watches = d.form.Name(), make([]paramWatch, len(d.params))
 	for i, name := range d.params {
 		d.watches[i].def, d.watches[i].name = d, name
 	}
@@ -112,14 +116,14 @@ func (d *definition) defineParams() {
 }
 
 // withCanonicalKeys lets an override hold for the spelling that adapters give.
-func withCanonicalKeys(r *hotspot.Rule) *hotspot.Rule {
-	if !field.HasScheme(r.Param) || len(r.Overrides) == 0 {
+func withCanonicalKeys(r *hotspot.Rule, form *keytable.Form) *hotspot.Rule {
+	if !slices.ContainsFunc(form.Params, field.HasScheme) || len(r.Overrides) == 0 {
 		return r
 	}
 	both := *r
 	both.Overrides = map[string]int{}
 	for value, limit := range r.Overrides {
-		both.Overrides[field.Canonical(r.Param, value)] = limit
+		both.Overrides[form.Canonical(value)] = limit
 	}
 	maps.Copy(both.Overrides, r.Overrides)
 	return &both

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-go/weir/breaker"
+	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/observe"
 )
 
@@ -147,6 +148,9 @@ func (g *Guard) untrackedBreakers(rs *ruleSet, now int64) (resources []ResourceS
 func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 	r.Name, r.Kind, r.Source, r.Resource = d.id, d.plain.Kind(), d.source, d.Resource
 	r.Param, r.Shadow, r.Disabled = d.param, d.Shadow, d.Disabled
+	if d.form.Joins() {
+		r.Params = slices.Clone(d.form.Params)
+	}
 	r.ShadowedByAction = d.Shadow && d.given != nil && !d.given.Common().Shadow
 	if d.engine != nil {
 		d.engine.Report(r)
@@ -158,9 +162,11 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 		if r.Hotspot.Evicted > 0 {
 			g.warnOfKeyCap(d.id)
 		}
-		for i := range r.Hotspot.Hottest {
-			hot := &r.Hotspot.Hottest[i]
-			hot.Value = g.mask.Show(d.param, hot.Value)
+		// The hot keys begin with the same ones, and were masked while they were whole.
+		hottest := r.HotKeys[:min(len(r.HotKeys), len(r.Hotspot.Hottest))]
+		r.Hotspot.Hottest = r.Hotspot.Hottest[:len(hottest)]
+		for i, hot := range hottest {
+			r.Hotspot.Hottest[i] = hotspot.Hot{Value: hot.Value, Calls: hot.Calls, Refused: hot.Refused}
 		}
 	}
 }

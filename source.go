@@ -196,7 +196,7 @@ func (g *Guard) switchTo(next sourceState) *ruleSet {
 
 // continues reports whether d counts the same thing as old, which has its name.
 func (d *definition) continues(old *definition) bool {
-	if d.plain.Kind() != old.plain.Kind() || d.param != old.param {
+	if d.plain.Kind() != old.plain.Kind() || !d.form.Equal(old.form) {
 		return false
 	}
 	return d.limit == nil ||

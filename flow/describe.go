@@ -9,13 +9,13 @@ import (
 )
 
 // Describe says what a valid rule does, in one line.
-func (r Rule) Describe() string { return r.DescribeFor("") }
+func (r Rule) Describe() string { return r.DescribeFor() }
 
-// DescribeFor is Describe for a limit that each value of a param has to itself.
-func (r Rule) DescribeFor(param string) string {
+// DescribeFor is Describe for a limit that each value of some params has to itself.
+func (r Rule) DescribeFor(params ...string) string {
 	s, each := r.WithDefaults(), ""
-	if param != "" {
-		each = " for each " + words.Show(param)
+	if len(params) > 0 {
+		each = " for each " + words.List(params, " and ")
 	}
 	calls, per := words.Count(s.Limit, "call"), rule.FormatDuration(s.Per)
 	var c words.Clauses

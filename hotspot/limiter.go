@@ -38,7 +38,7 @@ type Limiter struct {
 
 type terms struct {
 	meter.Terms
-	param       string
+	form        keytable.Form
 	skipMissing bool
 }
 
@@ -69,13 +69,16 @@ func (r Rule) validateAlone() error {
 	r.Scope, r.Param = rule.Scope{Resource: "*"}, cmp.Or(r.Param, "key")
 	f = append(f, r.Validate()...)
 	f.Unanswered(r.CountStatuses)
+	if len(r.MoreParams) > 0 {
+		f.Add("param", "has several, want one: give this limiter keys from JoinKey, or use weir.NewLimiter")
+	}
 	if r.Cluster == rule.Exact {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}
 	return f.Of(rule.KindHotspot, compile.Shape(r.Spec)).Err()
 }
 
-func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), r.Param, r.SkipMissing} }
+func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), *r.form(), r.SkipMissing} }
 
 func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value == "" && cost >= 0 }
 
@@ -177,14 +180,14 @@ func (l *Limiter) Reset(k Key) {
 func (l *Limiter) Stats() Stats { return Stats(l.table.Stats(l.clock.Now())) }
 
 // Update changes the rule and keeps what each key has used. It refuses what
-// [NewLimiter] does, another Param, and a change between Concurrency and a rate.
+// [NewLimiter] does, another Param or IPv6Prefix, and a change between Concurrency and a rate.
 func (l *Limiter) Update(r Rule) error {
 	if err := r.validateAlone(); err != nil {
 		return err
 	}
 	l.update.Lock()
 	defer l.update.Unlock()
-	if t, next := l.terms.Load(), r.terms(); t.Slots != next.Slots || t.param != next.param {
+	if t, next := l.terms.Load(), r.terms(); t.Slots != next.Slots || !t.form.Equal(next.form) {
 		return errors.New("hotspot: a limiter cannot change its param, or between concurrency and a rate: make a new one")
 	}
 	l.table.Update(keytable.Rule(r), l.clock.Now())

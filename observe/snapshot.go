@@ -126,6 +126,8 @@ type RuleStats struct {
 	Param    string    `json:"param,omitempty"`
 	Shadow   bool      `json:"shadow,omitempty"`
 	Disabled bool      `json:"disabled,omitempty"`
+	// Params lists those of a key that has several. Param then has them all, with commas.
+	Params []string `json:"params,omitempty"`
 	// ShadowedByAction says that Shadow is an operator's doing, and not the rule's own.
 	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	Decisions

@@ -53,8 +53,10 @@ type ValueHolder interface {
 type Values struct {
 	// Field is spelled as in a rules file.
 	Field, Param string
-	List         []string
-	Limits       map[string]int
+	// MoreParams is set if each key of Limits has a value for these too, after commas.
+	MoreParams []string
+	List       []string
+	Limits     map[string]int
 }
 
 // Scope is the part that all rules have in common. It is plain data, and its

@@ -129,12 +129,27 @@ func (d *decoder) fields(o *origin, prefix string, n *yaml.Node, v reflect.Value
 	for _, p := range d.pairs(n, false, 0) {
 		name, i := p.key, fields.find(p.key)
 		p.key = prefix + name
-		if i >= 0 {
+		switch {
+		case i < 0:
+			d.place.Field, o.unread = p.key, append(o.unread, p.key)
+			d.fault(p.line, fields.unknown(name))
+		case fields[i].rest != nil && cmp.Or(p.value.Alias, p.value).Kind == yaml.SequenceNode:
+			d.continued(o, p, v.FieldByIndex(fields[i].index), v.FieldByIndex(fields[i].rest))
+		default:
 			d.field(o, p, v.FieldByIndex(fields[i].index))
-			continue
 		}
-		d.place.Field, o.unread = p.key, append(o.unread, p.key)
-		d.fault(p.line, fields.unknown(name))
+	}
+}
+
+// continued reads a list into a field and the one that continues it.
+func (d *decoder) continued(o *origin, p pair, first, rest reflect.Value) {
+	d.field(o, p, rest)
+	if rest.Len() > 0 {
+		first.Set(rest.Index(0))
+		rest.Set(rest.Slice(1, rest.Len()))
+	}
+	if rest.Len() == 0 {
+		rest.SetZero()
 	}
 }
 

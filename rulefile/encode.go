@@ -130,7 +130,7 @@ func nodeOf(v reflect.Value, fields layout) (*yaml.Node, error) {
 		}
 		for _, f := range fields {
 			// An empty list is not zero: `deny: []` is valid where no deny is not.
-			if value := v.FieldByIndex(f.index); !f.optional || !value.IsZero() {
+			if value := f.of(v); !f.optional || !value.IsZero() {
 				children = append(children, reflect.ValueOf(f.name), value)
 			}
 		}

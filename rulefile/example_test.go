@@ -22,7 +22,7 @@ func ExampleWatch() {
 	defer watcher.Close()
 
 	fmt.Println(len(guard.Snapshot().Rules), "rules")
-	// Output: 12 rules
+	// Output: 13 rules
 }
 
 func ExampleParse() {
@@ -50,6 +50,7 @@ func ExampleDescribe() {
 	// payments: stop calls for 2s when 50% of at least 30 calls in 1m fail, or after 100 failures among at least 30 calls in 1m, or after 10 failures in a row, or when 80% of at least 30 calls in 1m take over 250ms; each failed probe doubles the pause, up to 1m30s; resume after 3 good probes; a probe has 4s to end.
 	// search: while calls fail, send only as many as are served, dropping the lowest priority first; refuse with status 502.
 	// "GET /search": admit 5 calls per 1m for each header:X-Api-Key, in bursts of up to 5; going over the limit is a ban for 1h; plan picks another limit for 2 values; 1 override; calls without header:X-Api-Key are exempt; track up to 5000 keys.
+	// /login: admit 5 calls per 1m for each ip and account, in bursts of up to 5; each IPv6 /56 is one address; 1 override.
 	// checkout: admit 100 calls per 1s, in bursts of up to 20; warm up over 10s; a call's cost is ignored; a call counts only if it is answered with 401, 403, or not at all.
 	// export/*: admit 1000 calls in any span of 1d; all matching resources share the limit; the limit is for the whole fleet (exact), and while the store is down every call is refused.
 	// reports (disabled): admit 4 calls at a time; a call may wait 2s.

@@ -15,6 +15,9 @@ type field struct {
 	name     string
 	index    []int
 	optional bool
+	// rest is the index of a list that is tagged to continue this field. A file may then
+	// give a list here, whose first entry is the field's own.
+	rest []int
 }
 
 type layout []field
@@ -22,11 +25,24 @@ type layout []field
 func layoutOf(t reflect.Type) layout {
 	var fields layout
 	for _, f := range reflect.VisibleFields(t) {
-		if name, options, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields = append(fields, field{name, f.Index, options != ""})
+		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if first := f.Tag.Get("continues"); first != "" {
+			fields[fields.find(first)].rest = f.Index
+		} else if name != "" && name != "-" {
+			fields = append(fields, field{name: name, index: f.Index, optional: options != ""})
 		}
 	}
 	return fields
+}
+
+// of returns the field's value in a struct, as a file has it.
+func (f field) of(v reflect.Value) reflect.Value {
+	value := v.FieldByIndex(f.index)
+	if f.rest == nil || v.FieldByIndex(f.rest).Len() == 0 {
+		return value
+	}
+	rest := v.FieldByIndex(f.rest)
+	return reflect.AppendSlice(reflect.Append(reflect.Zero(rest.Type()), value), rest)
 }
 
 func (l layout) find(name string) int {

@@ -50,6 +50,7 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 			MinCalls(30).Window(time.Minute).OpenFor(2*time.Second).MaxOpenFor(90*time.Second).Probes(3).ProbeTimeout(4*time.Second),
 		weir.Hotspot("GET /search", "header:X-Api-Key").TokenBucket(5, time.Minute).Override("vip", 100).
 			LimitBy("plan", map[string]int{"free": 2, "pro": 50}).MaxKeys(5000).BanFor(time.Hour).SkipMissing(),
+		weir.Hotspot("/login", "ip", "account").IPv6Prefix(56).TokenBucket(5, time.Minute).Override("10.0.0.1,root", 1),
 		weir.RefuseWith(weir.Response{Body: `{"wait": ${retry_after}}`, Headers: map[string]string{"Cache-Control": "no-store"}, AllowOrigins: []string{"https://app.example.com"}}),
 		weir.Breaker("search").Adaptive().RefuseWith(weir.Response{Status: 502}), weir.Timeout("search", 300*time.Millisecond),
 		weir.Retry("search").Attempts(4).Backoff(10*time.Millisecond, time.Second).Budget(0.2).Hedge(),
@@ -258,9 +259,9 @@ func TestQuotedNumbersAndBooleansAreTheSame(t *testing.T) {
 
 func TestAnAddressThatNothingWouldMatchIsAFault(t *testing.T) {
 	for fields, want := range map[string]string{
-		`resource: a, param: u, limit_by: ip, limits: {10.0.0.0/8: 5}`:    "does not match ranges",
-		`resource: a, param: u, limit_by: ip, limits: {"2001:DB8::1": 5}`: "want it spelled 2001:db8::1",
-		`resource: a, param: u, limit_by: ip, limits: {10.0.0.1: 5}`:      "",
+		`resource: a, param: u, limit_by: ip, limits: {10.0.0.0/8: 5}`:    "",
+		`resource: a, param: u, limit_by: ip, limits: {"2001:DB8::1": 5}`: "",
+		`resource: a, param: u, limit_by: ip, limits: {10.0.0: 5}`:        "want an address",
 		`resource: a, param: ip, overrides: {"10.0.*": 5}`:                "no wildcards",
 		`resource: a, param: u, except: [10.0.0.0/8]`:                     "write unless",
 		`resource: a, param: u, except: ["fc00::/7"]`:                     "write unless",

@@ -94,6 +94,8 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		"breaker: [{resource: a, %v}]":                                 {"", "error_ratio: 1", "error_ratio: 0", "error_ratio: 50", `error_ratio: "0.5"`, `error_ratio: "50"`, `error_ratio: "0.0"`, `error_ratio: "1"`, "slow_ratio: 0.5", "error_count: 0"},
 		"breaker: [{resource: a, error_count: 1, %v}]":                 {"probes: 10000", "probes: 10001", "min_calls: 0", "slower_than: 1s"},
 		"access: [{resource: a, param: p, %v}]":                        {"", "allow: []", "deny: []", "allow: [42]", "allow: a", `deny: [""]`},
+		"hotspot: [{resource: a, limit: 1, per: 1s, param: %v}]":       {"[a]", "[a, b]", "[]", "[a, a]", "[a, b, c, d, e]", `[a, ""]`, "[a, [b]]", "a, more_params: [b]", "ip, ipv6_prefix: 15", `ip, ipv6_prefix: "48"`},
+		"access: [{resource: a, deny: [], param: %v}]":                 {"[a, b]"},
 		"retry: [{resource: a, when: %v}]":                             {"{}", "{a: b}", "{a: 1}", `{a: ""}`, "{a: [b, 1, true]}", "{a: []}", "{a: }", "{a: [null]}", "{a: {b: c}}", "[a]", "a"},
 		"{flow: [], refusal: %v}":                                      {"{}", "5", "{status: 402}", `{status: "402"}`, "{status: 200}", "{text: a}", "{body: a}", "{headers: {A: 1}}", "{headers: [a]}"},
 		"flow: [{resource: a, limit: 1, per: 1s, count_statuses: %v}]": {"[401]", `["401"]`, "[]", "[16]", "[401, 401]"},

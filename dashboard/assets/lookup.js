@@ -53,7 +53,7 @@ async function lookUp() {
     const reply = await call("POST", "lookup", {}, asked);
     if (mine !== latest) return;
     found = reply;
-    if (asked.params) for (const { key } of reply.findings) rememberKey(key.id, Object.fromEntries(Object.entries(asked.params).filter(([name]) => key.param.includes(name))));
+    if (asked.params) for (const { key } of reply.findings) rememberKey(key.id, Object.fromEntries(Object.entries(asked.params).filter(([name]) => key.param === name || key.param.split(",").includes(name))));
     showFound();
   } catch (error) {
     if (mine !== latest) return;

@@ -8,7 +8,7 @@ const Length = 96
 
 // Into copies a value to buf, and returns its length there. A long one keeps its
 // end as well as its start, because tokens often differ only there.
-func Into(buf *[Length]byte, value string) int {
+func Into[Value string | []byte](buf *[Length]byte, value Value) int {
 	const head, gap = 60, "…"
 	if len(value) <= Length {
 		return copy(buf[:], value)

@@ -61,6 +61,6 @@ func TestOwner(t *testing.T) {
 		"64:ff9b:1::c000:201": "64:ff9b:1::c000:201/128", "2002:c000:201:7::1": "192.0.2.1/32",
 		"2001:0:4136:e378:8000:63bf:3fff:fdd2": "192.0.2.45/32",
 	} {
-		assert.Equal(t, want, clientaddr.Owner(netip.MustParseAddr(addr)).String(), addr)
+		assert.Equal(t, want, clientaddr.Owner(netip.MustParseAddr(addr), clientaddr.CustomerBits).String(), addr)
 	}
 }

@@ -2,8 +2,8 @@ package clientaddr
 
 import "net/netip"
 
-// customerBits is the prefix that one IPv6 customer holds whole.
-const customerBits = 64
+// CustomerBits is the prefix that one IPv6 customer holds whole.
+const CustomerBits = 64
 
 // The IPv6 ranges whose addresses stand for IPv4 ones, as their leading bytes.
 const (
@@ -19,8 +19,8 @@ func within(addr netip.Addr, prefix string) bool {
 }
 
 // Owner returns the addresses that count as one client with addr: an IPv4 address,
-// also where an IPv6 one stands for it, or else an IPv6 /64.
-func Owner(addr netip.Addr) netip.Prefix {
+// also where an IPv6 one stands for it, or else an IPv6 network of so many bits.
+func Owner(addr netip.Addr, ipv6Bits int) netip.Prefix {
 	if v4, ok := embedded(addr); ok {
 		addr = v4
 	}
@@ -28,7 +28,7 @@ func Owner(addr netip.Addr) netip.Prefix {
 	if addr.Is4() || within(addr, localNAT64) {
 		return netip.PrefixFrom(addr, addr.BitLen())
 	}
-	return netip.PrefixFrom(addr, customerBits).Masked()
+	return netip.PrefixFrom(addr, ipv6Bits).Masked()
 }
 
 // Translated returns the public IPv4 address of a client that came through NAT64.

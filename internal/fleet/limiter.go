@@ -52,6 +52,8 @@ type terms struct {
 	tag              string // starts the rule's keys
 	base             driver.Limit
 	overrides, plans map[string]driver.Limit
+	form             keytable.Form
+	ranges           keytable.Ranges[driver.Limit]
 }
 
 // NewLimiter returns a limiter for a valid rule with a Cluster mode. A flow
@@ -62,7 +64,7 @@ func (n *Node) NewLimiter(r hotspot.Rule) *Limiter { return n.newLimiter(r, fals
 func (n *Node) newLimiter(r hotspot.Rule, unshared bool) *Limiter {
 	l := &Limiter{node: n, unshared: unshared, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))}
 	if r.Param != "" {
-		l.hottest = keytable.New(keytable.Rule{Param: r.Param, Spec: r.Spec}, n.Now())
+		l.hottest = keytable.New(keytable.Rule{Param: r.Param, MoreParams: r.MoreParams, IPv6Prefix: r.IPv6Prefix, Spec: r.Spec}, n.Now())
 	}
 	l.Update(r)
 	if r.Shared {
@@ -81,16 +83,18 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	if r.Param == "" {
 		id = field.ID(r.Scope, rule.KindFlow, compile.Shape(r.Spec))
 	}
+	form := keytable.Rule(r).Form()
 	t := &terms{
-		rule: r, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
-		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, r.Param, compile.Shape(r.Spec)))) + ":",
+		rule: r, form: form, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
+		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, form.Name(), compile.Shape(r.Spec)))) + ":",
 	}
 	for value, limit := range r.Overrides {
-		t.overrides[keytable.Group(r.Param, value)] = driver.LimitOf(r.WithLimit(limit))
+		t.overrides[form.Group(value)] = driver.LimitOf(r.WithLimit(limit))
 	}
 	for plan, limit := range r.Limits {
 		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
 	}
+	t.ranges = keytable.RangesOf(keytable.Rule(r), func(text string) driver.Limit { return t.overrides[text] }, func(text string) driver.Limit { return t.plans[text] })
 	l.updateBans(t)
 	if old := l.terms.Swap(t); old == nil || old.tag != t.tag {
 		l.add()
@@ -157,14 +161,28 @@ func (t *terms) key(resource *[sha256.Size]byte, value string) string {
 	return string(appendDigest(append(key[:0], t.tag...), keyDigestSize, append(append(text[:0], resource[:]...), value...)))
 }
 
+// group returns the key of a call's Value. One of several params comes grouped.
+func (t *terms) group(value string) string {
+	if t.form.Joins() {
+		return value
+	}
+	return t.form.Group(value)
+}
+
 // limit returns the limit for a grouped value, and whether anything but the lack
 // of a plan picked it.
 func (t *terms) limit(value, plan string) (driver.Limit, bool) {
 	if limit, ok := t.overrides[value]; ok {
 		return limit, true
 	}
+	if limit, ok := t.ranges.Override(value); ok {
+		return limit, true
+	}
 	if limit, ok := t.plans[plan]; ok {
 		return limit, plan != ""
+	}
+	if limit, ok := t.ranges.Plan(plan); ok {
+		return limit, true
 	}
 	return t.base, plan != "" || len(t.plans) == 0
 }

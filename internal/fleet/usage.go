@@ -5,7 +5,6 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
-	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -37,7 +36,7 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	r.resolve(c)
 	op, t := c.op(driver.Read), c.target.terms
-	if _, chosen := t.limit(keytable.Group(t.rule.Param, c.Value), c.Plan); !chosen {
+	if _, chosen := t.limit(t.group(c.Value), c.Plan); !chosen {
 		op.Verb = driver.Peek
 	}
 	if t.split() {

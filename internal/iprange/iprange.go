@@ -84,6 +84,11 @@ func (t *Table[V]) Find(param string) (value V, found bool) {
 	if !ok {
 		return value, false
 	}
+	return t.FindAddr(addr)
+}
+
+// FindAddr is Find for an address that has been read.
+func (t *Table[V]) FindAddr(addr netip.Addr) (value V, found bool) {
 	i := -1
 	if addr.Is6() {
 		if v4, translated := clientaddr.Translated(addr); translated {

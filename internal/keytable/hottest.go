@@ -87,7 +87,7 @@ type candidate struct {
 	scopes         [scopesPerValue]InScope
 }
 
-func (h *hottest) add(from *sampler, k *Key, isIP bool, now int64, weight uint64, refused bool) {
+func (h *hottest) add(from *sampler, k *Key, form *Form, now int64, weight uint64, refused bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if weight == 1 {
@@ -110,7 +110,7 @@ func (h *hottest) add(from *sampler, k *Key, isIP bool, now int64, weight uint64
 			return
 		}
 		h.hashes[i] = k.valueHash
-		h.values[i].set(k.Value, isIP)
+		h.values[i].set(k, form)
 	}
 	h.scores[i] += weight
 	h.values[i].count(Scope(k.hash^k.valueHash), weight, refused)
@@ -133,18 +133,26 @@ func (c *candidate) count(scope Scope, weight uint64, refused bool) {
 	}
 }
 
-func (c *candidate) set(value string, isIP bool) {
+func (c *candidate) set(k *Key, form *Form) {
+	if k.isJoined(form) {
+		setText(c, k.joined)
+		return
+	}
+	setText(c, k.Value)
+	if form.isAddress() {
+		if group := form.appendGroup(c.text[:0], k.Value); group != nil {
+			c.length = uint8(len(group))
+		}
+	}
+}
+
+func setText[Text string | []byte](c *candidate, value Text) {
 	c.calls, c.refused, c.scopes = 0, 0, [scopesPerValue]InScope{}
 	c.abridged, c.long = len(value) > abridge.Length, c.long[:0]
 	if c.abridged && len(value) <= maxWholeValue {
 		c.long = append(c.long, value...)
 	}
 	c.length = uint8(abridge.Into(&c.text, value))
-	if isIP {
-		if group := appendGroup(c.text[:0], value); group != nil {
-			c.length = uint8(len(group))
-		}
-	}
 }
 
 func (h *hottest) decay(now int64) {

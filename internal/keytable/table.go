@@ -17,7 +17,9 @@ const DefaultMaxKeys = 1_000_000
 // Rule converts from a hotspot.Rule, which describes its fields.
 type Rule struct {
 	rule.Scope
-	Param string
+	Param      string
+	MoreParams []string
+	IPv6Prefix *int
 	flow.Spec
 	Overrides   map[string]int
 	LimitBy     string
@@ -40,6 +42,7 @@ type Table struct {
 	current atomic.Pointer[generation]
 	seed    maphash.Seed
 	isIP    bool
+	form    Form
 
 	_       [64]byte // every call reads the fields above, so keep writes off their line
 	hottest hottest
@@ -50,9 +53,11 @@ type Table struct {
 // Key is one value's place in a [Table]. Set its fields, and then give it to
 // [Table.HashKey].
 type Key struct {
-	// Value and Plan are the values of the rule's Param and LimitBy.
+	// Value and Plan are the values of the rule's Param and LimitBy. Under several
+	// params, Value is the text from [Form.Key].
 	Value, Plan string
 
+	joined    []byte // in place of Value after HashValues, which uses its memory again
 	valueHash uint64
 	hash      uint64 // of the value and the scope; never 0
 }
@@ -70,7 +75,8 @@ type Scope uint64
 // New returns an empty table for a valid rule. It leaves the rule's scope,
 // MaxWait, PerCall, SkipMissing and Cluster to its caller.
 func New(r Rule, now int64) *Table {
-	t := &Table{seed: maphash.MakeSeed(), isIP: r.Param == AddressParam}
+	t := &Table{seed: maphash.MakeSeed(), form: r.Form()}
+	t.isIP = t.form.isAddress()
 	t.current.Store(t.newGeneration(r, now))
 	return t
 }
@@ -95,9 +101,27 @@ func (t *Table) HashKey(k *Key, scope Scope) {
 	k.hash = max(1, k.valueHash^uint64(scope))
 }
 
+// HashValues is HashKey for a key of several params, and spares making its text a string.
+func (t *Table) HashValues(k *Key, values []string, scope Scope) {
+	k.Value, k.joined = "", t.form.appendJoined(k.joined[:0], values)
+	k.valueHash = maphash.Bytes(t.seed, k.joined)
+	k.hash = max(1, k.valueHash^uint64(scope))
+}
+
+// Text returns the Value that a hashed key stands for. A nil table has no joined keys.
+func (t *Table) Text(k *Key) string {
+	if t != nil && k.isJoined(&t.form) {
+		return string(k.joined)
+	}
+	return k.Value
+}
+
+// isJoined goes by the form, as a key that is used again keeps its last joined text.
+func (k *Key) isJoined(f *Form) bool { return k.Value == "" && f.Joins() }
+
 func (t *Table) hashGroup(k *Key) {
 	var buf [maxGroupLength]byte
-	if group := appendGroup(buf[:0], k.Value); group != nil {
+	if group := t.form.appendGroup(buf[:0], k.Value); group != nil {
 		k.valueHash = maphash.Bytes(t.seed, group)
 	}
 }
@@ -144,7 +168,7 @@ func (t *Table) Take(k *Key, now, cost, maxWait int64) meter.Grant {
 	}
 	s, g := t.takeLocked(k, now, cost, maxWait)
 	if weight := s.sampler.weigh(now, rand.Uint64()); weight > 0 {
-		t.hottest.add(&s.sampler, k, t.isIP, now, weight, !g.OK())
+		t.hottest.add(&s.sampler, k, &t.form, now, weight, !g.OK())
 	}
 	return g
 }
@@ -162,7 +186,7 @@ func (t *Table) countBucket(s *shard, known *slot[meter.AtomicBucket], k *Key, n
 	if weight == sampleWeight {
 		known.mark(frequent)
 	}
-	t.hottest.add(&s.sampler, k, t.isIP, now, weight, refused)
+	t.hottest.add(&s.sampler, k, &t.form, now, weight, refused)
 }
 
 func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.Grant) {
@@ -205,7 +229,7 @@ func (t *Table) Observe(k *Key, now int64, refused bool) {
 	gen := t.current.Load()
 	s := gen.shard(gen.place(k.hash))
 	if weight := s.sampler.weigh(now, rand.Uint64()); weight > 0 {
-		t.hottest.add(&s.sampler, k, t.isIP, now, weight, refused)
+		t.hottest.add(&s.sampler, k, &t.form, now, weight, refused)
 	}
 }
 
@@ -240,7 +264,7 @@ func (t *Table) Usage(k *Key, now int64) flow.Usage {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	var how lookup
-	if _, overridden := s.tiers.overrides[k.valueHash]; overridden || k.Plan != "" {
+	if _, overridden := s.tiers.override(k); overridden || k.Plan != "" {
 		how = asCaller
 	}
 	state, m := s.find(k, now, how)
@@ -258,7 +282,7 @@ func (t *Table) Reset(k *Key, at meter.Moment) {
 }
 
 // Update changes the rule and keeps what each key has used. It moves one shard
-// at a time while calls go on. The new rule must have the same Param, and both
+// at a time while calls go on. The new rule must have the same Form, and both
 // must be Concurrency, or neither.
 func (t *Table) Update(r Rule, now int64) {
 	t.update.Lock()

@@ -16,6 +16,7 @@ type tiers struct {
 	meters    []*meter.Meter
 	overrides map[uint64]tier // by the hash of the value
 	plans     map[string]tier
+	ranges    Ranges[tier]
 	since     int64
 }
 
@@ -35,9 +36,11 @@ func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *t
 	for _, plan := range slices.Sorted(maps.Keys(r.Limits)) {
 		t.plans[plan] = add(r.Limits[plan])
 	}
+	form := r.Form()
 	for value, limit := range r.Overrides {
-		t.overrides[hash(Group(r.Param, value))] = add(limit)
+		t.overrides[hash(form.Group(value))] = add(limit)
 	}
+	t.ranges = RangesOf(r, func(text string) tier { return t.overrides[hash(text)] }, func(text string) tier { return t.plans[text] })
 	return t
 }
 
@@ -50,11 +53,23 @@ func (t *tiers) of(k *Key) tier {
 
 func (t *tiers) lookUp(k *Key) tier {
 	if len(t.overrides) > 0 {
-		if i, ok := t.overrides[k.valueHash]; ok {
+		if i, ok := t.override(k); ok {
 			return i
 		}
 	}
-	return t.plans[k.Plan]
+	i, ok := t.plans[k.Plan]
+	if !ok && t.ranges.Any() {
+		i, _ = t.ranges.Plan(k.Plan)
+	}
+	return i
+}
+
+func (t *tiers) override(k *Key) (i tier, ok bool) {
+	i, ok = t.overrides[k.valueHash]
+	if !ok && t.ranges.Any() {
+		return t.ranges.Override(k.Value)
+	}
+	return i, ok
 }
 
 func (t *tiers) isOverride(i tier) bool { return int(i) > len(t.plans) }

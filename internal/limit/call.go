@@ -61,17 +61,32 @@ func (c *Call) Add(b *Bound, rule int, value, plan string, cost int64) {
 	if b.SkipMissing && value == "" {
 		return
 	}
+	ch := c.add(b, rule, value, plan, cost)
+	if b.Keyed.Table != nil {
+		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
+		c.dropLastIfRepeated()
+	}
+}
+
+// AddValues is Add for a local limit whose key has several params. It allocates nothing.
+func (c *Call) AddValues(b *Bound, rule int, values []string, plan string, cost int64) {
+	if !b.SkipMissing || !slices.Contains(values, "") {
+		b.Keyed.Table.HashValues(&c.add(b, rule, "", plan, cost).Key, values, b.Keyed.Scope)
+	}
+}
+
+func (c *Call) add(b *Bound, rule int, value, plan string, cost int64) *Charge {
 	c.Charges = slices.Grow(c.Charges, 1)
 	ch := c.Next(b, rule)
 	ch.Key.Value, ch.Key.Plan = value, plan
 	if !b.PerCall {
 		ch.Cost = cost
 	}
-	if b.Keyed.Table != nil {
-		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
-		c.dropLastIfRepeated()
-	}
+	return ch
 }
+
+// KeyText returns the charge's key as text.
+func (ch *Charge) KeyText() string { return ch.Bound.Keyed.Table.Text(&ch.Key) }
 
 // dropLastIfRepeated charges a key once, though two values have it, as two addresses
 // of one IPv6 network do.

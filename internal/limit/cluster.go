@@ -13,14 +13,14 @@ import (
 
 // NewCluster starts a valid rule that holds for the node's fleet.
 func NewCluster(node *fleet.Node, r *hotspot.Rule) Set {
-	return &clusterSet{node.NewLimiter(*r), r.Param, maphash.MakeSeed()}
+	return &clusterSet{node.NewLimiter(*r), keytable.Rule(*r).Form(), maphash.MakeSeed()}
 }
 
 // clusterSet is a flow or hotspot rule with a Cluster mode.
 type clusterSet struct {
-	rule  *fleet.Limiter
-	param string
-	seed  maphash.Seed
+	rule *fleet.Limiter
+	form keytable.Form
+	seed maphash.Seed
 }
 
 func (s *clusterSet) Limiter(resource string) Limiter {
@@ -55,7 +55,7 @@ func (*Cluster) Idle(int64) bool { return true }
 func (l *Cluster) observe(c *Charge, now int64) { l.resource.Refused(l.callOf(c), now, c.Asked) }
 
 func (l *Cluster) queueID(c *Charge) uint64 {
-	return maphash.Comparable(l.set.seed, [...]string{l.name, keytable.Group(l.set.param, c.Key.Value)})
+	return maphash.Comparable(l.set.seed, [...]string{l.name, l.set.form.Group(c.Key.Value)})
 }
 
 // delay counts only what this instance has ahead, and that at the full rate.

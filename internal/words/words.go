@@ -43,17 +43,22 @@ func Span(d *time.Duration, fallback time.Duration) string {
 // Percent writes an optional fraction.
 func Percent(fraction *float64) string { return fmt.Sprintf("%.6g%%", 100*field.Or(fraction, 0)) }
 
+// List shows each name, with a separator between them.
+func List(names []string, separator string) string {
+	var c Clauses
+	for _, name := range names {
+		c = append(c, Show(name))
+	}
+	return c.Join(separator)
+}
+
 // Some lists the first few values.
 func Some(values []string) string {
 	const few = 5
-	var c Clauses
-	for _, value := range values[:min(len(values), few)] {
-		c = append(c, Show(value))
-	}
 	if len(values) > few {
-		return fmt.Sprintf("%s or %d more", c.Join(", "), len(values)-few)
+		return fmt.Sprintf("%s or %d more", List(values[:few], ", "), len(values)-few)
 	}
-	return c.Join(", ")
+	return List(values, ", ")
 }
 
 // Show keeps users' text short and on one line, and quotes it unless it is a

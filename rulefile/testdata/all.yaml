@@ -30,6 +30,7 @@ hotspot:
     max_keys: 5000
     ban_for: 1h
     skip_missing: true
+  - {resource: /login, param: [ip, account], ipv6_prefix: 56, algorithm: token-bucket, limit: 5, per: 1m, overrides: {"10.0.0.1,root": 1}}
 flow:
   - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true, count_statuses: [401, 403]}
   - {resource: "export/*", algorithm: sliding-log, limit: 1000, per: 1d, shared: true, cluster: exact, on_store_failure: refuse}

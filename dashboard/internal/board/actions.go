@@ -42,7 +42,9 @@ func (b *Board) WithoutActions() (ids []string) {
 func (b *Board) KeyParams() [][]string {
 	all := [][]string{}
 	for _, r := range b.Rules() {
-		if r.Param != "" {
+		if r.Params != nil {
+			all = append(all, r.Params)
+		} else if r.Param != "" {
 			all = append(all, []string{r.Param})
 		}
 	}

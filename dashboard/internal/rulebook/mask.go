@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/rule"
 )
@@ -24,11 +25,18 @@ func (e Entry) rewrite(replace func(field, param, value string) string) (clash s
 			values[i] = replace(field, param, values[i])
 		}
 	}
-	keys := func(field, param string, limits map[string]int) {
+	key := func(field string, form keytable.Form, text string) string {
+		values, _ := form.Split(text) // the rule is valid
+		for i, param := range form.Params {
+			values[i] = replace(field, param, values[i])
+		}
+		return keytable.Join(values...)
+	}
+	keys := func(field string, form keytable.Form, limits map[string]int) {
 		was := maps.Clone(limits)
 		clear(limits)
 		for _, value := range slices.Sorted(maps.Keys(was)) {
-			limits[replace(field, param, value)] = was[value]
+			limits[key(field, form, value)] = was[value]
 		}
 		if len(limits) < len(was) {
 			clash = field
@@ -40,7 +48,7 @@ func (e Entry) rewrite(replace func(field, param, value string) string) (clash s
 	}
 	for _, v := range append(held, e.Conditions()...) {
 		list(v.Field, v.Param, v.List)
-		keys(v.Field, v.Param, v.Limits)
+		keys(v.Field, keytable.FormOf(append([]string{v.Param}, v.MoreParams...)...), v.Limits)
 	}
 	return clash
 }
