@@ -58,14 +58,14 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	if !ok || f.keyed != nil && f.keyed.joins == nil && (value == "" || !f.keyed.watch.seen.Load()) {
+	if !ok || f.keyed != nil && !f.keyed.joins && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	c.cost = 1
 	c.limits.Begin(c.Now)
 	switch {
 	case f.keyed == nil:
-	case f.keyed.joins != nil:
+	case f.keyed.joins:
 		if !c.joinFast(f.keyed, opts) {
 			return c.admit(ctx, opts)
 		}
@@ -111,7 +111,8 @@ func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) er
 // must look for one, or has yet to see one.
 func (c *call) joinFast(keyed *step, opts []CallOption) bool {
 	var values keyValues
-	for i, name := range keyed.joins {
+	names := keyed.keyNames()
+	for i, name := range names {
 		values[i] = ownParam(opts, name)
 		if values[i] == "" || !keyed.def.watches[i].seen.Load() {
 			return false
@@ -120,7 +121,7 @@ func (c *call) joinFast(keyed *step, opts []CallOption) bool {
 	b := &keyed.limit
 	key := &c.limits.Next(b, 0).Key
 	key.Plan = ""
-	b.Keyed.Table.HashValues(key, values[:len(keyed.joins)], b.Keyed.Scope)
+	b.Keyed.Table.HashValues(key, values[:len(names)], b.Keyed.Scope)
 	return true
 }
 

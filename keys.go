@@ -22,13 +22,21 @@ func (v *keyValues) read(names []string, opts []CallOption) []string {
 	return v[:len(names)]
 }
 
+// keyNames returns the names under which calls give the params of the step's key.
+func (s *step) keyNames() []string {
+	if s.ownNames {
+		return s.def.ownParams[:len(s.def.form.Params)]
+	}
+	return s.def.form.Params
+}
+
 // keyOption returns the value of a step's param. Under several params it has the
 // key's text instead.
 func (s *step) keyOption(opts []CallOption) CallOption {
-	if s.joins == nil {
+	if !s.joins {
 		return findOption(opts, s.param)
 	}
-	return s.def.joinedKeys(s.joins, opts)
+	return s.def.joinedKeys(s.keyNames(), opts)
 }
 
 // joinedKeys returns a key for each combination of the params' values. One that the rule

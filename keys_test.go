@@ -168,9 +168,6 @@ func TestUsageAndResetNeedNoPlanForAKeyInUse(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, [3]int{20, 15, 5}, [3]int{quota.Limit, quota.Used, quota.Remaining}, name)
 			require.NoError(t, operator.Reset(t.Context(), name, "", user("a")))
-			quota, err = operator.Usage(t.Context(), name, "", user("a"))
-			require.NoError(t, err)
-			t.Log("AFTER", name, quota)
 			assert.Equal(t, 20, caller.passes(25, "r", user("a"), onPlan("pro")), name)
 		}
 	})

@@ -25,7 +25,7 @@ var builders = map[string]Rule{
 	"Access":   Access("r", "p"),
 	"Adaptive": Adaptive("r"),
 	"Breaker":  Breaker("r"),
-	"Hotspot":  Hotspot("r", "p"),
+	"Hotspot":  Hotspot("r", "p", "q"),
 	"Timeout":  Timeout("r", 1),
 	"Retry":    Retry("r"),
 	"Flow":     Flow("r"),

@@ -23,9 +23,9 @@ func (c *call) prepareCharges(opts []CallOption) error {
 	c.limits.Patient = c.patient
 	for i := range c.plan.limits {
 		s := &c.plan.limits[i]
-		if s.joins != nil && !s.limit.Remote && !c.several {
+		if s.joins && !s.limit.Remote && !c.several {
 			var values keyValues
-			c.limits.AddValues(&s.limit, i, values.read(s.joins, opts), findOption(opts, s.limitBy).value, c.cost)
+			c.limits.AddValues(&s.limit, i, values.read(s.keyNames(), opts), findOption(opts, s.limitBy).value, c.cost)
 			continue
 		}
 		fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), findOption(opts, s.limitBy), c.cost)

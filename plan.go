@@ -32,8 +32,9 @@ type step struct {
 	limit limit.Bound
 
 	shadow         bool
+	joins          bool // its key has several params, which keyNames gives
+	ownNames       bool // it finds its params under the rule's ownParams
 	param, limitBy string
-	joins          []string // the params of a key that has several, in place of param
 
 	*binding
 	def   *definition
@@ -249,12 +250,7 @@ func (p *plan) addParams(s *step, m member) {
 	if own {
 		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
 	}
-	if d.form.Joins() {
-		s.joins = d.form.Params
-		if own {
-			s.joins = d.ownParams[:len(s.joins)]
-		}
-	}
+	s.joins, s.ownNames = d.form.Joins(), own
 	if own && p.preflight {
 		gather(keytable.AddressParam)
 	}

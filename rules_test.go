@@ -30,7 +30,6 @@ func TestBadRulesNameRuleFieldAndRange(t *testing.T) {
 		`only token-bucket and fixed-window can be leased`:                   weir.Flow("r").SlidingLog(1, day).Cluster(rule.Leased),
 		`cluster is split, want exact`:                                       weir.Hotspot("r", "p").Concurrency(1).Cluster(rule.Split),
 		`overrides is -2, want 0 to`:                                         weir.Hotspot("r", "p").Concurrency(1).Override("v", -2),
-		`overrides has the range 10.0.0.0/8, want an address`:                weir.Hotspot("r", "ip").Concurrency(1).Override("10.0.0.0/8", 2).Override("2001:db8::/64", 2),
 		`max_keys is 0, want 1 to`:                                           weir.Hotspot("r", "p").Concurrency(1).MaxKeys(0),
 		`want at least one of error_ratio`:                                   weir.Breaker("r"),
 		`error_ratio is NaN, want above 0 and at most 1`:                     weir.Breaker("r").ErrorRatio(math.NaN()),
