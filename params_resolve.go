@@ -84,7 +84,7 @@ func parentResource(ctx context.Context) string {
 // want from its context.
 func (c *call) gatherParams(ctx context.Context, opts []CallOption) []CallOption {
 	c.gathered = c.gathered[:0]
-	for _, name := range c.plan.gathers {
+	for _, name := range c.plan.params[:c.plan.gathers] {
 		if !findOption(opts, name).isEmpty() {
 			continue
 		}

@@ -68,8 +68,8 @@ type plan struct {
 	retries       retryRules
 	borrowsLimits bool
 	checksAddress bool
+	gathers       int32    // how many of params, from the first, more than conditions read
 	params        []string // all that its rules read
-	gathers       []string // those of them that more than conditions read
 	watched       []watchedParam
 	steps         []step        // all the above, then the disabled
 	defs          []*definition // in the order of the rule set
@@ -236,8 +236,9 @@ func (p *plan) addParams(s *step, m member) {
 	}
 	gather := func(name string) {
 		want(name)
-		if !slices.Contains(p.gathers, name) {
-			p.gathers = append(p.gathers, name)
+		if i := slices.Index(p.params, name); i >= int(p.gathers) {
+			p.params[i], p.params[p.gathers] = p.params[p.gathers], name
+			p.gathers++
 		}
 	}
 	for i, name := range d.reads {
