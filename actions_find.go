@@ -229,11 +229,7 @@ func (g *Guard) keyOf(ctx context.Context, d *definition, s action.Subject) (key
 	if name := d.missingParam(s.Params); name != "" {
 		return key, action.Mistakef("the rule %.200q needs %s=VALUE", d.id, name)
 	}
-	limitBy := ""
-	if d.limit != nil {
-		limitBy = d.limit.LimitBy
-	}
-	key, err = keyFor(ctx, d.id, &d.form, limitBy, opts)
+	key, err = keyFor(ctx, d.id, &d.form, d.pickers(), opts)
 	key.Value = d.keyValue(key.Value)
 	return key, err
 }

@@ -104,3 +104,15 @@ func TestFirstAttemptThatSucceedsAllocatesNothing(t *testing.T) {
 		_, _ = wrapped.Call(t.Context(), "a")
 	}))
 }
+
+func TestQuotasAndBansAllocateNothing(t *testing.T) {
+	h := weir.Hotspot("r", "user").LimitFrom("quota").BanFor(time.Hour)
+	g := newSubject(t, weir.WithRules(h.TokenBucket(1e6, time.Second).Burst(1e6), h.Calendar(1e9, weir.Month)))
+	assert.Equal(t, 1, g.passes(2, "r", user("banned"), weir.Param("quota", "1")))
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		for _, quota := range [...]string{"1000000", "2000000", "none"} {
+			g.passes(1, "r", user("a"), weir.Param("quota", quota))
+		}
+	}))
+	assert.EqualValues(t, 3004, g.Snapshot().Resource("r").Succeeded)
+}

@@ -135,7 +135,7 @@ func (l *Limiter) namedKey(opts []CallOption) CallOption {
 func (l *Limiter) Release(opts ...CallOption) {
 	switch {
 	case !l.slots:
-	case l.local != nil && l.param == "":
+	case l.local != nil && l.local.bound.Plain != nil:
 		l.local.host.ReleasePlain(&l.local.bound)
 	default:
 		l.releaseKey(opts)

@@ -18,17 +18,18 @@ type localLimiter struct {
 	bound limit.Bound
 	quota *quotaSource
 
-	id, resource   string
-	param, limitBy string
-	form           *keytable.Form
-	reason         Reason
-	response       *Response
+	id, resource string
+	param        string
+	pickers      pickers
+	form         *keytable.Form
+	reason       Reason
+	response     *Response
 }
 
 func newLocalLimiter(d *definition) *localLimiter {
 	l := &localLimiter{
 		clock: clock.New(), bound: limit.Bind(d.limit),
-		id: d.id, resource: d.Resource, param: d.param, form: new(d.form), limitBy: d.limit.LimitBy, reason: d.reason,
+		id: d.id, resource: d.Resource, param: d.param, form: new(d.form), pickers: d.pickers(), reason: d.reason,
 	}
 	l.response = response.Complete(response.Of(d.plain), nil)
 	l.host.Clock = &l.clock
@@ -73,15 +74,11 @@ func (l *localLimiter) admit(ctx context.Context, key CallOption, opts []CallOpt
 	case cost < 0:
 		return ErrNegativeCost
 	}
-	var plan CallOption
-	if l.limitBy != "" {
-		plan = resolveParam(ctx, opts, l.limitBy, false)
-	}
 	c := l.host.NewCall()
 	defer c.Recycle()
 	c.Patient = slices.ContainsFunc(opts, func(o CallOption) bool { return o.kind == optionWaitOut })
 	var e *BlockError
-	fits := addCharges(c, &l.bound, 0, key, plan, int64(cost))
+	fits := addCharges(c, &l.bound, 0, key, l.pickers.resolve(ctx, opts), int64(cost))
 	if fits {
 		refusal, err := c.Admit(ctx, nil, noWait)
 		switch {
@@ -105,14 +102,14 @@ func (l *localLimiter) release(key CallOption) {
 	}
 	c := l.host.NewCall()
 	defer c.Recycle()
-	addCharges(c, &l.bound, 0, key, CallOption{}, 1)
+	addCharges(c, &l.bound, 0, key, limit.Pick{}, 1)
 	for i := range c.Charges {
 		l.host.Release(&l.bound, c.Charges[i].Key.Value)
 	}
 }
 
 func (l *localLimiter) usage(ctx context.Context, params []CallOption) (Quota, error) {
-	key, err := keyFor(ctx, l.id, l.form, l.limitBy, params)
+	key, err := keyFor(ctx, l.id, l.form, l.pickers, params)
 	if err != nil {
 		return Quota{}, err
 	}
@@ -120,7 +117,7 @@ func (l *localLimiter) usage(ctx context.Context, params []CallOption) (Quota, e
 }
 
 func (l *localLimiter) reset(ctx context.Context, params []CallOption) error {
-	key, err := keyFor(ctx, l.id, l.form, l.limitBy, params)
+	key, err := keyFor(ctx, l.id, l.form, l.pickers, params)
 	if err != nil {
 		return err
 	}

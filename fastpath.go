@@ -42,7 +42,7 @@ func (p *plan) findFastPath() fastPath {
 	}
 	for i := range p.limits {
 		switch s := &p.limits[i]; {
-		case s.shadow || s.limit.MaxWait > 0 || s.limit.Bans:
+		case s.shadow || s.limit.MaxWait > 0 || s.limit.Bans || s.limitFrom != "":
 			return fastPath{}
 		case s.limit.Keyed.Table != nil && s.param != "" && s.limitBy == "" && i == 0:
 			f.keyed = s

@@ -25,10 +25,10 @@ func (c *call) prepareCharges(opts []CallOption) error {
 		s := &c.plan.limits[i]
 		if s.joins && !s.limit.Remote && !c.several {
 			var values keyValues
-			c.limits.AddValues(&s.limit, i, values.read(s.keyNames(), opts), findOption(opts, s.limitBy).value, c.cost)
+			c.limits.AddValues(&s.limit, i, values.read(s.keyNames(), opts), s.pick(opts), c.cost)
 			continue
 		}
-		fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), findOption(opts, s.limitBy), c.cost)
+		fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), s.pick(opts), c.cost)
 		if !fits {
 			return c.refuse(s, "", BlockError{Never: true})
 		}
@@ -43,12 +43,12 @@ func (c *call) findPauses() {
 
 // addCharges charges a rule once for each value of its param. It reports false if
 // there are too many.
-func addCharges(to *limit.Call, b *limit.Bound, rule int, param, plan CallOption, cost int64) bool {
+func addCharges(to *limit.Call, b *limit.Bound, rule int, param CallOption, pick limit.Pick, cost int64) bool {
 	switch param.kind {
 	case optionTooMany:
 		return b.Shadow
 	case optionParam:
-		to.Add(b, rule, param.value, plan.first(), cost)
+		to.Add(b, rule, param.value, pick, cost)
 		return true
 	}
 	values, most := distinct(*param.values), maxValues
@@ -56,7 +56,7 @@ func addCharges(to *limit.Call, b *limit.Bound, rule int, param, plan CallOption
 		most = maxClusterValues
 	}
 	for _, value := range values[:min(len(values), most)] {
-		to.Add(b, rule, value, plan.first(), cost)
+		to.Add(b, rule, value, pick, cost)
 	}
 	return len(values) <= most || b.Shadow
 }
@@ -110,7 +110,7 @@ func limitError(r limit.Refusal, quota *quotaSource, now int64) *BlockError {
 	switch {
 	case r.Unavailable:
 		e.class, e.quota = ClassUnavailable, nil
-	case ch.Bound.Remote, ch.Bound.HasKeys && (e.Never || !ch.Asked):
+	case ch.Bound.Remote, ch.Bound.Keyed.Table != nil && (e.Never || !ch.Asked):
 		// A hash finds neither a key in a store nor the plan of one that was never added.
 		e.quota = &quotaSource{known: ch.Bound.Limiter.Quota(ch, now)}
 	}

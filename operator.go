@@ -75,7 +75,7 @@ func (g *Guard) findTarget(ctx context.Context, rule, resource string, params []
 	if d == nil || d.limit == nil {
 		return nil, fmt.Errorf("weir: no flow or hotspot rule is named %.200q", rule)
 	}
-	key, err := keyFor(ctx, rule, &d.form, d.limit.LimitBy, params)
+	key, err := keyFor(ctx, rule, &d.form, d.pickers(), params)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +190,9 @@ func (t *target) read(ctx context.Context) (quota Quota, used []string, err erro
 }
 
 // keyFor returns the key of a rule that an operator's params name.
-func keyFor(ctx context.Context, rule string, form *keytable.Form, limitBy string, params []CallOption) (key keytable.Key, err error) {
+func keyFor(ctx context.Context, rule string, form *keytable.Form, pickers pickers, params []CallOption) (key keytable.Key, err error) {
+	pick := pickers.resolve(ctx, params)
+	key.Plan, key.Passed = pick.Plan, pick.Passed
 	if len(form.Params) == 0 {
 		return key, nil
 	}
@@ -202,8 +204,5 @@ func keyFor(ctx context.Context, rule string, form *keytable.Form, limitBy strin
 		}
 	}
 	key.Value = form.Key(values...)
-	if limitBy != "" {
-		key.Plan = paramOf(ctx, params, limitBy)
-	}
 	return key, nil
 }

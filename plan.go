@@ -31,10 +31,11 @@ type step struct {
 	check check.Check // nil for a limit
 	limit limit.Bound
 
-	shadow         bool
-	joins          bool // its key has several params, which keyNames gives
-	ownNames       bool // it finds its params under the rule's ownParams
-	param, limitBy string
+	shadow   bool
+	joins    bool // its key has several params, which keyNames gives
+	ownNames bool // it finds its params under the rule's ownParams
+	param    string
+	pickers
 
 	*binding
 	def   *definition
@@ -249,7 +250,8 @@ func (p *plan) addParams(s *step, m member) {
 	p.checksAddress = p.checksAddress || d.checksAddress()
 	own := m.ownPath || p.preflight && d.keysPreflights()
 	if own {
-		p.hasOwnParams, s.param, s.limitBy = true, d.ownParam(s.param), d.ownParam(s.limitBy)
+		p.hasOwnParams, s.param = true, d.ownParam(s.param)
+		s.pickers = pickers{d.ownParam(s.limitBy), d.ownParam(s.limitFrom)}
 	}
 	s.joins, s.ownNames = d.form.Joins(), own
 	if own && p.preflight {
@@ -286,7 +288,7 @@ func (g *Guard) newStep(d *definition, n *node, by keying, now int64) step {
 		return s
 	}
 	if d.limit != nil {
-		s.limit, s.limitBy = limit.Bind(d.limit), d.limit.LimitBy
+		s.limit, s.pickers = limit.Bind(d.limit), d.pickers()
 		s.limit.Lifted = &d.live.lifted
 	}
 	s.use(s.state(key, now))

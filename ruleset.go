@@ -95,9 +95,13 @@ func define(source string, rules iter.Seq[rule.Rule]) (defs []*definition) {
 }
 
 func (d *definition) defineParams() {
-	d.form = keytable.FormOf(d.params[:min(1, len(d.params))]...)
-	if r, ok := d.plain.(*hotspot.Rule); ok {
+	switch r := d.plain.(type) {
+	case *hotspot.Rule:
 		d.form = keytable.Rule(*r).Form()
+	case *flow.Rule: // its param gives a limit, and no key
+		d.form = keytable.FormOf()
+	default:
+		d.form = keytable.FormOf(d.params[:min(1, len(d.params))]...)
 	}
 	d.param, d.watches = d.form.Name(), make([]paramWatch, len(d.params))
 	for i, name := range d.params {

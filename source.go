@@ -199,6 +199,9 @@ func (d *definition) continues(old *definition) bool {
 	if d.plain.Kind() != old.plain.Kind() || !d.form.Equal(old.form) {
 		return false
 	}
+	if d.limit != nil && d.param == "" && d.limit.Cluster == "" && (d.limit.LimitFrom == "") != (old.limit.LimitFrom == "") {
+		return false // the two keep their states in different ways
+	}
 	return d.limit == nil ||
 		d.holdsSlot() == old.holdsSlot() && d.limit.Shared == old.limit.Shared && d.limit.Cluster == old.limit.Cluster
 }

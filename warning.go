@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir-go/weir/internal/lint"
 	"github.com/weir-go/weir/observe"
+	"github.com/weir-go/weir/rule"
 )
 
 // Warning is a set-up that cannot do what it seems to.
@@ -50,8 +51,10 @@ func (g *Guard) withdrawWarnings(old, current *ruleSet) {
 
 func (g *Guard) lint(defs []*definition) {
 	for _, d := range defs {
-		if w, found := lint.Patterns(d.plain); found {
-			g.Warn(w)
+		for _, find := range []func(rule.Rule) (Warning, bool){lint.Patterns, lint.Limits} {
+			if w, found := find(d.plain); found {
+				g.Warn(w)
+			}
 		}
 	}
 }

@@ -37,6 +37,7 @@ func (m *Member) NewLimiter(name string, s flow.Spec) (*Limiter, error) {
 	plain := flow.Rule{Scope: r.Scope, Spec: s}
 	faults := field.Faults(plain.Validate())
 	faults.Unanswered(s.CountStatuses)
+	faults.Unpassed(s.LimitFrom)
 	if err := faults.Of(rule.KindFlow, plain.ID()).Err(); err != nil {
 		return nil, err
 	}
@@ -82,7 +83,7 @@ func (l *Limiter) take(ctx context.Context, key string, cost int, noWait bool) e
 		return &flow.LimitError{Never: true}
 	}
 	c := l.host.NewCall()
-	c.Add(&l.bound, 0, key, "", int64(cost))
+	c.Add(&l.bound, 0, key, limit.Pick{}, int64(cost))
 	refusal, err := c.Admit(ctx, &l.usual, noWait)
 	if refusal.Charge != nil {
 		err = refusal.LimitError()

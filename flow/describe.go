@@ -37,6 +37,7 @@ func (r Rule) DescribeFor(params ...string) string {
 	default:
 		c.Add("admit %s per %s%s, in bursts of up to %d", calls, per, each, s.Capacity())
 	}
+	c.AddIf(s.LimitFrom != "", "a number in %s replaces that limit", words.Show(s.LimitFrom))
 	c.AddIf(*s.MaxWait > 0, "a call may wait %s", rule.FormatDuration(*s.MaxWait))
 	c.AddIf(s.WarmUp > 0, "warm up over %s", rule.FormatDuration(s.WarmUp))
 	c.AddIf(s.PerCall, "a call's cost is ignored")

@@ -45,6 +45,7 @@ func NewLimiter(s Spec) (*Limiter, error) {
 func (s Spec) validateLocal() error {
 	f := field.Faults(s.Validate())
 	f.Unanswered(s.CountStatuses)
+	f.Unpassed(s.LimitFrom)
 	if s.Cluster != "" {
 		f.Add("cluster", "is set, want none: package cluster has the limiter for a fleet")
 	}

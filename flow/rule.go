@@ -51,6 +51,9 @@ type Spec struct {
 	Algorithm Algorithm `json:"algorithm,omitempty"`
 	// Limit is what may be used in Per. Zero refuses everything.
 	Limit int `json:"limit"`
+	// LimitFrom names a param whose value is the limit, in decimal digits. A call that has
+	// no valid one gets Limit.
+	LimitFrom string `json:"limit_from,omitempty"`
 	// Per is the period. Concurrency and Calendar have none.
 	Per time.Duration `json:"per,omitempty"`
 	// Period is that of a Calendar. TimeZone is an IANA name such as
@@ -165,6 +168,7 @@ func (s Spec) Validate() rule.Faults {
 		f.Duration("per", &s.Per, time.Microsecond, rule.MaxDuration)
 	}
 	s.checkCalendar(&f)
+	s.checkLimitFrom(&f)
 	f.Duration("max_wait", s.MaxWait, 0, MaxWait)
 	if s.isBucket() {
 		f.Int("burst", s.Burst, 1, MaxLimit)
@@ -193,6 +197,16 @@ func (s Spec) HighestLimit() int {
 	return MaxLimit
 }
 
+func (s Spec) checkLimitFrom(f *field.Faults) {
+	if s.LimitFrom == "" {
+		return
+	}
+	f.Param("limit_from", s.LimitFrom)
+	if s.Cluster == rule.Leased || s.Cluster == rule.Split {
+		f.Add("cluster", fmt.Sprintf("is %s, want exact with limit_from: no other mode asks the store for each call", s.Cluster))
+	}
+}
+
 func (s Spec) checkCluster(f *field.Faults) {
 	if s.Cluster == "" {
 		if s.OnStoreFailure != "" {
@@ -212,5 +226,10 @@ func (s Spec) checkCluster(f *field.Faults) {
 // Kind returns [rule.KindFlow].
 func (Rule) Kind() rule.Kind { return rule.KindFlow }
 
-// Params returns none.
-func (Rule) Params() []string { return nil }
+// Params returns the rule's LimitFrom, if it has one.
+func (r Rule) Params() []string {
+	if r.LimitFrom == "" {
+		return nil
+	}
+	return []string{r.LimitFrom}
+}

@@ -45,8 +45,8 @@ type terms struct {
 // Key says whose call it is. It is plain data, and the zero value is the key of
 // the calls that lack the param.
 type Key struct {
-	// Value and Plan are the values of the rule's Param and LimitBy.
-	Value, Plan string
+	// Value, Plan and Limit are the values of the rule's Param, LimitBy and LimitFrom.
+	Value, Plan, Limit string
 }
 
 // NewLimiter returns an unused limiter. It ignores the rule's Scope, and needs
@@ -82,10 +82,16 @@ func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), *r.form(), r
 
 func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value == "" && cost >= 0 }
 
+// hashed is small enough to be inlined, which keeps the key off the heap.
 func (l *Limiter) hashed(k Key) *keytable.Key {
-	key := keytable.Key{Value: k.Value, Plan: k.Plan}
-	l.table.HashKey(&key, 0)
+	var key keytable.Key
+	l.hash(&key, &k)
 	return &key
+}
+
+func (l *Limiter) hash(key *keytable.Key, k *Key) {
+	key.Value, key.Plan, key.Passed = k.Value, k.Plan, keytable.ParsePassed(k.Limit)
+	l.table.HashKey(key, 0)
 }
 
 // Allow reports whether a call of some cost may go ahead now, and charges it if
@@ -163,7 +169,7 @@ func (l *Limiter) Release(k Key) {
 }
 
 // Usage reads how much of a key's limit is used, and charges nothing. Without a
-// Plan, the limit is the one that the key was last under.
+// Plan or a Limit, the limit is the one that the key was last under.
 func (l *Limiter) Usage(k Key) flow.Usage {
 	return flow.Usage(l.withBan(*l.hashed(k)).Usage(l.clock.Now()))
 }

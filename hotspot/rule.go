@@ -72,6 +72,9 @@ func (r Rule) Validate() rule.Faults {
 	f.Scope(r.Scope, r.Params()...)
 	response.Check(&f, r.Refusal)
 	r.checkKey(&f)
+	if r.LimitFrom != "" && slices.Contains(r.form().Params, r.LimitFrom) {
+		f.Add("limit_from", "is a param of the key, want another")
+	}
 	f = append(f, r.Spec.Validate()...)
 	if r.Cluster == rule.Leased || r.Cluster == rule.Split {
 		f.Add("cluster", fmt.Sprintf("is %s, want exact: it is the only mode for a hotspot rule", r.Cluster))
@@ -104,13 +107,13 @@ func (r Rule) checkLimits(f *field.Faults, field string, limits map[string]int) 
 // Kind returns [rule.KindHotspot].
 func (Rule) Kind() rule.Kind { return rule.KindHotspot }
 
-// Params returns the params of the rule's key, and its LimitBy if it has one.
+// Params returns the params of the rule's key, and then any LimitBy and LimitFrom.
 func (r Rule) Params() []string {
 	params := append([]string{r.Param}, r.MoreParams...)
 	if r.LimitBy != "" {
 		params = append(params, r.LimitBy)
 	}
-	return params
+	return append(params, flow.Rule{Spec: r.Spec}.Params()...)
 }
 
 // Values returns the Overrides and the Limits.

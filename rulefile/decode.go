@@ -218,7 +218,7 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, line int) {
 	switch {
 	case !valid:
 		d.fault(line, mismatch(n, v.Type()))
-	case n.Value != strings.TrimSpace(n.Value) && slices.Contains([]string{"resource", "except", "param", "limit_by"}, d.place.Field):
+	case n.Value != strings.TrimSpace(n.Value) && slices.Contains([]string{"resource", "except", "param", "limit_by", "limit_from"}, d.place.Field):
 		d.fault(line, fmt.Sprintf("is %.40q, want no space around it: it would match nothing", n.Value))
 	}
 }

@@ -54,7 +54,7 @@ func ExampleDescribe() {
 	// checkout: admit 100 calls per 1s, in bursts of up to 20; warm up over 10s; a call's cost is ignored; a call counts only if it is answered with 401, 403, or not at all.
 	// export/*: admit 1000 calls in any span of 1d; all matching resources share the limit; the limit is for the whole fleet (exact), and while the store is down every call is refused.
 	// reports (disabled): admit 4 calls at a time; a call may wait 2s.
-	// invoices: admit 500 calls in each calendar month (America/New_York).
+	// invoices: admit 500 calls in each calendar month (America/New_York); a number in quota replaces that limit.
 	// search: end each attempt after 300ms, as a failure.
 	// search: make up to 4 attempts, with a backoff from 10ms to 1s; retries are at most 20% of successes; hedge a slow attempt with a second.
 }

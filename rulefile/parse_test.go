@@ -57,7 +57,7 @@ func TestFileSaysWhatBuildersSay(t *testing.T) {
 		weir.Flow("checkout").TokenBucket(100, time.Second).Burst(20).MaxWait(0).WarmUp(10*time.Second).PerCall().CountStatuses(401, 403),
 		weir.Flow("export/*").SlidingLog(1000, 24*time.Hour).Shared().Cluster(cluster.Exact).OnStoreFailure(rule.Refuse),
 		weir.Flow("reports").Concurrency(4).MaxWait(2*time.Second).Disabled(),
-		weir.Flow("invoices").Calendar(500, weir.Month).In(newYork))
+		weir.Flow("invoices").Calendar(500, weir.Month).In(newYork).LimitFrom("quota"))
 	want.Hotspot[0].Algorithm, want.Flow[0].Algorithm = "", ""
 	assert.Equal(t, want, got)
 

@@ -60,7 +60,7 @@ func check(con console, path string, quiet bool) (warnings int, err error) {
 		err = describe(con, path, rules)
 	}
 	for r := range rules.All() {
-		for _, find := range []func(rule.Rule) (weir.Warning, bool){lint.Patterns, lint.Params} {
+		for _, find := range []func(rule.Rule) (weir.Warning, bool){lint.Patterns, lint.Params, lint.Limits} {
 			if w, found := find(r); found {
 				warnings++
 				fmt.Fprintf(con.err, "%s: warning: rule %q: %s: %s\n", path, w.Rule, w.Problem, w.Fix)

@@ -87,11 +87,12 @@ func TestImportPrintsWhatCheckReads(t *testing.T) {
 }
 
 func TestCheckWarns(t *testing.T) {
-	odd := fileWith(t, `hotspot: [{resource: "post /login", param: ip, limit: 5, per: 1m}, {resource: /a, param: client_ip, limit: 5, per: 1m}]`)
+	odd := fileWith(t, `hotspot: [{resource: "post /login", param: ip, limit: 5, per: 1m}, {resource: /a, param: client_ip, limit: 5, per: 1m, limit_from: "query:n"}]`)
 	status, _, errOut := runToEnd(t, "", "check", odd)
 	assert.Equal(t, exitOK, status)
 	assert.Contains(t, errOut, "write the method in upper case")
 	assert.Contains(t, errOut, `write "ip"`)
+	assert.Contains(t, errOut, `a client that sends "query:n" picks its own limit`)
 	status, _, _ = runToEnd(t, "", "check", "--strict", odd)
 	assert.Equal(t, exitFailure, status)
 }

@@ -85,6 +85,13 @@ func (f *Faults) Scope(s rule.Scope, params ...string) {
 	f.conditions(&s)
 }
 
+// Unpassed refuses a LimitFrom, for a limiter whose calls have no params.
+func (f *Faults) Unpassed(limitFrom string) {
+	if limitFrom != "" {
+		f.Add("limit_from", "is set, want none: this limiter's calls have no params, so use weir.NewLimiter")
+	}
+}
+
 // ID returns a rule's name, or else its kind, resource, details and conditions joined by colons.
 func ID(s rule.Scope, kind rule.Kind, details ...string) string {
 	if s.Name != "" {

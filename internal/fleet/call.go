@@ -3,6 +3,7 @@ package fleet
 import (
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/keytable"
 )
 
 // Call is one call's business with one [Resource]. It may be used again once the
@@ -11,6 +12,7 @@ type Call struct {
 	Resource *Resource
 	// Value and Plan are those of the rule's Param and LimitBy.
 	Value, Plan string
+	Passed      keytable.Passed
 	Cost        int64
 	// MaxWait is how far ahead a rate may be charged. The caller does the waiting.
 	MaxWait int64

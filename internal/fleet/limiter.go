@@ -170,13 +170,17 @@ func (t *terms) group(value string) string {
 }
 
 // limit returns the limit for a grouped value, and whether anything but the lack
-// of a plan picked it.
-func (t *terms) limit(value, plan string) (driver.Limit, bool) {
+// of a plan and of a passed limit picked it.
+func (t *terms) limit(value string, c *Call) (driver.Limit, bool) {
+	plan := c.Plan
 	if limit, ok := t.overrides[value]; ok {
 		return limit, true
 	}
 	if limit, ok := t.ranges.Override(value); ok {
 		return limit, true
+	}
+	if limit, ok := c.Passed.Under(&t.rule.Spec); ok {
+		return driver.LimitOf(t.rule.WithLimit(limit)), true
 	}
 	if limit, ok := t.plans[plan]; ok {
 		return limit, plan != ""
@@ -184,5 +188,5 @@ func (t *terms) limit(value, plan string) (driver.Limit, bool) {
 	if limit, ok := t.ranges.Plan(plan); ok {
 		return limit, true
 	}
-	return t.base, plan != "" || len(t.plans) == 0
+	return t.base, plan != "" || len(t.plans) == 0 && t.rule.LimitFrom == ""
 }

@@ -39,9 +39,9 @@ func (r *Resource) resolve(c *Call) {
 		c.target = &c.keyed
 		return
 	}
-	if t.rule.Param != "" {
+	if t.rule.Param != "" || t.rule.LimitFrom != "" {
 		value := t.group(c.Value)
-		limit, _ := t.limit(value, c.Plan)
+		limit, _ := t.limit(value, c)
 		c.keyed = target{t, t.key(&r.digest, value), limit}
 		c.target = &c.keyed
 		return
@@ -109,7 +109,7 @@ func (r *Resource) onShare(op driver.Op, now int64, trial bool) (result driver.R
 // store, and charges nothing.
 func (r *Resource) Delay(c *Call, now int64) int64 {
 	t := r.limiter.terms.Load()
-	limit, _ := t.limit(t.group(c.Value), c.Plan)
+	limit, _ := t.limit(t.group(c.Value), c)
 	up := r.node.up()
 	switch {
 	case limit.Limit == 0:
@@ -152,7 +152,7 @@ func (r *Resource) longestWait(ctx context.Context, c *Call, reads ...driver.Op)
 // Limit returns the whole fleet's limit for a call's key.
 func (r *Resource) Limit(c *Call) driver.Limit {
 	t := r.limiter.terms.Load()
-	limit, _ := t.limit(t.group(c.Value), c.Plan)
+	limit, _ := t.limit(t.group(c.Value), c)
 	return limit
 }
 

@@ -29,14 +29,14 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 	return c.usage
 }
 
-// Usage reads a call's key from the store, and charges nothing. Without a Plan,
-// the limit is the one that the key was last under. Under Split it reads the
+// Usage reads a call's key from the store, and charges nothing. Without a Plan or a
+// Passed limit, the limit is the one that the key was last under. Under Split it reads the
 // instance's share, and under Leased other instances' leases count as used.
 // With the store down it returns [ErrUnavailable].
 func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	r.resolve(c)
 	op, t := c.op(driver.Read), c.target.terms
-	if _, chosen := t.limit(t.group(c.Value), c.Plan); !chosen {
+	if _, chosen := t.limit(t.group(c.Value), c); !chosen {
 		op.Verb = driver.Peek
 	}
 	if t.split() {

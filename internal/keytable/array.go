@@ -19,16 +19,16 @@ const (
 
 // states is an array of any type of state. All methods need the shard's lock.
 type states interface {
-	take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant
+	take(hash uint64, l keyLimit, now, cost, maxWait int64) meter.Grant
 	// find returns a state that is valid until the next call.
-	find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter)
+	find(hash uint64, l keyLimit, now int64, how lookup) (meter.State, *meter.Meter)
 	len() int
 	// expect sizes an empty array for n keys.
 	expect(n int, now int64)
 	// drain takes every key out, and visits those that have not recovered.
-	drain(now int64, visit func(hash uint64, t tier, state meter.State))
+	drain(now int64, visit func(hash uint64, l keyLimit, state meter.State))
 	// adopt adds a key with the state that it had under another rule.
-	adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64)
+	adopt(hash uint64, l keyLimit, state meter.State, from *meter.Meter, now int64)
 }
 
 type statePointer[S any] interface {
@@ -128,13 +128,14 @@ func (a *array[S, P]) expect(n int, now int64) {
 }
 
 // put adds a key with the state in scratch. The array must have room.
-func (a *array[S, P]) put(hash uint64, t tier) *slot[S] {
-	s, found := probe(a.slots, hash, t)
+func (a *array[S, P]) put(hash uint64, l keyLimit) *slot[S] {
+	a.shard.passed.note(hash, l)
+	s, found := probe(a.slots, hash, l.tier)
 	P(&a.scratch).MoveTo(&s.state)
 	if found {
 		s.flags.Store(0)
 	} else {
-		s.tier = t
+		s.tier = l.tier
 		s.hash.Store(hash)
 		a.used++
 	}
@@ -149,11 +150,11 @@ func (a *array[S, P]) lift(s *slot[S]) {
 	a.count--
 }
 
-func (a *array[S, P]) add(hash uint64, t tier, now int64) *slot[S] {
+func (a *array[S, P]) add(hash uint64, l keyLimit, now int64) *slot[S] {
 	a.makeRoom(now)
 	a.scratch = *new(S)
 	a.shard.gen.keys.Add(1)
-	return a.put(hash, t)
+	return a.put(hash, l)
 }
 
 // rebuild moves the keys to a new array, and so sheds the tombstones. A call that
@@ -180,56 +181,63 @@ func (a *array[S, P]) rebuild(size int) {
 	a.published.Store(&slots)
 }
 
-func (a *array[S, P]) meter(t tier) *meter.Meter { return a.shard.tiers.meters[t] }
+func (a *array[S, P]) meter(s *slot[S]) *meter.Meter {
+	if s.tier == passedTier {
+		return a.shard.passed.byKey[s.hash.Load()]
+	}
+	return a.shard.tiers.meters[s.tier]
+}
 
-// retier moves a key to the slot of another tier.
-func (a *array[S, P]) retier(s *slot[S], t tier, now int64) *slot[S] {
-	if tiers := a.shard.tiers; tiers.isOverride(t) {
+func (a *array[S, P]) limit(s *slot[S]) keyLimit { return keyLimit{s.tier, a.meter(s)} }
+
+// retier moves a key to another limit, and to the slot of its tier.
+func (a *array[S, P]) retier(s *slot[S], l keyLimit, now int64) *slot[S] {
+	if tiers := a.shard.tiers; tiers.isOverride(l.tier) {
 		// The override came with the rule, but a hash cannot be told for it until now.
 		now = tiers.since
 	}
 	hash := s.hash.Load()
 	a.lift(s)
-	a.shard.convert(hash, P(&a.scratch), a.meter(s.tier), a.meter(t), now)
+	a.shard.convert(hash, P(&a.scratch), a.meter(s), l.meter, now)
 	if a.crowded() {
 		a.rebuild(sizeFor(a.count + 1))
 	}
-	return a.put(hash, t)
+	return a.put(hash, l)
 }
 
-func (a *array[S, P]) take(hash uint64, t tier, now, cost, maxWait int64) meter.Grant {
+func (a *array[S, P]) take(hash uint64, l keyLimit, now, cost, maxWait int64) meter.Grant {
 	s := a.get(hash)
 	if s == nil {
-		s = a.add(hash, t, now)
+		s = a.add(hash, l, now)
 	} else {
-		if s.tier != t {
-			s = a.retier(s, t, now)
+		if a.limit(s) != l {
+			s = a.retier(s, l, now)
 		}
 		s.mark(calledAgain)
 	}
-	return P(&s.state).Take(a.meter(t), now, cost, maxWait)
+	return P(&s.state).Take(l.meter, now, cost, maxWait)
 }
 
-func (a *array[S, P]) find(hash uint64, t tier, now int64, how lookup) (meter.State, *meter.Meter) {
+func (a *array[S, P]) find(hash uint64, l keyLimit, now int64, how lookup) (meter.State, *meter.Meter) {
 	s := a.get(hash)
 	switch {
 	case s == nil && how&create == 0:
 		a.scratch = *new(S)
-		return P(&a.scratch), a.meter(t)
+		return P(&a.scratch), l.meter
 	case s == nil:
-		s = a.add(hash, t, now)
-	case s.tier != t && how&asCaller != 0:
-		s = a.retier(s, t, now)
+		s = a.add(hash, l, now)
+	case how&asCaller != 0 && a.limit(s) != l:
+		s = a.retier(s, l, now)
 	}
-	return P(&s.state), a.meter(s.tier)
+	return P(&s.state), a.meter(s)
 }
 
-func (a *array[S, P]) drain(now int64, visit func(uint64, tier, meter.State)) {
+func (a *array[S, P]) drain(now int64, visit func(uint64, keyLimit, meter.State)) {
 	for i := range a.slots {
 		if s := &a.slots[i]; s.live() {
 			P(&s.state).MoveTo(&a.scratch)
 			if !a.idle(s, &a.scratch, now) {
-				visit(s.hash.Load(), s.tier, P(&a.scratch))
+				visit(s.hash.Load(), a.limit(s), P(&a.scratch))
 			}
 		}
 	}
@@ -239,12 +247,12 @@ func (a *array[S, P]) drain(now int64, visit func(uint64, tier, meter.State)) {
 
 // idle reports whether the key of a slot, with this state, has recovered.
 func (a *array[S, P]) idle(s *slot[S], state P, now int64) bool {
-	return state.Idle(a.meter(s.tier), now) && a.shard.surplus[s.hash.Load()].Gone(now)
+	return state.Idle(a.meter(s), now) && a.shard.surplus[s.hash.Load()].Gone(now)
 }
 
-func (a *array[S, P]) adopt(hash uint64, t tier, state meter.State, from *meter.Meter, now int64) {
+func (a *array[S, P]) adopt(hash uint64, l keyLimit, state meter.State, from *meter.Meter, now int64) {
 	a.makeRoom(now)
-	if to := a.meter(t); from.SameShape(to) {
+	if to := l.meter; from.SameShape(to) {
 		a.scratch = *state.(P)
 		a.shard.convert(hash, P(&a.scratch), from, to, now)
 	} else {
@@ -252,5 +260,5 @@ func (a *array[S, P]) adopt(hash uint64, t tier, state meter.State, from *meter.
 		meter.Carry(state, from, P(&a.scratch), to, now)
 	}
 	a.shard.gen.keys.Add(1)
-	a.put(hash, t)
+	a.put(hash, l)
 }

@@ -4,7 +4,8 @@
 //
 // A [Table] keeps a seeded 64-bit hash in place of each value. The hash picks a
 // shard, which is an open-addressing hash table with linear probing. Each slot
-// holds a key's [meter.State] and its tier: the base limit, a plan's or an override's.
+// holds a key's [meter.State] and its tier: the base limit, a plan's, an override's,
+// or one that came with its call.
 //
 // A call to a known bucket takes no lock: it finds the slot, and compares and swaps
 // the bucket's one word. All else happens under the shard's lock. To move or drop

@@ -63,6 +63,7 @@ func (a *array[S, P]) drop(s *slot[S], rank uint8, now int64) {
 	s.flags.Store(tombstone)
 	a.count--
 	delete(a.shard.surplus, s.hash.Load())
+	delete(a.shard.passed.byKey, s.hash.Load())
 }
 
 // A rank orders keys by what forgetting them would give away.
@@ -73,7 +74,7 @@ const (
 )
 
 func (a *array[S, P]) rank(s *slot[S], state P, now int64) uint8 {
-	usage := state.Usage(a.meter(s.tier), now)
+	usage := state.Usage(a.meter(s), now)
 	if usage.Used == 0 && a.idle(s, state, now) {
 		return rankIdle
 	}

@@ -45,6 +45,9 @@ type shard struct {
 	gen     *generation
 	history meter.History
 	surplus map[uint64]meter.Surplus
+	passed  passedMeters
+	// converting spares each change of limit an allocation.
+	converting meter.Surplus
 }
 
 // publishedBuckets needs no lock. It returns nil for a shard that is nil, or holds
@@ -58,7 +61,7 @@ func (s *shard) publishedBuckets() *[]slot[meter.AtomicBucket] {
 
 // bucket finds a known bucket without the lock, or returns nil.
 func (s *shard) bucket(hash uint64, t tier) *slot[meter.AtomicBucket] {
-	if slots := s.publishedBuckets(); slots != nil {
+	if slots := s.publishedBuckets(); slots != nil && t != passedTier {
 		if known, found := probe(*slots, hash, t); found {
 			return known
 		}
@@ -127,12 +130,12 @@ func (g *generation) moveTo(next *generation, now int64) {
 			next.shard(&next.shards[i]).states.expect(src.len(), now)
 		}
 		src.mu.Lock()
-		src.states.drain(now, func(hash uint64, was tier, state meter.State) {
+		src.states.drain(now, func(hash uint64, was keyLimit, state meter.State) {
 			dst := next.shard(next.place(hash))
 			dst.mu.Lock()
 			defer dst.mu.Unlock()
 			dst.keepSurplus(hash, src.surplus[hash], now)
-			dst.states.adopt(hash, tierOf[was], state, g.tiers.meters[was], now)
+			dst.states.adopt(hash, dst.successor(was, tierOf), state, was.meter, now)
 		})
 		src.states = nil
 		src.mu.Unlock()
@@ -163,15 +166,15 @@ func (s *shard) len() int {
 }
 
 func (s *shard) find(k *Key, now int64, how lookup) (meter.State, *meter.Meter) {
-	return s.states.find(k.hash, s.tiers.of(k), now, how)
+	return s.states.find(k.hash, s.limitOf(k), now, how)
 }
 
 // convert moves a key's state to another limit.
 func (s *shard) convert(hash uint64, state meter.State, from, to *meter.Meter, now int64) {
 	if from != to {
-		surplus := s.surplus[hash]
-		state.Convert(from, to, now, &surplus)
-		s.keepSurplus(hash, surplus, now)
+		s.converting = s.surplus[hash]
+		state.Convert(from, to, now, &s.converting)
+		s.keepSurplus(hash, s.converting, now)
 	}
 }
 

@@ -56,6 +56,7 @@ type Key struct {
 	// Value and Plan are the values of the rule's Param and LimitBy. Under several
 	// params, Value is the text from [Form.Key].
 	Value, Plan string
+	Passed      Passed
 
 	joined    []byte // in place of Value after HashValues, which uses its memory again
 	valueHash uint64
@@ -154,7 +155,7 @@ func (t *Table) Allow(value string, scope Scope, now int64) bool {
 func (t *Table) Take(k *Key, now, cost, maxWait int64) meter.Grant {
 	gen := t.current.Load()
 	s, under := gen.place(k.hash).Load(), gen.tiers.of(k)
-	if slots := s.publishedBuckets(); slots != nil && maxWait == 0 {
+	if slots := s.publishedBuckets(); slots != nil && maxWait == 0 && under != passedTier {
 		if known, found := probe(*slots, k.hash, under); found {
 			g, live := known.state.TryTake(gen.tiers.meters[under], now, cost)
 			if live {
@@ -193,13 +194,15 @@ func (t *Table) takeLocked(k *Key, now, cost, maxWait int64) (s *shard, g meter.
 	s = t.lock(k)
 	under := s.tiers.of(k)
 	// A known key is most calls, and generic code costs it a fifth more.
-	if known := s.windows().get(k.hash); known != nil && known.tier == under {
+	if under == passedTier {
+		g = s.states.take(k.hash, s.passedLimit(k.Passed), now, cost, maxWait)
+	} else if known := s.windows().get(k.hash); known != nil && known.tier == under {
 		known.mark(calledAgain)
 		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
 	} else if known := s.concurrent().get(k.hash); known != nil && known.tier == under {
 		g = known.state.Take(s.tiers.meters[under], now, cost, maxWait)
 	} else {
-		g = s.states.take(k.hash, under, now, cost, maxWait)
+		g = s.states.take(k.hash, keyLimit{under, s.tiers.meters[under]}, now, cost, maxWait)
 	}
 	s.mu.Unlock()
 	return s, g
@@ -258,13 +261,13 @@ func (t *Table) Charge(k *Key, now, cost int64) {
 	state.Charge(m, now, cost)
 }
 
-// Usage reads how much of a key's limit is used. Without a Plan, the limit is
-// the one that the key was last under.
+// Usage reads how much of a key's limit is used. Without a Plan or a Passed limit,
+// the limit is the one that the key was last under.
 func (t *Table) Usage(k *Key, now int64) flow.Usage {
 	s := t.lock(k)
 	defer s.mu.Unlock()
 	var how lookup
-	if _, overridden := s.tiers.override(k); overridden || k.Plan != "" {
+	if _, overridden := s.tiers.override(k); overridden || k.Plan != "" || k.Passed != (Passed{}) {
 		how = asCaller
 	}
 	state, m := s.find(k, now, how)

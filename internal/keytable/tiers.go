@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/internal/meter"
 	"github.com/weir-go/weir/internal/meter/compile"
 )
@@ -18,12 +19,15 @@ type tiers struct {
 	plans     map[string]tier
 	ranges    Ranges[tier]
 	since     int64
+	spec      flow.Spec
+	// several says that not every key has the base limit.
+	several bool
 }
 
 // newTiers gives each plan and override a tier of its own, so that a change of
 // rules can tell which new limit a key is under. Equal limits share a meter.
 func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *tiers {
-	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now}
+	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now, spec: r.Spec}
 	byLimit := map[int]*meter.Meter{r.Limit: base}
 	add := func(limit int) tier {
 		if byLimit[limit] == nil {
@@ -41,11 +45,12 @@ func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *t
 		t.overrides[hash(form.Group(value))] = add(limit)
 	}
 	t.ranges = RangesOf(r, func(text string) tier { return t.overrides[hash(text)] }, func(text string) tier { return t.plans[text] })
+	t.several = len(t.meters) > 1 || r.LimitFrom != ""
 	return t
 }
 
 func (t *tiers) of(k *Key) tier {
-	if len(t.meters) == 1 {
+	if !t.several {
 		return 0
 	}
 	return t.lookUp(k)
@@ -56,6 +61,9 @@ func (t *tiers) lookUp(k *Key) tier {
 		if i, ok := t.override(k); ok {
 			return i
 		}
+	}
+	if _, ok := k.Passed.Under(&t.spec); ok {
+		return passedTier
 	}
 	i, ok := t.plans[k.Plan]
 	if !ok && t.ranges.Any() {
@@ -72,7 +80,7 @@ func (t *tiers) override(k *Key) (i tier, ok bool) {
 	return i, ok
 }
 
-func (t *tiers) isOverride(i tier) bool { return int(i) > len(t.plans) }
+func (t *tiers) isOverride(i tier) bool { return i != passedTier && int(i) > len(t.plans) }
 
 // mapTo returns, for each tier of t, the tier of next that takes its keys.
 func (t *tiers) mapTo(next *tiers) []tier {

@@ -56,12 +56,18 @@ func (c *Call) Begin(now int64) {
 	c.since = meter.Moment{Time: now, Resets: c.Host.resets.Load()}
 }
 
+// Pick is what a call says about which of a rule's limits it has.
+type Pick struct {
+	Plan   string
+	Passed keytable.Passed
+}
+
 // Add gives the call a limit, unless the rule skips it. Shadow rules come last.
-func (c *Call) Add(b *Bound, rule int, value, plan string, cost int64) {
+func (c *Call) Add(b *Bound, rule int, value string, pick Pick, cost int64) {
 	if b.SkipMissing && value == "" {
 		return
 	}
-	ch := c.add(b, rule, value, plan, cost)
+	ch := c.add(b, rule, value, pick, cost)
 	if b.Keyed.Table != nil {
 		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
 		c.dropLastIfRepeated()
@@ -69,16 +75,16 @@ func (c *Call) Add(b *Bound, rule int, value, plan string, cost int64) {
 }
 
 // AddValues is Add for a local limit whose key has several params. It allocates nothing.
-func (c *Call) AddValues(b *Bound, rule int, values []string, plan string, cost int64) {
+func (c *Call) AddValues(b *Bound, rule int, values []string, pick Pick, cost int64) {
 	if !b.SkipMissing || !slices.Contains(values, "") {
-		b.Keyed.Table.HashValues(&c.add(b, rule, "", plan, cost).Key, values, b.Keyed.Scope)
+		b.Keyed.Table.HashValues(&c.add(b, rule, "", pick, cost).Key, values, b.Keyed.Scope)
 	}
 }
 
-func (c *Call) add(b *Bound, rule int, value, plan string, cost int64) *Charge {
+func (c *Call) add(b *Bound, rule int, value string, pick Pick, cost int64) *Charge {
 	c.Charges = slices.Grow(c.Charges, 1)
 	ch := c.Next(b, rule)
-	ch.Key.Value, ch.Key.Plan = value, plan
+	ch.Key.Value, ch.Key.Plan, ch.Key.Passed = value, pick.Plan, pick.Passed
 	if !b.PerCall {
 		ch.Cost = cost
 	}
@@ -219,7 +225,7 @@ func (c *Call) release(remoteRates bool) {
 // Release gives back one slot of a local limit, if the key with this value has one out.
 func (h *Host) Release(b *Bound, value string) {
 	key := keytable.Key{Value: value}
-	if b.HasKeys {
+	if b.Keyed.Table != nil {
 		b.Keyed.Table.HashKey(&key, b.Keyed.Scope)
 	}
 	h.release(b, &key)

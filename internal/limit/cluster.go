@@ -46,6 +46,7 @@ func (l *Cluster) callOf(c *Charge) *fleet.Call {
 	}
 	call := c.cluster
 	call.Resource, call.Value, call.Plan, call.Cost = l.resource, c.Key.Value, c.Key.Plan, c.Cost
+	call.Passed = c.Key.Passed
 	return call
 }
 

@@ -19,9 +19,12 @@ import (
 // NewLocal starts a valid rule that holds for this process. A flow rule is one
 // without a Param.
 func NewLocal(r *hotspot.Rule, now int64) Set {
-	if r.Param != "" {
+	if r.Param != "" || r.LimitFrom != "" {
 		s := keyedSet{keytable.New(keytable.Rule(*r), now), new(ban.List)}
 		s.setBans(r)
+		if r.Param == "" {
+			return passedSet{s}
+		}
 		return s
 	}
 	s := &plainSet{rule: r, bans: new(ban.List), seed: maphash.MakeSeed()}
@@ -172,6 +175,13 @@ func (s keyedSet) Bans() uint64                   { return s.bans.Started() }
 func (s keyedSet) Counter() *keytable.Table       { return s.table }
 func (s keyedSet) Stats(now int64) *hotspot.Stats { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) Close()                           {}
+
+// passedSet is a local flow rule with LimitFrom. Only a table can give each call another
+// limit, so each resource is a key in one.
+type passedSet struct{ keyedSet }
+
+func (passedSet) Counter() *keytable.Table   { return nil }
+func (passedSet) Stats(int64) *hotspot.Stats { return nil }
 
 // Keyed is a local hotspot rule on one resource.
 type Keyed struct {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/field"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/observe"
@@ -16,6 +18,7 @@ import (
 const (
 	NeverMatches = "never-matches"
 	MissingParam = "missing-param"
+	ClientLimit  = "client-limit"
 )
 
 // Patterns reports a resource or an exception that cannot do what it seems to.
@@ -52,6 +55,21 @@ func Params(r rule.Rule) (w observe.Warning, found bool) {
 		}
 	}
 	return w, false
+}
+
+// Limits reports a limit that comes from a part of the request, which its client writes.
+func Limits(r rule.Rule) (w observe.Warning, found bool) {
+	var param string
+	switch r := r.(type) {
+	case *flow.Rule:
+		param = r.LimitFrom
+	case *hotspot.Rule:
+		param = r.LimitFrom
+	}
+	return observe.Warning{
+		Code: ClientLimit, Rule: r.ID(), Problem: fmt.Sprintf("a client that sends %q picks its own limit", param),
+		Fix: "have a proxy in front set it on every request, or pass the limit from your own data with WithParam or ContextWithParams",
+	}, field.IsPartOfRequest(param) && !r.Common().Disabled
 }
 
 func mend(resource, param string) string {

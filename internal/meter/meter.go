@@ -93,6 +93,9 @@ func (m *Meter) derive() {
 	}
 }
 
+// Limit returns what may be used in a period, or at a time.
+func (m *Meter) Limit() int { return int(m.limit) }
+
 // NewState returns an unused state of the type that m measures.
 func (m *Meter) NewState() State {
 	switch {

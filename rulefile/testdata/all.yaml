@@ -35,7 +35,7 @@ flow:
   - {resource: checkout, limit: 100, per: 1s, burst: 20, max_wait: 0s, warm_up: 10s, per_call: true, count_statuses: [401, 403]}
   - {resource: "export/*", algorithm: sliding-log, limit: 1000, per: 1d, shared: true, cluster: exact, on_store_failure: refuse}
   - {resource: reports, algorithm: concurrency, limit: 4, max_wait: 2s, disabled: true}
-  - {resource: invoices, algorithm: calendar, limit: 500, period: month, time_zone: America/New_York}
+  - {resource: invoices, algorithm: calendar, limit: 500, limit_from: quota, period: month, time_zone: America/New_York}
 timeout:
   - {resource: search, after: 300ms}
 retry:
