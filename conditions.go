@@ -118,11 +118,13 @@ func (c *call) meets(r *conditional, opts []CallOption) bool {
 // holds is true if the condition holds for any of the param's values, so that to repeat
 // a header can only bring a request under more rules.
 func (c *call) holds(cond *plannedCondition, opts []CallOption) bool {
-	o := findOption(opts, cond.as)
-	inherited := o.isEmpty()
-	if inherited {
+	o := lastOption(opts, cond.as)
+	inherited := o == nil || o.kind == optionParam && o.value == ""
+	if inherited && (cond.IsParent || carrierOf(c.ctx) != nil) {
 		_, outbound := findNumber(opts, optionOutbound)
-		o = resolveParam(c.ctx, opts, cond.as, c.isRequest || outbound)
+		o = new(resolveParam(c.ctx, opts, cond.as, c.isRequest || outbound))
+	} else if o == nil {
+		o = &CallOption{}
 	}
 	if !cond.watch.seen.Load() {
 		cond.watch.observeCondition(c.guard, o)

@@ -113,10 +113,11 @@ func (c *call) joinFast(keyed *step, opts []CallOption) bool {
 	var values keyValues
 	names := keyed.keyNames()
 	for i, name := range names {
-		values[i] = ownParam(opts, name)
-		if values[i] == "" || !keyed.def.watches[i].seen.Load() {
+		o := lastOption(opts, name)
+		if o == nil || o.value == "" || !keyed.def.watches[i].seen.Load() {
 			return false
 		}
+		values[i] = o.value
 	}
 	b := &keyed.limit
 	key := &c.limits.Next(b, 0).Key

@@ -13,12 +13,20 @@ import (
 
 // findOption returns the last option that gives a param, or else the zero one.
 func findOption(opts []CallOption, name string) CallOption {
-	for i := len(opts) - 1; i >= 0; i-- {
-		if o := &opts[i]; o.name == name && (o.kind == optionParam || o.kind == optionValues) {
-			return *o
-		}
+	if o := lastOption(opts, name); o != nil {
+		return *o
 	}
 	return CallOption{}
+}
+
+// lastOption is findOption without the copy. It returns nil if there is none.
+func lastOption(opts []CallOption, name string) *CallOption {
+	for i := len(opts) - 1; i >= 0; i-- {
+		if o := &opts[i]; o.name == name && (o.kind == optionParam || o.kind == optionValues) {
+			return o
+		}
+	}
+	return nil
 }
 
 func (o CallOption) isEmpty() bool { return o.kind == optionParam && o.value == "" }
@@ -139,7 +147,7 @@ func (w *paramWatch) see(g *Guard) {
 }
 
 // patience returns how many calls may lack the param as this one does.
-func (w *paramWatch) patience(o CallOption) int64 {
+func patience(o *CallOption) int64 {
 	if o.name == "" {
 		return missesIfUnknown
 	}
@@ -151,7 +159,7 @@ func (w *paramWatch) observe(g *Guard, o CallOption) {
 		w.see(g)
 		return
 	}
-	d, enough, effect := w.def, w.patience(o), "so the rule cannot tell callers apart"
+	d, enough, effect := w.def, patience(&o), "so the rule cannot tell callers apart"
 	switch {
 	case d.limit != nil && !slices.Contains(d.form.Params, w.name):
 		enough, effect = enough*optionalFactor, "so every key has the base limit"
@@ -168,12 +176,12 @@ func (w *paramWatch) observe(g *Guard, o CallOption) {
 }
 
 // observeCondition stops counting once it has warned, as a param may rightly be rare.
-func (w *paramWatch) observeCondition(g *Guard, o CallOption) {
-	switch enough := w.patience(o) * optionalFactor; {
-	case !o.isEmpty():
+func (w *paramWatch) observeCondition(g *Guard, o *CallOption) {
+	switch enough := patience(o) * optionalFactor; {
+	case o.value != "" || o.kind == optionValues:
 		w.see(g)
 	case w.missed.Load() < enough && w.missed.Add(1) == enough:
-		w.warn(g, o, enough, "so the rule's condition has told none apart")
+		w.warn(g, *o, enough, "so the rule's condition has told none apart")
 	}
 }
 

@@ -217,12 +217,15 @@ func (g *Guard) fill(p *plan, rs *ruleSet, members []member, now int64) {
 
 // index works out what follows from a plan's steps, which are in their order.
 func (p *plan) index() {
-	at := func(s stage) int {
-		i, _ := slices.BinarySearchFunc(p.steps, s, func(a step, s stage) int { return cmp.Compare(a.def.stage(), s) })
-		return i
+	checks := 0
+	for checks < len(p.steps) && p.steps[checks].def.stage() == stageCheck {
+		checks++
 	}
-	p.checks = p.steps[:at(stageRate)]
-	p.limits = p.steps[at(stageRate):at(stageDisabled)]
+	enabled := len(p.steps)
+	for enabled > checks && p.steps[enabled-1].def.Disabled {
+		enabled--
+	}
+	p.checks, p.limits = p.steps[:checks], p.steps[checks:enabled]
 	p.fast = p.findFastPath()
 	p.findAttemptRules()
 }

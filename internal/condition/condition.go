@@ -13,11 +13,11 @@ import (
 
 // Condition is one param of a When or an Unless. It is immutable.
 type Condition struct {
-	Param  string
-	Unless bool
+	Param    string
+	Unless   bool
+	IsParent bool
 
 	missing  bool // "" is among the values
-	isParent bool
 	values   iprange.Set
 	patterns *pattern.Globs // nil if there are none
 }
@@ -25,7 +25,7 @@ type Condition struct {
 // Compile returns the conditions of a valid scope. The rule applies if all of them hold.
 func Compile(s *rule.Scope) (conditions []Condition) {
 	for _, listed := range s.Conditions() {
-		c := Condition{Param: listed.Param, Unless: listed.Field == field.Unless, isParent: listed.Param == field.ParentParam}
+		c := Condition{Param: listed.Param, Unless: listed.Field == field.Unless, IsParent: listed.Param == field.ParentParam}
 		var values, patterns []string
 		for _, value := range spellings(listed.Param, listed.List) {
 			switch {
@@ -72,7 +72,7 @@ func (c *Condition) Holds(value string) bool {
 		return c.missing != c.Unless
 	}
 	// A route such as "GET /x" also answers to "/x", as it does in a rule's resource.
-	matches := c.lists(value) || c.isParent && c.lists(pattern.WithoutMethod(value))
+	matches := c.lists(value) || c.IsParent && c.lists(pattern.WithoutMethod(value))
 	return matches != c.Unless
 }
 

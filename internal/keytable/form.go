@@ -169,19 +169,29 @@ func (f *Form) Split(text string) (values []string, ok bool) {
 	if !f.Joins() {
 		return []string{text}, true
 	}
-	var value []byte
+	return f.appendSplit(nil, text)
+}
+
+// appendSplit allocates only for a value that has an escape.
+func (f *Form) appendSplit(values []string, text string) (_ []string, ok bool) {
+	start := 0
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case ',':
-			values, value = append(values, string(value)), value[:0]
-			continue
+			values, start = append(values, unescape(text[start:i])), i+1
 		case '\\':
 			i++
 			if i == len(text) || text[i] != ',' && text[i] != '\\' {
 				return nil, false
 			}
 		}
-		value = append(value, text[i])
 	}
-	return append(values, string(value)), len(values)+1 == len(f.Params)
+	return append(values, unescape(text[start:])), len(values)+1 == len(f.Params)
+}
+
+func unescape(value string) string {
+	if strings.IndexByte(value, '\\') < 0 {
+		return value
+	}
+	return strings.NewReplacer(`\,`, ",", `\\`, `\`).Replace(value)
 }

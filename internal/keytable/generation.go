@@ -78,7 +78,7 @@ func (t *Table) newGeneration(r Rule, now int64) *generation {
 	}
 	return &generation{
 		shards:  make([]atomic.Pointer[shard], 1<<(bits.Len(uint(shards))-1)),
-		tiers:   newTiers(r, base, t.hash, now),
+		tiers:   newTiers(r, base, t.hashText, now),
 		maxKeys: int64(maxKeys),
 		evicted: &t.evicted,
 	}

@@ -134,8 +134,12 @@ func (c *candidate) count(scope Scope, weight uint64, refused bool) {
 }
 
 func (c *candidate) set(k *Key, form *Form) {
-	if k.isJoined(form) {
-		setText(c, k.joined)
+	if k.hasValues(form) {
+		c.long = form.appendJoined(c.long[:0], k.values)
+		setText(c, c.long)
+		if len(c.long) == 0 && cap(c.long) > maxWholeValue {
+			c.long = nil
+		}
 		return
 	}
 	setText(c, k.Value)

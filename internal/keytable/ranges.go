@@ -39,7 +39,7 @@ func (r *Ranges[V]) Any() bool { return r.overrides.Len()+r.plans.Len() > 0 }
 // Override finds the narrowest range that holds a key, given as any of its addresses or
 // as its own text. All the addresses of one key get the same answer.
 func (r *Ranges[V]) Override(value string) (limit V, found bool) {
-	if r.overrides.Len() == 0 || !r.form.isAddress() {
+	if r.overrides.Len() == 0 || !r.form.isAddress() || strings.IndexByte(value, ':') < 0 {
 		return r.overrides.Find(value)
 	}
 	network, _, _ := strings.Cut(value, "/")
@@ -47,10 +47,7 @@ func (r *Ranges[V]) Override(value string) (limit V, found bool) {
 	if !ok {
 		return limit, false
 	}
-	if addr.Is6() {
-		addr = r.form.Owner(addr).Addr()
-	}
-	return r.overrides.FindAddr(addr)
+	return r.overrides.FindAddr(r.form.Owner(addr).Addr())
 }
 
 // Plan finds the narrowest range that holds the value of the rule's LimitBy.

@@ -41,7 +41,7 @@ type Rule struct {
 type Table struct {
 	current atomic.Pointer[generation]
 	seed    maphash.Seed
-	isIP    bool
+	isPlain bool // a key is its text
 	form    Form
 
 	_       [64]byte // every call reads the fields above, so keep writes off their line
@@ -58,7 +58,7 @@ type Key struct {
 	Value, Plan string
 	Passed      Passed
 
-	joined    []byte // in place of Value after HashValues, which uses its memory again
+	values    []string // in place of Value after HashValues, which uses its memory again
 	valueHash uint64
 	hash      uint64 // of the value and the scope; never 0
 }
@@ -77,7 +77,7 @@ type Scope uint64
 // MaxWait, PerCall, SkipMissing and Cluster to its caller.
 func New(r Rule, now int64) *Table {
 	t := &Table{seed: maphash.MakeSeed(), form: r.Form()}
-	t.isIP = t.form.isAddress()
+	t.isPlain = !t.form.isAddress() && !t.form.Joins()
 	t.current.Store(t.newGeneration(r, now))
 	return t
 }
@@ -91,40 +91,6 @@ const goldenRatio = 0x9e3779b97f4a7c15
 func (t *Table) Scope(resource string) Scope {
 	// Multiplying keeps resource a with value b apart from b with a.
 	return Scope(t.hash(resource) * goldenRatio)
-}
-
-// HashKey finds the key's place within a scope.
-func (t *Table) HashKey(k *Key, scope Scope) {
-	k.valueHash = maphash.String(t.seed, k.Value)
-	if t.isIP {
-		t.hashGroup(k)
-	}
-	k.hash = max(1, k.valueHash^uint64(scope))
-}
-
-// HashValues is HashKey for a key of several params, and spares making its text a string.
-func (t *Table) HashValues(k *Key, values []string, scope Scope) {
-	k.Value, k.joined = "", t.form.appendJoined(k.joined[:0], values)
-	k.valueHash = maphash.Bytes(t.seed, k.joined)
-	k.hash = max(1, k.valueHash^uint64(scope))
-}
-
-// Text returns the Value that a hashed key stands for. A nil table has no joined keys.
-func (t *Table) Text(k *Key) string {
-	if t != nil && k.isJoined(&t.form) {
-		return string(k.joined)
-	}
-	return k.Value
-}
-
-// isJoined goes by the form, as a key that is used again keeps its last joined text.
-func (k *Key) isJoined(f *Form) bool { return k.Value == "" && f.Joins() }
-
-func (t *Table) hashGroup(k *Key) {
-	var buf [maxGroupLength]byte
-	if group := t.form.appendGroup(buf[:0], k.Value); group != nil {
-		k.valueHash = maphash.Bytes(t.seed, group)
-	}
 }
 
 // lock returns the key's shard, locked. It follows a shard that Update has moved.

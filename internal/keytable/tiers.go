@@ -40,9 +40,8 @@ func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *t
 	for _, plan := range slices.Sorted(maps.Keys(r.Limits)) {
 		t.plans[plan] = add(r.Limits[plan])
 	}
-	form := r.Form()
 	for value, limit := range r.Overrides {
-		t.overrides[hash(form.Group(value))] = add(limit)
+		t.overrides[hash(value)] = add(limit)
 	}
 	t.ranges = RangesOf(r, func(text string) tier { return t.overrides[hash(text)] }, func(text string) tier { return t.plans[text] })
 	t.several = len(t.meters) > 1 || r.LimitFrom != ""
