@@ -44,9 +44,15 @@ func isGRPC(status int, h http.Header) bool {
 
 // answerGRPC leaves the guard to warn of a code that is out of sight, as in a gRPC-Web body.
 func answerGRPC(entry weir.Entry, code string) {
-	if n, err := strconv.ParseUint(code, 10, 32); err == nil {
-		entry.Answered(grpcstatus.HTTP(uint32(n)))
+	n, err := strconv.ParseUint(code, 10, 32)
+	if err != nil {
+		return
 	}
+	status := grpcstatus.HTTP(uint32(n))
+	if status == http.StatusGatewayTimeout {
+		status = weir.NoAnswer // the client chooses that deadline
+	}
+	entry.Answered(status)
 }
 
 // answer tells the rules that count statuses of an outbound request's response, if it has one.

@@ -101,12 +101,13 @@ func TestEachWayOfAnsweringHasItsStatus(t *testing.T) {
 			w.WriteHeader(http.StatusEarlyHints)
 			w.WriteHeader(http.StatusUnauthorized)
 		}},
-		"a panic":                {used: 1, handler: func(http.ResponseWriter, *http.Request) { panic("down") }},
-		"a refusal further in":   {handler: refusing.ServeHTTP},
-		"a refusal that is held": {handler: http.TimeoutHandler(refusing, time.Hour, "").ServeHTTP},
-		"gRPC's OK":              {handler: grpc("Grpc-Status", "0")},
-		"gRPC's Unauthenticated": {used: 1, handler: grpc(http.TrailerPrefix+"Grpc-Status", "16")},
-		"a code out of sight":    {used: 1, warnings: 1, handler: grpc("Other", "0")},
+		"a panic":                 {used: 1, handler: func(http.ResponseWriter, *http.Request) { panic("down") }},
+		"a refusal further in":    {handler: refusing.ServeHTTP},
+		"a refusal that is held":  {handler: http.TimeoutHandler(refusing, time.Hour, "").ServeHTTP},
+		"gRPC's OK":               {handler: grpc("Grpc-Status", "0")},
+		"gRPC's Unauthenticated":  {used: 1, handler: grpc(http.TrailerPrefix+"Grpc-Status", "16")},
+		"gRPC's DeadlineExceeded": {used: 1, handler: grpc("Grpc-Status", "4")},
+		"a code out of sight":     {used: 1, warnings: 1, handler: grpc("Other", "0")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			guard := serverGuard(t, failedLogins)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,10 +32,9 @@ func writeResponse(w http.ResponseWriter, r *http.Request, refusal *weir.BlockEr
 		write(w, r, refusal)
 		return
 	}
-	body := facts.Fill(with.Body)
-	h.Set("Content-Length", strconv.Itoa(len(body)))
+	delete(h, "Content-Length")
 	w.WriteHeader(facts.Status)
-	_, _ = io.WriteString(w, body) // it fails when the client has gone
+	_, _ = io.WriteString(w, facts.Fill(with.Body)) // it fails when the client has gone
 }
 
 func factsOf(refusal *weir.BlockError) response.Facts {

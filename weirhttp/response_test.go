@@ -40,8 +40,8 @@ func TestARefusalIsAnsweredAsTheRulesSay(t *testing.T) {
 		assert.Equal(t, http.StatusTooManyRequests, w.Code)
 		assert.JSONEq(t, `{"code": 429, "text": "Too Many Requests", "reason": "flow", "wait": 60}`, w.Body.String())
 		assert.Equal(t, http.Header{
-			"Content-Type": {"application/json"}, "Content-Length": {strconv.Itoa(w.Body.Len())},
-			"Retry-After": {"60"}, "Ratelimit": {`"a";r=0;t=60`},
+			"Content-Type": {"application/json"},
+			"Retry-After":  {"60"}, "Ratelimit": {`"a";r=0;t=60`},
 			"X-Left": {"0 of 1"}, "X-Ratelimit-Reset": {strconv.FormatInt(time.Now().Unix()+60, 10)},
 			"Vary": {"Origin"}, "Access-Control-Allow-Origin": {"https://app.example.com"},
 			"Access-Control-Expose-Headers": {"Retry-After, RateLimit, RateLimit-Policy, X-Left, X-Ratelimit-Reset"},
