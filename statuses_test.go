@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -186,4 +187,19 @@ func TestCountStatusesIsRefusedWhereItCannotWork(t *testing.T) {
 	assert.ErrorContains(t, err, "never learns a call's status")
 	_, err = hotspot.NewLimiter(hotspot.Rule{Spec: spec})
 	assert.ErrorContains(t, err, "never learns a call's status")
+}
+
+func TestBurstsOfGoodLoginsBanNoOneOnRedis(t *testing.T) {
+	r := failureLimits("login")["sliding log"].BanFor(time.Hour).Cluster(cluster.Exact)
+	guards := fleettest.Guards(t, 2, redisstore.New(redistest.Start(t).Client(), "statuses"), []weir.Rule{r}, cluster.WithTimeout(10*time.Second))
+	for round := range 30 {
+		var logins sync.WaitGroup
+		for i := range 5 * allowedFailures {
+			logins.Go(func() { subject{guards[i%2], t}.answer(200, user("ann")) })
+		}
+		logins.Wait()
+		for _, g := range guards {
+			require.True(t, subject{g, t}.answer(200, user("ann")), "round %d", round)
+		}
+	}
 }

@@ -181,8 +181,8 @@ type History struct {
 	// Life is a random number, not 0, that the key gets when it is created.
 	Life int64 `json:"life"`
 	// Credits counts the changes in this life that gave use back, such as refunds.
-	// Total rises with each charge, and falls only when Credits rises. A store that
-	// cannot go back in time leaves both 0.
+	// Total rises with each charge, and falls only when Credits rises, or for a bucket by
+	// a rounding of 1. A store that cannot go back in time leaves both 0.
 	Credits int64 `json:"credits,omitempty"`
 	Total   int64 `json:"total,omitempty"`
 }

@@ -26,6 +26,10 @@ func Life(epoch int64) int64 { return epoch>>resetBits + 1 }
 // clockDrift allows a store's clock to run ahead by one part in so many.
 const clockDrift = 1000
 
+// bucketRounding is how far a bucket's Total may fall between two reads: it is the time at
+// which the bucket is full, worked out in doubles and rounded up.
+const bucketRounding = 1
+
 // Reply is what a store said of a rate's key.
 type Reply struct {
 	*driver.Result
@@ -68,8 +72,12 @@ func (s *sighting) precededBy(r *Reply) bool {
 		return true
 	case h.Credits > s.Credits || h.Total == 0:
 		return false
+	case r.Charged > 0:
+		return h.Total <= s.Total
+	case r.Whole.IsBucket():
+		return h.Total < s.Total-bucketRounding
 	}
-	return h.Total < s.Total || h.Total == s.Total && r.Charged > 0
+	return h.Total < s.Total
 }
 
 // missing returns the use that a reply should show and does not.
