@@ -20,7 +20,7 @@ func (s *service) admin() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /usage/{tenant}", s.usage)
-	mux.HandleFunc("POST /unlock/{account}", s.unlock)
+	mux.HandleFunc("POST /unlock/{account}/{ip}", s.unlock)
 	mux.HandleFunc("GET /trial", func(w http.ResponseWriter, _ *http.Request) { reply(w, s.trial.report()) })
 	return mux
 }
@@ -31,7 +31,7 @@ func (s *service) usage(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	quota, err := s.guard.Usage(r.Context(), "per-day", "", t.params()...)
+	quota, err := s.guard.Usage(r.Context(), "per-month", "", t.params()...)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
@@ -40,7 +40,8 @@ func (s *service) usage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *service) unlock(w http.ResponseWriter, r *http.Request) {
-	if err := s.guard.Reset(r.Context(), "lockout", "", account(r.PathValue("account"))); err != nil {
+	account, ip := weir.Param("account", canonical(r.PathValue("account"))), weir.Param("ip", r.PathValue("ip"))
+	if err := s.guard.Reset(r.Context(), "lockout", "", ip, account); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

@@ -48,7 +48,7 @@ func onBothStores(t *testing.T, l limits, test func(*testing.T, *fleet)) {
 }
 
 func newFleet(t *testing.T, l limits, store func() cluster.Store) *fleet {
-	// Daily quotas start again at midnight.
+	// A month may end at midnight.
 	if left := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); left < 3*time.Minute {
 		time.Sleep(left + time.Second)
 	}

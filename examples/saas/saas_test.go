@@ -1,14 +1,18 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/weir-go/weir"
 )
 
 const (
@@ -38,17 +42,17 @@ func TestSheddingComesBeforeAuthAndSparesHealthChecks(t *testing.T) {
 				served++
 			}
 		}
-		assert.JSONEq(t, fmt.Sprintf(`{"limit": 100000, "used": %d}`, served), f.operate("GET /usage/10").body, "a shed request is free")
+		assert.JSONEq(t, fmt.Sprintf(`{"limit": 10000, "used": %d}`, served), f.operate("GET /usage/10").body, "a shed request is free")
 	})
 }
 
-func TestQuotasByPlanHoldAcrossRoutesAndReplicas(t *testing.T) {
+func TestLimitsByPlanHoldAcrossRoutesAndReplicas(t *testing.T) {
 	l := defaultLimits()
-	l.perDay["pro"] = 25
+	l.perMinute["pro"] = 25
 	onBothStores(t, l, func(t *testing.T, f *fleet) {
 		first := f.call(free, "GET /v1/projects", "")
-		assert.Equal(t, `"per-minute";q=10;w=60, "per-day";q=1000;w=86400`, first.header.Get("RateLimit-Policy"))
-		assert.Regexp(t, `^"per-minute";r=9;t=\d+, "per-day";r=999;t=\d+$`, first.header.Get("RateLimit"))
+		assert.Regexp(t, `^"per-minute";q=10;w=60, "per-month";q=1000;w=2\d{6}$`, first.header.Get("RateLimit-Policy"))
+		assert.Regexp(t, `^"per-minute";r=9;t=\d+, "per-month";r=999;t=\d+$`, first.header.Get("RateLimit"))
 
 		routes := []string{"GET /v1/projects", "GET /v1/export", "POST /v1/payments"}
 		flood := func(tenant int) map[int]int {
@@ -57,24 +61,52 @@ func TestQuotasByPlanHoldAcrossRoutesAndReplicas(t *testing.T) {
 		assert.Equal(t, map[int]int{200: 9, 429: 31}, flood(free))
 		assert.Equal(t, map[int]int{200: 25, 429: 15}, flood(pro))
 
-		for tenant, rule := range map[int]string{free: "per-minute", pro: "per-day"} {
-			refused := f.call(tenant, "GET /v1/projects", "")
-			assert.Equal(t, fmt.Sprintf("%q;r=0;t=%s", rule, refused.header.Get("Retry-After")), refused.header.Get("RateLimit"))
-		}
+		refused := f.call(free, "GET /v1/projects", "")
+		wait := refused.header.Get("Retry-After")
+		assert.Equal(t, `"per-minute";r=0;t=`+wait, refused.header.Get("RateLimit"))
+		assert.JSONEq(t, `{"error": "Too Many Requests", "retry_after": `+wait+`}`, refused.body)
 		assert.JSONEq(t, `{"limit": 1000, "used": 10}`, f.operate("GET /usage/1").body, "a refused request is free")
 	})
 }
 
-func TestEveryTenantKeepsItsOwnCount(t *testing.T) {
+func TestEachTenantHasItsOwnMonthlyQuota(t *testing.T) {
 	l := defaultLimits()
-	l.perDay = map[string]int{"free": 1, "pro": 2}
+	l.perMinute = map[string]int{"free": 1e6, "pro": 1e6}
 	onBothStores(t, l, func(t *testing.T, f *fleet) {
-		for _, r := range f.replicas {
-			require.NoError(t, r.guard.SetRules(l.rules()...)) // unshed, as this test fills the CPU
+		for number, quota := range map[int]int{free: 1000, pro: 10_000, tenants: 50_000_000} {
+			who, _ := findTenant(strconv.Itoa(number))
+			entry, err := f.replicas[0].guard.Entry(t.Context(), "GET /v1/projects", append(who.params(), weir.Cost(min(quota-1, 500_000)))...)
+			require.NoError(t, err)
+			entry.Exit(nil)
+			require.Equal(t, http.StatusOK, f.call(number, "GET /v1/projects", "").status)
+			next := f.call(number, "GET /v1/projects", "")
+			if number == tenants {
+				assert.Equal(t, http.StatusOK, next.status)
+				continue
+			}
+			year, month, _ := time.Now().UTC().Date()
+			assert.Equal(t, http.StatusPaymentRequired, next.status)
+			var body struct {
+				Limit    int
+				ResetsAt int64 `json:"resets_at"`
+			}
+			require.NoError(t, json.Unmarshal([]byte(next.body), &body))
+			assert.Equal(t, quota, body.Limit)
+			assert.WithinDuration(t, time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC), time.Unix(body.ResetsAt, 0), patience)
 		}
-		assert.Equal(t, map[int]int{200: tenants}, atOnce(tenants, func(i int) response { return f.call(i, "GET /v1/projects", "") }))
-		// A stride of 49 meets every last digit alike, so a tenth are on the pro plan.
-		assert.Equal(t, map[int]int{200: 100, 429: 900}, atOnce(1000, func(i int) response { return f.call(49*i, "GET /v1/projects", "") }))
+	})
+}
+
+func TestEveryTenantKeepsItsOwnCount(t *testing.T) {
+	onBothStores(t, defaultLimits(), func(t *testing.T, f *fleet) {
+		for _, r := range f.replicas {
+			require.NoError(t, r.guard.SetRules(defaultLimits().rules()...)) // unshed, as this test fills the CPU
+		}
+		const some = 5000
+		assert.Equal(t, map[int]int{200: some}, atOnce(some, func(i int) response { return f.call(i, "GET /v1/projects", "") }))
+		for _, number := range []int{1, 10, some} {
+			assert.Contains(t, f.operate("GET /usage/"+strconv.Itoa(number)).body, `"used":1}`)
+		}
 	})
 }
 
@@ -84,14 +116,16 @@ func TestLockoutCountsOnlyFailedLogins(t *testing.T) {
 			return f.call(0, "POST /login", "account="+account+"&password="+password)
 		}
 		assert.Equal(t, http.StatusUnauthorized, login("user1", "guess").status)
-		for range 10 {
-			require.Equal(t, http.StatusOK, login("user1", "sesame").status)
-		}
+		atOnce(60, func(int) response { return login("user1", "sesame") })
+		require.Equal(t, http.StatusOK, login("user1", "sesame").status, "good logins at once ban no one")
+
 		assert.Equal(t, map[int]int{401: 4, 429: 26}, atOnce(30, func(int) response { return login("User1", "guess") }))
-		assert.Equal(t, http.StatusTooManyRequests, login("user1", "sesame").status)
+		banned := login("user1", "sesame")
+		assert.Equal(t, http.StatusTooManyRequests, banned.status)
+		assert.Regexp(t, `^3\d{3}$`, banned.header.Get("Retry-After"))
 		assert.Equal(t, http.StatusOK, login("user2", "sesame").status)
 
-		require.Equal(t, http.StatusNoContent, f.operate("POST /unlock/user1").status)
+		require.Equal(t, http.StatusNoContent, f.operate("POST /unlock/user1/127.0.0.1").status)
 		for _, r := range f.replicas {
 			assert.Equal(t, http.StatusOK, f.callOn(r, 0, "POST /login", "account=user1&password=sesame").status)
 		}
@@ -124,7 +158,7 @@ func TestTheModelIsHeldToRequestsAndToRealTokens(t *testing.T) {
 		assert.Contains(t, chat(1).header.Get("RateLimit"), `"llm-requests";r=0`)
 		assert.Equal(t, 5, used("llm-requests"))
 		assert.Equal(t, 802, used("llm-tokens"))
-		assert.JSONEq(t, `{"limit": 100000, "used": 5}`, f.operate("GET /usage/10").body)
+		assert.JSONEq(t, `{"limit": 10000, "used": 5}`, f.operate("GET /usage/10").body)
 	})
 }
 
@@ -145,7 +179,7 @@ func TestDeclinedCardsDoNotOpenThePaymentBreaker(t *testing.T) {
 
 func TestAShadowLimitNamesTenantsAndRefusesNone(t *testing.T) {
 	onBothStores(t, defaultLimits(), func(t *testing.T, f *fleet) {
-		for tenant, exports := range map[int]int{10: 3, 20: 5, 30: 4} {
+		for tenant, exports := range map[int]int{1: 3, 2: 5, 3: 4, pro: 5} {
 			// The first three use up the limit on one replica, and the other sees it.
 			for i := range exports {
 				resp := f.callOn(f.replicas[1-i/3], tenant, "GET /v1/export", "")
@@ -154,7 +188,7 @@ func TestAShadowLimitNamesTenantsAndRefusesNone(t *testing.T) {
 			}
 		}
 		assert.EventuallyWithT(t, func(t *assert.CollectT) {
-			assert.JSONEq(t, `{"tenant-20": 2, "tenant-30": 1}`, f.operate("GET /trial").body)
+			assert.JSONEq(t, `{"tenant-2": 2, "tenant-3": 1}`, f.operate("GET /trial").body)
 		}, patience, 5*time.Millisecond)
 	})
 }

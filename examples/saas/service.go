@@ -29,7 +29,7 @@ func newService(l limits, p providers, opts ...weir.Option) (*service, error) {
 
 // classify keeps the customers' mistakes from counting as an outage.
 func classify(_ string, err error) weir.Outcome {
-	if errors.Is(err, errDeclined) || errors.Is(err, errWrongPassword) {
+	if errors.Is(err, errDeclined) {
 		return weir.Success
 	}
 	return weir.Failure
@@ -43,7 +43,7 @@ func (s *service) api() http.Handler {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
-	mux.HandleFunc("POST /login", s.login)
+	mux.Handle("POST /login", weirhttp.Middleware(s.guard, weirhttp.WithParam("account", accountOf))(http.HandlerFunc(login)))
 	mux.Handle("GET /v1/projects", paid(projects))
 	mux.Handle("GET /v1/export", paid(projects))
 	mux.Handle("POST /v1/chat", paid(s.chat))

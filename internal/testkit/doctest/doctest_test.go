@@ -1,4 +1,4 @@
-// Package doctest keeps the manual true: its links lead somewhere, and its Go
+// Package doctest keeps the manual true: its links lead somewhere, its rules files load, and its Go
 // snippets compile, as do those of the released manual.
 package doctest
 
