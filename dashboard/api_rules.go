@@ -60,6 +60,7 @@ type ruleRow struct {
 	// ShadowedByAction says that the rule itself is not in shadow mode, and an action puts it there.
 	ShadowedByAction bool `json:"shadowed_by_action,omitempty"`
 	weir.Decisions
+	Bans uint64 `json:"bans,omitempty"`
 }
 
 type ruleList struct {
@@ -100,7 +101,7 @@ func (s *site) listRules(r request) (any, error) {
 	reply.Matched = len(all)
 	all, reply.Offset = board.Page(all, offset, limit)
 	for _, l := range all {
-		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Effect: l.effect(), Decisions: stats[l.ID].Decisions}
+		row := ruleRow{Scope: l.Scope, Kind: l.Kind, Source: l.source, Effect: l.effect(), Decisions: stats[l.ID].Decisions, Bans: stats[l.ID].Bans}
 		row.Name, row.ShadowedByAction = l.ID, l.shadowedByAction
 		row.When, row.Unless, row.Conditions = nil, nil, words.Conditions(&l.Scope)
 		if !l.nameOnly {

@@ -4,7 +4,7 @@ import { call, saveRules } from "./api.js";
 import { attempt, confirm, done } from "./dialog.js";
 import { $, h, onAction, show } from "./dom.js";
 import { openEditor } from "./editor.js";
-import { count, sentence } from "./format.js";
+import { count, sentence, plural } from "./format.js";
 import { showHistory } from "./history.js";
 import { bindSearch, link, place } from "./place.js";
 import { button, chip, empty, pager, pageSize, table } from "./widgets.js";
@@ -33,7 +33,7 @@ export function rulesQuery() {
 
 // attempts is what only timeout and retry rules count.
 const attempts = (rule) =>
-  ["bans", "refunded", "timed_out", "retried", "hedged", "over_budget"].filter((name) => rule[name]).map((name) => `${count(rule[name])} ${name.replace("_", " ")}`);
+  ["refunded", "timed_out", "retried", "hedged", "over_budget"].filter((name) => rule[name]).map((name) => `${count(rule[name])} ${name.replace("_", " ")}`);
 
 function line(rule, mayAct, editable) {
   const act = (action, label) => button(action, label, { name: rule.name, tag: rule.tag, disabled: rule.disabled });
@@ -45,7 +45,7 @@ function line(rule, mayAct, editable) {
       rule.conditions && h("span", { class: "faint" }, ` ${rule.conditions}`),
       rule.shadow && chip("plain", "shadow"), rule.disabled && chip("plain", "disabled"),
       rule.shadowed_by_action && h("a", { href: link({ view: "oncall", search: "" }) }, chip("warn", "put in shadow")),
-      h("p", null, rule.effect), h("small", null, [rule.name, `from ${rule.source}`, ...attempts(rule)].join(" · "))),
+      h("p", null, rule.effect), h("small", null, [rule.name, `from ${rule.source}`, rule.bans && plural(rule.bans, "ban"), ...attempts(rule)].filter(Boolean).join(" · "))),
     figure(rule.passed), figure(rule.refused), figure(rule.shadowed),
     h("td", { class: "actions" },
       mayAct && !rule.shadow && !rule.shadowed_by_action && !rule.disabled && button("shadow", "Shadow", { rule: rule.name }),
