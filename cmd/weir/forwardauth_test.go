@@ -36,6 +36,7 @@ hotspot:
   - {name: keys, resource: "/api/*", param: "header:X-Api-Key", algorithm: sliding-log, limit: 2, per: 1h}
   - {resource: "POST /login", param: ip, limit: 1, per: 1h}
   - {resource: /search, param: "query:q", limit: 1, per: 1h}
+  - {resource: /notes, param: [ip, "header:X-Account"], limit: 1, per: 1h, when: {method: PUT}, unless: {"cookie:staff": "1"}}
 access:
   - {resource: "/admin/*", param: ip, allow: [10.0.0.0/8]}
   - {resource: "*", param: host, deny: [closed.test]}
@@ -125,6 +126,11 @@ func checkProxy(t *testing.T, url string) {
 		status("GET", "/login"),
 	})
 	assert.Equal(t, []int{200, 429, 200}, []int{status("GET", "/search?q=a"), status("GET", "/search?q=a"), status("GET", "/search?q=b")})
+	assert.Equal(t, []int{200, 429, 200, 200, 200, 429}, []int{
+		status("PUT", "/notes", "X-Account", "a"), status("PUT", "/notes", "X-Account", "a"), status("PUT", "/notes", "X-Account", "b"),
+		status("GET", "/notes", "X-Account", "a"), status("PUT", "/notes", "X-Account", "a", "Cookie", "staff=1"),
+		status("PUT", "/notes", "X-Account", "a", "Cookie", "staff=1; staff=0", "X-Forwarded-Method", "GET"),
+	})
 	for _, path := range []string{"/admin/x", "/%61dmin/x", "/api/../admin/x", "//admin/x"} {
 		assert.Equal(t, http.StatusForbidden, status("GET", path, "X-Forwarded-For", "10.0.0.1"), path)
 	}

@@ -21,7 +21,7 @@ const (
 	ClientLimit  = "client-limit"
 )
 
-// Patterns reports a resource or an exception that cannot do what it seems to.
+// Patterns reports a resource, an exception or a condition that cannot do what it seems to.
 func Patterns(r rule.Rule) (w observe.Warning, found bool) {
 	scope := r.Common()
 	if scope.Disabled {
@@ -38,7 +38,33 @@ func Patterns(r rule.Rule) (w observe.Warning, found bool) {
 		w.Problem, w.Fix = fmt.Sprintf("an exception leaves nothing of %q", scope.Resource), "narrow the exception, or disable the rule"
 		return w, true
 	}
-	return w, false
+	w.Problem, w.Fix = conditionFlaw(scope)
+	return w, w.Problem != ""
+}
+
+// conditionFlaw finds a condition that no call can meet.
+func conditionFlaw(scope *rule.Scope) (problem, fix string) {
+	for _, c := range scope.Conditions() {
+		if i := slices.IndexFunc(c.List, func(v string) bool { return strings.ContainsAny(v, ", |") }); i >= 0 && c.Param == field.MethodParam {
+			return fmt.Sprintf("no request has the method %.40q", c.List[i]), "list each method on its own, as [PUT, POST]"
+		}
+		if c.Field != field.Unless {
+			continue
+		}
+		wanted := scope.When[c.Param]
+		if wanted == nil {
+			wanted = []string{"", "*"}
+		}
+		exempt, all := slices.Sorted(slices.Values(c.List)), slices.Contains(c.List, "*")
+		remains := func(v string) bool {
+			_, found := slices.BinarySearch(exempt, v)
+			return !found && (!all || v == "")
+		}
+		if !slices.ContainsFunc(wanted, remains) {
+			return fmt.Sprintf("its unless on %q leaves no call for the rule", c.Param), "narrow the unless, or disable the rule"
+		}
+	}
+	return "", ""
 }
 
 // Params reports a param that looks like a slip. A program may yet supply it, so a

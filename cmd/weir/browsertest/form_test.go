@@ -86,6 +86,11 @@ func TestEveryFieldOfEveryKindHasAWorkingControl(t *testing.T) {
 		want := map[string]json.RawMessage{}
 		for _, field := range reflect.VisibleFields(kind.Type.Elem()) {
 			name := jsonName(field)
+			if first := field.Tag.Get("continues"); first != "" {
+				eval[string](b, script(enter, first, "a, b"))
+				want[first] = []byte(`["a", "b"]`)
+				continue
+			}
 			if name == "" || name == "-" {
 				continue
 			}

@@ -118,7 +118,7 @@ func TestDefaultBreakerOpensWhenTheUpstreamHangs(t *testing.T) {
 				if !well.Load() || r.URL.Path == "/slow" {
 					hang(w, r)
 				}
-			}, weir.Breaker(Upstream).ErrorCount(1).Shadow())
+			}, weir.Breaker(Upstream).ErrorCount(1).Shadow(), weir.Breaker(Upstream).ErrorCount(1).When("method", "POST"))
 			for range minUnanswered {
 				go b.get("/", clientTimeout)
 			}
