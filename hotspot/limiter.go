@@ -80,12 +80,12 @@ func (r Rule) validateAlone() error {
 
 func (r Rule) terms() *terms { return &terms{compile.Terms(r.Spec), *r.form(), r.SkipMissing} }
 
-func (t *terms) skips(k Key, cost int) bool { return t.skipMissing && k.Value == "" && cost >= 0 }
+func (t *terms) skips(value string, cost int) bool { return t.skipMissing && value == "" && cost >= 0 }
 
 // hashed is small enough to be inlined, which keeps the key off the heap.
-func (l *Limiter) hashed(k Key) *keytable.Key {
+func (l *Limiter) hashed(k *Key) *keytable.Key {
 	var key keytable.Key
-	l.hash(&key, &k)
+	l.hash(&key, k)
 	return &key
 }
 
@@ -99,10 +99,10 @@ func (l *Limiter) hash(key *keytable.Key, k *Key) {
 // [Limiter.Release].
 func (l *Limiter) Allow(k Key, cost int) bool {
 	t := l.terms.Load()
-	if t.skips(k, cost) {
+	if t.skips(k.Value, cost) {
 		return true
 	}
-	key := l.hashed(k)
+	key := l.hashed(&k)
 	if !l.room.Queued(key.Hash()) && !t.Bans {
 		return l.table.Take(key, l.clock.Now(), t.Charge(cost), 0).OK()
 	}
@@ -123,10 +123,10 @@ func (l *Limiter) withBan(key keytable.Key) ban.Key {
 // Wait is [flow.Limiter.Wait] for one key. A call waits only behind those of its key.
 func (l *Limiter) Wait(ctx context.Context, k Key, cost int) error {
 	t := l.terms.Load()
-	if err := ctx.Err(); err != nil || t.skips(k, cost) {
+	if err := ctx.Err(); err != nil || t.skips(k.Value, cost) {
 		return err
 	}
-	key, charge := l.hashed(k), t.Charge(cost)
+	key, charge := l.hashed(&k), t.Charge(cost)
 	admitted := l.try(key, charge)
 	if admitted {
 		return nil
@@ -163,7 +163,7 @@ func (o *oneKey) DelayBehind(now, ahead, cost int64) int64 {
 // Release gives back one of a key's slots under Concurrency. With no slot held,
 // and under any other algorithm, it does nothing.
 func (l *Limiter) Release(k Key) {
-	key := l.hashed(k)
+	key := l.hashed(&k)
 	l.table.Release(key)
 	l.room.Wake(key.Hash())
 }
@@ -171,12 +171,12 @@ func (l *Limiter) Release(k Key) {
 // Usage reads how much of a key's limit is used, and charges nothing. Without a
 // Plan or a Limit, the limit is the one that the key was last under.
 func (l *Limiter) Usage(k Key) flow.Usage {
-	return flow.Usage(l.withBan(*l.hashed(k)).Usage(l.clock.Now()))
+	return flow.Usage(l.withBan(*l.hashed(&k)).Usage(l.clock.Now()))
 }
 
 // Reset forgets what a key has used, and lifts any ban. Calls in flight keep their slots.
 func (l *Limiter) Reset(k Key) {
-	key := l.hashed(k)
+	key := l.hashed(&k)
 	l.table.Reset(key, meter.Moment{Time: l.clock.Now()})
 	l.bans.Lift(key.Hash(), l.clock.Now())
 	l.room.Wake(key.Hash())

@@ -51,6 +51,7 @@ type terms struct {
 	rule             hotspot.Rule
 	tag              string // starts the rule's keys
 	base             driver.Limit
+	highestPassed    int
 	overrides, plans map[string]driver.Limit
 	form             keytable.Form
 	ranges           keytable.Ranges[driver.Limit]
@@ -86,7 +87,8 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	form := keytable.Rule(r).Form()
 	t := &terms{
 		rule: r, form: form, base: driver.LimitOf(r.Spec), overrides: map[string]driver.Limit{}, plans: map[string]driver.Limit{},
-		tag: string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, form.Name(), compile.Shape(r.Spec)))) + ":",
+		highestPassed: keytable.HighestPassed(r.Spec),
+		tag:           string(appendDigest(nil, ruleDigestSize, fmt.Appendf(nil, "%s\x00%s\x00%s", id, form.Name(), compile.Shape(r.Spec)))) + ":",
 	}
 	for value, limit := range r.Overrides {
 		t.overrides[form.Group(value)] = driver.LimitOf(r.WithLimit(limit))
@@ -179,7 +181,7 @@ func (t *terms) limit(value string, c *Call) (driver.Limit, bool) {
 	if limit, ok := t.ranges.Override(value); ok {
 		return limit, true
 	}
-	if limit, ok := c.Passed.Under(&t.rule.Spec); ok {
+	if limit, ok := c.Passed.UpTo(t.highestPassed); ok {
 		return driver.LimitOf(t.rule.WithLimit(limit)), true
 	}
 	if limit, ok := t.plans[plan]; ok {

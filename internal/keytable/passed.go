@@ -38,9 +38,17 @@ func LowestPassed(texts []string) (lowest Passed) {
 	return lowest
 }
 
-// Under returns the limit, if a spec takes one and could have this one.
-func (p Passed) Under(s *flow.Spec) (limit int, ok bool) {
-	return p.plusOne - 1, p.plusOne != 0 && s.LimitFrom != "" && p.plusOne-1 <= s.HighestLimit()
+// HighestPassed returns the highest limit that a call may pass under a spec, or -1 if none.
+func HighestPassed(s flow.Spec) int {
+	if s.LimitFrom == "" {
+		return -1
+	}
+	return s.HighestLimit()
+}
+
+// UpTo returns the limit, if there is one and it is not too high.
+func (p Passed) UpTo(highest int) (limit int, ok bool) {
+	return p.plusOne - 1, p.plusOne != 0 && p.plusOne-1 <= highest
 }
 
 // passedTier holds the keys whose limits came with their calls. Each has a meter of its
@@ -80,7 +88,7 @@ func (s *shard) limitOf(k *Key) keyLimit {
 // passedLimit returns the base limit for one that the rule cannot take.
 func (s *shard) passedLimit(passed Passed) keyLimit {
 	p, base := &s.passed, s.tiers.meters[0]
-	limit, ok := passed.Under(&s.tiers.spec)
+	limit, ok := passed.UpTo(s.tiers.highestPassed)
 	if !ok {
 		return keyLimit{0, base}
 	}

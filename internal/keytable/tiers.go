@@ -14,12 +14,13 @@ type tier uint32
 
 // tiers is every limit of a rule. It is immutable.
 type tiers struct {
-	meters    []*meter.Meter
-	overrides map[uint64]tier // by the hash of the value
-	plans     map[string]tier
-	ranges    Ranges[tier]
-	since     int64
-	spec      flow.Spec
+	meters        []*meter.Meter
+	overrides     map[uint64]tier // by the hash of the value
+	plans         map[string]tier
+	ranges        Ranges[tier]
+	since         int64
+	spec          flow.Spec
+	highestPassed int
 	// several says that not every key has the base limit.
 	several bool
 }
@@ -27,7 +28,7 @@ type tiers struct {
 // newTiers gives each plan and override a tier of its own, so that a change of
 // rules can tell which new limit a key is under. Equal limits share a meter.
 func newTiers(r Rule, base *meter.Meter, hash func(string) uint64, now int64) *tiers {
-	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now, spec: r.Spec}
+	t := &tiers{overrides: map[uint64]tier{}, plans: map[string]tier{}, since: now, spec: r.Spec, highestPassed: HighestPassed(r.Spec)}
 	byLimit := map[int]*meter.Meter{r.Limit: base}
 	add := func(limit int) tier {
 		if byLimit[limit] == nil {
@@ -61,7 +62,7 @@ func (t *tiers) lookUp(k *Key) tier {
 			return i
 		}
 	}
-	if _, ok := k.Passed.Under(&t.spec); ok {
+	if _, ok := k.Passed.UpTo(t.highestPassed); ok {
 		return passedTier
 	}
 	i, ok := t.plans[k.Plan]
