@@ -3,6 +3,7 @@ package weir_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +22,7 @@ func conditionCosts() []costCase {
 	const ample = 1e9
 	wide := weir.Flow("r").TokenBucket(ample, time.Second)
 	byUser := weir.Hotspot("r", "user").TokenBucket(ample, time.Second)
+	byPlan := weir.Hotspot("r", "plan").TokenBucket(ample, time.Second)
 	var eight []weir.Rule
 	for i := range 8 {
 		eight = append(eight, wide.When("plan", []string{"free", fmt.Sprint(i)}[min(i, 1)]))
@@ -30,12 +32,15 @@ func conditionCosts() []costCase {
 		{"flow when exact", []weir.Rule{wide.When("plan", "trial", "free")}},
 		{"flow when pattern", []weir.Rule{wide.When("plan", "fr*")}},
 		{"flow when missing", []weir.Rule{wide.When("token", "")}},
+		{"flow when carried", []weir.Rule{wide.When("region", "eu")}},
 		{"flow unless range", []weir.Rule{wide.Unless("ip", "10.0.0.0/8", "192.168.0.0/16")}},
 		{"flow and one skipped", []weir.Rule{wide, byUser.When("plan", "pro")}},
 		{"flow one of eight", eight},
 		{"hotspot", []weir.Rule{byUser}},
 		{"hotspot and plan", []weir.Rule{weir.Hotspot("r", "user", "plan").TokenBucket(ample, time.Second)}},
 		{"hotspot and ip", []weir.Rule{weir.Hotspot("r", "user", "ip").TokenBucket(ample, time.Second)}},
+		{"slow path", []weir.Rule{byUser, byPlan}},
+		{"slow path and ip", []weir.Rule{weir.Hotspot("r", "user", "ip").TokenBucket(ample, time.Second), byPlan}},
 		{"hotspot with a range", []weir.Rule{weir.Hotspot("r", "ip").TokenBucket(ample, time.Second).Override("203.0.113.0/24", ample/2)}},
 	}
 }
@@ -45,6 +50,9 @@ func (c costCase) call(tb testing.TB) func() {
 	require.NoError(tb, err)
 	tb.Cleanup(func() { require.NoError(tb, g.Close()) })
 	r, ctx := g.Resource("r"), context.Background()
+	if strings.HasSuffix(c.name, "carried") {
+		ctx = weir.ContextWithParams(ctx, weir.Param("region", "eu"))
+	}
 	return func() {
 		entry, err := r.Entry(ctx, user("user-123456"), onPlan("free"), fromIP("203.0.113.77"))
 		if err != nil {

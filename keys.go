@@ -10,14 +10,16 @@ import (
 // keyValues is room for the values of a key of several params, on the stack.
 type keyValues [keytable.MaxParams]string
 
-// read returns the value of each param, or nil if one has several.
+// read fills an empty v. It returns the value of each param, or nil if one has several.
 func (v *keyValues) read(names []string, opts []CallOption) []string {
 	for i, name := range names {
-		o := findOption(opts, name)
-		if o.kind == optionValues {
+		switch o := lastOption(opts, name); {
+		case o == nil:
+		case o.kind == optionValues:
 			return nil
+		default:
+			v[i] = o.value
 		}
-		v[i] = o.value
 	}
 	return v[:len(names)]
 }

@@ -155,6 +155,18 @@ func TestConditionsHoldAcrossAFleet(t *testing.T) {
 	})
 }
 
+func TestAKeyOfSeveralParamsTakesABanAndALimitOfItsOwn(t *testing.T) {
+	locallyAndOnRedis(t, func(t *testing.T, start func(weir.HotspotBuilder) []subject) {
+		fleet := start(weir.Hotspot("r", "ip", "user").Named("n").SlidingLog(1, time.Hour).LimitFrom("quota").BanFor(day))
+		first, last, key := fleet[0], fleet[len(fleet)-1], []weir.CallOption{fromIP("2001:db8::1"), user("a"), weir.Param("quota", "3")}
+		assert.Equal(t, 3, first.passes(5, "r", key...))
+		assert.Greater(t, last.refusal("r", fromIP("2001:db8::2"), user("a")).RetryAfter, 23*time.Hour)
+		assert.Equal(t, 1, last.passes(1, "r", fromIP("2001:db8::1"), user("b")))
+		require.NoError(t, first.Reset(t.Context(), "n", "", key...))
+		assert.Equal(t, 3, first.passes(5, "r", key...))
+	})
+}
+
 func TestUsageAndResetNeedNoPlanForAKeyInUse(t *testing.T) {
 	locallyAndOnRedis(t, func(t *testing.T, start func(weir.HotspotBuilder) []subject) {
 		base := weir.Hotspot("r", "user").LimitBy("plan", map[string]int{"pro": 20})

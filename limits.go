@@ -23,14 +23,21 @@ func (c *call) prepareCharges(opts []CallOption) error {
 	c.limits.Patient = c.patient
 	for i := range c.plan.limits {
 		s := &c.plan.limits[i]
-		if s.joins && !s.limit.Remote && !c.several {
+		switch {
+		case !s.joins && !c.several:
+			var value string
+			if o := lastOption(opts, s.param); o != nil {
+				value = o.value
+			}
+			c.limits.Add(&s.limit, i, value, s.pick(opts), c.cost)
+		case !s.limit.Remote && !c.several:
 			var values keyValues
 			c.limits.AddValues(&s.limit, i, values.read(s.keyNames(), opts), s.pick(opts), c.cost)
-			continue
-		}
-		fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), s.pick(opts), c.cost)
-		if !fits {
-			return c.refuse(s, "", BlockError{Never: true})
+		default:
+			fits := addCharges(&c.limits, &s.limit, i, s.keyOption(opts), s.pick(opts), c.cost)
+			if !fits {
+				return c.refuse(s, "", BlockError{Never: true})
+			}
 		}
 	}
 	return nil

@@ -29,8 +29,8 @@ type row struct {
 	value       int32
 }
 
-// number is an address with its first bit highest. To read and search by these takes a
-// third as long as by netip.Addr.
+// number is an address with its first bit highest. With netip.Addr in its place, a
+// look-up took twice the 30 ns that a condition may add to a call.
 type number struct{ hi, lo uint64 }
 
 const wordBits, v4Bits = 64, 32

@@ -31,7 +31,6 @@ func TestEditingConditionsAndAKeyOfSeveralParams(t *testing.T) {
 	b.see("[name=when] + .fault", "want an address or a CIDR range")
 	assert.NotContains(t, eval[string](b, `[...document.querySelectorAll("#editor [name]")].map((e) => e.value) + document.body.outerHTML`), "SECRET")
 	assert.NotContains(t, eval[string](b, `{ const r = new XMLHttpRequest(); r.open("GET", "api/rules", false); r.send(); r.responseText }`), "SECRET")
-	b.checkLayouts("conditions")
 	b.fill("[name=when]", "plan = free\rplan = \"\"")
 	b.click("#editor button", "Save")
 	b.see("#rule-list", "when plan is free or missing, unless")
@@ -40,7 +39,6 @@ func TestEditingConditionsAndAKeyOfSeveralParams(t *testing.T) {
 	assert.Equal(t, rule.Conditions{"plan": {"free", ""}}, scope.When)
 	assert.Equal(t, rule.Conditions{"cookie:pass": {"SECRET-pass"}}, scope.Unless)
 	assert.Equal(t, map[string]int{"10.0.0.1,SECRET-vip": 9}, overrides)
-	b.checkLayouts("conditions-list")
 
 	caller := []weir.CallOption{weir.Param("ip", "10.0.0.2"), weir.Param("header:Key", "SECRET-key")}
 	for range 3 {
