@@ -117,3 +117,18 @@ func TestAnInstanceThatWasCutOffMakesTheResetsThatItMissed(t *testing.T) {
 	}, weir.Hotspot("keyed", "user").SlidingLog(3, time.Hour).Named("keyed"), weir.Flow("plain").SlidingLog(3, time.Hour).Named("plain"),
 		weir.Flow("fleet").SlidingLog(3, time.Hour).Cluster(cluster.Exact).Named("fleet"))
 }
+
+func TestAMissedResetFindsAKeyOfSeveralParams(t *testing.T) {
+	onShift(t, func(s shift) {
+		link := &cable{ActionStore: s.store.(cluster.ActionStore)}
+		away := newSubject(s.T, weir.WithActionStore(link), weir.WithRules(s.rules...))
+		ip := weir.Param("ip", "2001:db8::1")
+		away.passes(5, "login", ip, user("ann"))
+		link.cut.Store(true)
+		time.Sleep(10 * time.Second)
+		s.take(action.Order{Kind: action.Reset, Subject: action.Subject{Rule: "tries", Params: map[string]string{"ip": "2001:db8::2", "user": "ann"}}})
+		link.cut.Store(false)
+		time.Sleep(2 * time.Second)
+		assert.Equal(s, 3, away.passes(5, "login", ip, user("ann")))
+	}, weir.Hotspot("login", "ip", "user").SlidingLog(3, time.Hour).BanFor(day).Named("tries"))
+}

@@ -81,7 +81,8 @@
 //
 // An admitted call reads the clock once, allocates nothing, and takes no lock that
 // unrelated calls share. A closure that you pass to [Do] is allocated if it captures
-// variables, as a hedge may run it on another goroutine. The package has no global
+// variables, as a hedge may run it on another goroutine. Under a [Retry] rule and a
+// server's request, each attempt allocates its context. The package has no global
 // state and starts nothing at import, so a guard that is made inside a
 // [testing/synctest] bubble runs on its clock.
 package weir

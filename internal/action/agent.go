@@ -115,12 +115,19 @@ func (a *Agent) run(ctx context.Context, started func()) {
 		}
 	}
 	if !a.guard.StoreIsDown() {
-		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
-		defer cancel()
-		for _, mailbox := range []string{rosterMailbox, statusMailbox} {
-			_ = a.store.Post(leaving, driver.Message{Mailbox: mailbox, From: a.id}) // or else it expires
-		}
+		a.leave(context.WithoutCancel(ctx))
 	}
+}
+
+// leave withdraws from both mailboxes at once, as a far store has time for one round trip.
+func (a *Agent) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+	defer cancel()
+	var leaving sync.WaitGroup
+	for _, mailbox := range []string{rosterMailbox, statusMailbox} {
+		leaving.Go(func() { _ = a.store.Post(ctx, driver.Message{Mailbox: mailbox, From: a.id}) }) // or else it expires
+	}
+	leaving.Wait()
 }
 
 // poll drops the failures of mailboxes. A desk sees them as a guard that is silent.

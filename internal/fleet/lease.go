@@ -383,6 +383,13 @@ func (l *lease) correct(c *Call, now, amount int64) int64 {
 	return amount
 }
 
+// knowsUsage is false for a quiet resource, whose calls each go to the store.
+func (l *lease) knowsUsage(now int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return now-l.usageAt < leaseLife
+}
+
 func (l *lease) quota(now int64) flow.Usage {
 	l.mu.Lock()
 	defer l.mu.Unlock()

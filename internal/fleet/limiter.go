@@ -63,7 +63,7 @@ type terms struct {
 func (n *Node) NewLimiter(r hotspot.Rule) *Limiter { return n.newLimiter(r, false) }
 
 func (n *Node) newLimiter(r hotspot.Rule, unshared bool) *Limiter {
-	l := &Limiter{node: n, unshared: unshared, ledger: ledger.NewShare(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))}
+	l := &Limiter{node: n, unshared: unshared, ledger: ledger.NewShare(hotspot.DefaultMaxKeys)}
 	if r.Param != "" {
 		l.hottest = keytable.New(keytable.Rule{Param: r.Param, MoreParams: r.MoreParams, IPv6Prefix: r.IPv6Prefix, Spec: r.Spec}, n.Now())
 	}
@@ -97,6 +97,7 @@ func (l *Limiter) Update(r hotspot.Rule) {
 		t.plans[plan] = driver.LimitOf(r.WithLimit(limit))
 	}
 	t.ranges = keytable.RangesOf(keytable.Rule(r), func(text string) driver.Limit { return t.overrides[text] }, func(text string) driver.Limit { return t.plans[text] })
+	l.ledger.SetMaxKeys(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))
 	l.updateBans(t)
 	if old := l.terms.Swap(t); old == nil || old.tag != t.tag {
 		l.add()

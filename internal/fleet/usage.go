@@ -19,7 +19,7 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 		r.resolve(c)
 		limit, t := c.target.limit, c.target.terms
 		switch up := r.node.up(); {
-		case up && r.lease != nil && limit.Limit > 0:
+		case up && r.lease != nil && limit.Limit > 0 && r.lease.knowsUsage(now):
 			return r.lease.quota(now)
 		case up && t.split() || !up && t.rule.OnStoreFailure != rule.Refuse:
 			return withBan(r.local(c.op(driver.Read), now).Usage, c.banDelay(now))

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
@@ -31,7 +32,7 @@ const (
 // use. Make one with [New].
 type Ledger struct {
 	seed      maphash.Seed
-	perShard  int
+	perShard  atomic.Int64
 	calendars calendars
 	shards    [ledgerShards]ledgerShard
 }
@@ -57,13 +58,19 @@ func New(maxKeys int) *Ledger { return NewOn(calendar.SystemClock, maxKeys) }
 
 // NewOn is [New] with another clock for calendars.
 func NewOn(wall calendar.Wall, maxKeys int) *Ledger {
-	// The margin is for keys that fall unevenly on the shards.
-	even := maxKeys / ledgerShards
-	l := &Ledger{seed: maphash.MakeSeed(), perShard: even + even/16 + evictSample, calendars: calendars{wall: wall}}
+	l := &Ledger{seed: maphash.MakeSeed(), calendars: calendars{wall: wall}}
+	l.SetMaxKeys(maxKeys)
 	for i := range l.shards {
 		l.shards[i].calendars = &l.calendars
 	}
 	return l
+}
+
+// SetMaxKeys changes the bound. Keys that are over a lower one go as they recover.
+func (l *Ledger) SetMaxKeys(maxKeys int) {
+	// The margin is for keys that fall unevenly on the shards.
+	even := maxKeys / ledgerShards
+	l.perShard.Store(int64(even + even/16 + evictSample))
 }
 
 // Do runs a valid op at a time in nanoseconds since the Unix epoch.
@@ -105,7 +112,7 @@ func (l *Ledger) doLinked(now int64, ops []driver.Op, results []driver.Result) {
 		}
 	}
 	find := func(op *driver.Op) *account {
-		return l.shards[l.shardOf(op.Key)].account(now, op.Key, op.Limit, true, l.perShard)
+		return l.shards[l.shardOf(op.Key)].account(now, op.Key, op.Limit, true, int(l.perShard.Load()))
 	}
 	allFit := true
 	for i := range ops {
@@ -124,7 +131,7 @@ func (l *Ledger) doLinked(now int64, ops []driver.Op, results []driver.Result) {
 // open returns a key's account with its shard locked.
 func (l *Ledger) open(now int64, key string, limit driver.Limit, change bool) (*ledgerShard, *account) {
 	s := l.lock(key)
-	return s, s.account(now, key, limit, change, l.perShard)
+	return s, s.account(now, key, limit, change, int(l.perShard.Load()))
 }
 
 // account needs the lock. Unless the account is to be changed, it stays under the

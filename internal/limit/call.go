@@ -70,8 +70,8 @@ func (c *Call) Add(b *Bound, rule int, value string, pick Pick, cost int64) {
 	ch := c.add(b, rule, value, pick, cost)
 	if b.Keyed.Table != nil {
 		b.Keyed.Table.HashKey(&ch.Key, b.Keyed.Scope)
-		c.dropLastIfRepeated()
 	}
+	c.dropLastIfRepeated()
 }
 
 // AddValues is Add for a local limit whose key has several params. It allocates nothing.
@@ -99,7 +99,7 @@ func (ch *Charge) KeyText() string { return ch.Bound.Keyed.Table.Text(&ch.Key) }
 func (c *Call) dropLastIfRepeated() {
 	n := len(c.Charges) - 1
 	for i := n - 1; i >= 0 && c.Charges[i].Bound == c.Charges[n].Bound; i-- {
-		if c.Charges[i].Key.Hash() == c.Charges[n].Key.Hash() {
+		if l := c.Charges[n].Bound.Limiter; l.queueID(&c.Charges[i]) == l.queueID(&c.Charges[n]) {
 			c.Charges = c.Charges[:n]
 			return
 		}
