@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"sync/atomic"
 
@@ -35,7 +36,10 @@ type cachedSelection struct {
 // selectionCache is a two-way set-associative cache. A place goes to the first key that
 // asks, since keys that took turns would have every core writing to it. It is safe
 // for concurrent use.
-type selectionCache []atomic.Pointer[cachedSelection]
+type selectionCache struct {
+	seed maphash.Seed
+	all  []atomic.Pointer[cachedSelection]
+}
 
 const (
 	minSelections     = 1024
@@ -44,24 +48,17 @@ const (
 )
 
 func newSelectionCache(rules int) selectionCache {
-	return make(selectionCache, min(max(minSelections, 1<<bits.Len(uint(rules*selectionsPerRule))), maxSelections))
+	size := min(max(minSelections, 1<<bits.Len(uint(rules*selectionsPerRule))), maxSelections)
+	return selectionCache{maphash.MakeSeed(), make([]atomic.Pointer[cachedSelection], size)}
 }
 
-func (c selectionCache) places(key *selectionKey) []atomic.Pointer[cachedSelection] {
-	// Routes tend to differ in their last bytes, or just before a final wildcard.
-	const sampled, prime = 12, 31
-	h := uint64(len(key.route)*prime + len(key.method))
-	for i := max(0, len(key.route)-sampled); i < len(key.route); i++ {
-		h = h*prime + uint64(key.route[i])
-	}
-	if key.route != "" {
-		h = h*prime + uint64(key.route[len(key.route)/3])
-	}
-	at := int((h+key.class.Hash())*goldenRatio>>32) & (len(c) - 2)
-	return c[at : at+2]
+func (c *selectionCache) places(key *selectionKey) []atomic.Pointer[cachedSelection] {
+	h := maphash.String(c.seed, key.route) + maphash.Comparable(c.seed, key.class) + 2*uint64(len(key.method))
+	at := int(h & uint64(len(c.all)-2))
+	return c.all[at : at+2]
 }
 
-func (c selectionCache) get(key *selectionKey) *selection {
+func (c *selectionCache) get(key *selectionKey) *selection {
 	places := c.places(key)
 	for i := range places {
 		if known := places[i].Load(); known != nil && known.key == *key && known.isCurrent() {
@@ -71,7 +68,7 @@ func (c selectionCache) get(key *selectionKey) *selection {
 	return nil
 }
 
-func (c selectionCache) put(key *selectionKey, sel *selection) {
+func (c *selectionCache) put(key *selectionKey, sel *selection) {
 	places := c.places(key)
 	for i := range places {
 		if known := places[i].Load(); known == nil || !known.isCurrent() {

@@ -10,15 +10,6 @@ type Class struct {
 
 const classNodes = 6
 
-// Hash mixes the class into a word.
-func (c *Class) Hash() (h uint64) {
-	const prime = 1_000_003
-	for _, n := range c.nodes {
-		h = h*prime + uint64(n)
-	}
-	return h
-}
-
 // Classify sets a zero class, in a fraction of the time of [Paths.Match]. It reports
 // false for a request that is in none, such as one with several readings.
 func (p *Paths) Classify(r *Request, c *Class) bool {
