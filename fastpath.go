@@ -14,11 +14,11 @@ import (
 // path, which would give these calls the same answers. The zero value serves none.
 type fastPath struct {
 	serves    bool
+	breakerAt int32
 	plain     *step       // the last limit
 	keyed     *step       // the first limit
 	gate      *check.Gate // the first check
 	breaker   *check.Breaker
-	breakerAt int
 }
 
 // fastSteps bounds the checks, and the limits, of a fast path.
@@ -35,7 +35,7 @@ func (p *plan) findFastPath() fastPath {
 		case isGate && i == 0:
 			f.gate = gate
 		case isBreaker && f.breaker == nil:
-			f.breaker, f.breakerAt = breaker, i
+			f.breaker, f.breakerAt = breaker, int32(i)
 		default:
 			return fastPath{}
 		}

@@ -34,18 +34,18 @@ type step struct {
 	shadow   bool
 	joins    bool // its key has several params, which keyNames gives
 	ownNames bool // it finds its params under the rule's ownParams
-	param    string
+	// borrows says that each call finds its own state, by keying. The step has the one
+	// that stands in when the rule has no room for more.
+	borrows bool
+	keying  keying
+	ownPath bool // as for its member
+	param   string
 	pickers
 
 	*binding
 	def   *definition
 	quota *quotaSource
 	watch *paramWatch // of param
-	// borrows says that each call finds its own state, by keying. The step has the one
-	// that stands in when the rule has no room for more.
-	borrows bool
-	keying  keying
-	ownPath bool // as for its member
 }
 
 // plan is the way of a call through the rules that it meets. It is immutable. A
@@ -69,15 +69,15 @@ type plan struct {
 	retries       retryRules
 	borrowsLimits bool
 	checksAddress bool
+	preflight     bool // it is for a CORS preflight
+	hasOwnParams  bool
 	gathers       int32    // how many of params, from the first, more than conditions read
 	params        []string // all that its rules read
 	watched       []watchedParam
 	steps         []step        // all the above, then the disabled
 	defs          []*definition // in the order of the rule set
 
-	// What a plan that is no resource's own was made for.
-	members                 []member
-	preflight, hasOwnParams bool
+	members []member // of a plan that is no resource's own
 }
 
 // stage places a rule in a plan.

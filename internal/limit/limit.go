@@ -73,7 +73,7 @@ type Limiter interface {
 type Bound struct {
 	// The limiter again if it is a local one, so that a call can go straight to it.
 	Plain *meter.Limiter
-	Keyed Keyed
+	Keyed TableScope
 
 	Shadow, PerCall, SkipMissing bool
 	Slots, HasKeys, Remote       bool
@@ -101,12 +101,12 @@ func (b *Bound) lifted() bool { return b.Lifted != nil && b.Lifted.Load() }
 
 // Use sets the limiter.
 func (b *Bound) Use(l Limiter) {
-	b.Limiter, b.Plain, b.Keyed = l, nil, Keyed{}
+	b.Limiter, b.Plain, b.Keyed = l, nil, TableScope{}
 	switch local := l.(type) {
 	case *Plain:
 		b.Plain, b.bans = local.Meter, &local.bans
 	case *Keyed:
-		b.Keyed, b.bans = *local, &local.bans
+		b.Keyed, b.bans = local.TableScope, &local.bans
 	}
 }
 

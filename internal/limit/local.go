@@ -83,7 +83,7 @@ func LimiterFor(set Set, resource string, now int64, compact bool) Limiter {
 		s.compact = keytable.New(compactRule(s.rule), now)
 	}
 	if s.compact != nil {
-		l := &Keyed{s.compact, s.compact.Scope(resource), s.bansOf(resource)}
+		l := &Keyed{TableScope{s.compact, s.compact.Scope(resource)}, s.bansOf(resource)}
 		if compact || l.Quota(ChargeFor(l, keytable.Key{}), now).Used > 0 {
 			return l
 		}
@@ -163,7 +163,7 @@ func (s keyedSet) setBans(r *hotspot.Rule) {
 }
 
 func (s keyedSet) Limiter(resource string) Limiter {
-	return &Keyed{s.table, s.table.Scope(resource), localBans{list: s.bans}}
+	return &Keyed{TableScope{s.table, s.table.Scope(resource)}, localBans{list: s.bans}}
 }
 
 func (s keyedSet) Update(r *hotspot.Rule, _ func() []Limiter, now int64) {
@@ -185,9 +185,14 @@ func (passedSet) Stats(int64) *hotspot.Stats { return nil }
 
 // Keyed is a local hotspot rule on one resource.
 type Keyed struct {
+	TableScope
+	bans localBans
+}
+
+// TableScope is one resource's keys in a table.
+type TableScope struct {
 	Table *keytable.Table
 	Scope keytable.Scope
-	bans  localBans
 }
 
 // Quota implements [Limiter].
