@@ -332,7 +332,7 @@ func TestKeysAndRights(t *testing.T) {
 	keys := admin.Keys(t.Context(), "*").Val()
 	require.NotEmpty(t, keys)
 	for _, key := range keys {
-		assert.Regexp(t, `^weir:[^:{}]+:v1:([bwc]:|report:|mail:|fleet$|rules$|actions$)`, key)
+		assert.Regexp(t, `^weir:[^:{}]+:v1:([bwcp]:|report:|mail:|fleet$|rules$|actions$)`, key)
 		assert.Equal(t, strings.HasSuffix(key, ":rules") || strings.HasSuffix(key, ":actions"), admin.TTL(t.Context(), key).Val() == -1, "only the rules and actions have no TTL: %s", key)
 	}
 }
