@@ -114,7 +114,7 @@ func (a Attempts[T]) free(unused Attempt[T]) {
 // retryRules is the retry rules of a plan that apply. Either may be nil.
 type retryRules struct{ rule, shadow *check.Retry }
 
-// findAttemptRules notes the timeout and retry rules among a plan's checks.
+// findAttemptRules notes the rules of a plan that act after admission.
 func (p *plan) findAttemptRules() {
 	p.has, p.retries = 0, retryRules{}
 	for i := range p.checks {

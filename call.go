@@ -22,6 +22,7 @@ type call struct {
 
 	began  int64
 	cost   int64
+	actual int64  // the cost, once it is settled
 	weight uint64 // of the latency sample; 0 if the call need not be timed
 	streak uint64 // calls in a row that began without a pause
 	callFlags

@@ -80,7 +80,7 @@ func (c *call) takeAnswer(status int) {
 // settleCharges corrects the call's cost. A charge can be corrected only once, so one that
 // awaits a status is left to takeAnswer.
 func (c *call) settleCharges(actual int64) {
-	c.settled, c.cost = true, actual
+	c.settled, c.actual = true, actual
 	if c.plan.has&hasStatuses == 0 || c.answered {
 		c.limits.Settle(actual)
 		return
@@ -94,7 +94,7 @@ func (c *call) settleCharges(actual int64) {
 
 func (c *call) settleCharge(ch *limit.Charge) {
 	if c.settled && !ch.Bound.PerCall {
-		c.limits.SettleOne(ch, c.cost)
+		c.limits.SettleOne(ch, c.actual)
 	}
 }
 
