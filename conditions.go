@@ -73,19 +73,19 @@ func (c *call) narrow(p *plan, opts []CallOption) *plan {
 		if c.narrowed == nil {
 			c.narrowed = new(plan)
 		}
-		return c.narrowed.setToVariant(p, c.skipped)
+		return p.without(c.skipped, c.narrowed)
 	}
 	cached := all.variants[variant].Load()
 	if cached == nil {
-		cached = new(plan).setToVariant(p, c.skipped)
+		cached = p.without(c.skipped, new(plan))
 		all.variants[variant].Store(cached)
 	}
 	return cached
 }
 
-// setToVariant makes v the plan p without some steps, which are in ascending order. It
-// uses v's memory again. Flags such as hasSlots stay as they are, as they only spare work.
-func (v *plan) setToVariant(p *plan, skipped []int) *plan {
+// without makes v the plan less some steps, which are in ascending order. It uses
+// v's memory again. Flags such as hasSlots stay as they are, as they only spare work.
+func (p *plan) without(skipped []int, v *plan) *plan {
 	steps, defs, watched := v.steps[:0], v.defs[:0], v.watched[:0]
 	for i := range p.steps {
 		if len(skipped) > 0 && skipped[0] == i {
@@ -119,12 +119,19 @@ func (c *call) meets(r *conditional, opts []CallOption) bool {
 // a header can only bring a request under more rules.
 func (c *call) holds(cond *plannedCondition, opts []CallOption) bool {
 	o := lastOption(opts, cond.as)
-	inherited := o == nil || o.kind == optionParam && o.value == ""
-	if inherited && (cond.IsParent || carrierOf(c.ctx) != nil) {
-		_, outbound := findNumber(opts, optionOutbound)
-		o = new(resolveParam(c.ctx, opts, cond.as, c.isRequest || outbound))
-	} else if o == nil {
-		o = &CallOption{}
+	inherited := !gives(o)
+	if inherited {
+		// A look at the nearest context spares most calls the copies that resolveParam makes.
+		around := carrierOf(c.ctx)
+		switch carried := lastOption(around.options(), cond.as); {
+		case carried != nil && carried.kind == optionParam:
+			o = carried
+		case around != nil || cond.IsParent:
+			_, outbound := findNumber(opts, optionOutbound)
+			o = new(resolveParam(c.ctx, opts, cond.as, c.isRequest || outbound))
+		case o == nil:
+			o = &CallOption{}
+		}
 	}
 	if !cond.watch.seen.Load() {
 		cond.watch.observeCondition(c.guard, o)

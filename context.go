@@ -26,7 +26,7 @@ type carrier struct {
 }
 
 func (c *carrier) options() []CallOption {
-	if c.opts == nil {
+	if c == nil || c.opts == nil {
 		return nil
 	}
 	return *c.opts

@@ -82,11 +82,11 @@ func TestKeysOfSeveralParamsAgreeWithAModel(t *testing.T) {
 					limit = 2
 				}
 				ctx, opts := t.Context(), []weir.CallOption{fromIP(address), weir.Param("b", k.b), weir.Param("a", k.a)}
-				switch step := rng.IntN(10); {
-				case step == 0:
+				switch step := rng.IntN(10); step {
+				case 0:
 					require.NoError(t, s.Reset(ctx, name, "", opts...))
 					delete(used, k)
-				case step == 1:
+				case 1:
 					quota, err := s.Usage(ctx, name, "", opts...)
 					require.NoError(t, err)
 					require.Equal(t, [2]int{used[k], limit}, [2]int{quota.Used, quota.Limit}, "seed %d: %+v", seed, k)

@@ -31,6 +31,9 @@ func lastOption(opts []CallOption, name string) *CallOption {
 
 func (o CallOption) isEmpty() bool { return o.kind == optionParam && o.value == "" }
 
+// gives is the opposite of isEmpty, for an option that may be nil.
+func gives(o *CallOption) bool { return o != nil && (o.kind != optionParam || o.value != "") }
+
 func (o CallOption) first() string {
 	if o.kind == optionValues {
 		return (*o.values)[0]
@@ -93,7 +96,7 @@ func parentResource(ctx context.Context) string {
 func (c *call) gatherParams(ctx context.Context, opts []CallOption) []CallOption {
 	c.gathered = c.gathered[:0]
 	for _, name := range c.plan.params[:c.plan.gathers] {
-		if !findOption(opts, name).isEmpty() {
+		if gives(lastOption(opts, name)) {
 			continue
 		}
 		if o := resolveParam(ctx, nil, name, c.isRequest); o.name != "" {
@@ -178,7 +181,7 @@ func (w *paramWatch) observe(g *Guard, o CallOption) {
 // observeCondition stops counting once it has warned, as a param may rightly be rare.
 func (w *paramWatch) observeCondition(g *Guard, o *CallOption) {
 	switch enough := patience(o) * optionalFactor; {
-	case o.value != "" || o.kind == optionValues:
+	case gives(o):
 		w.see(g)
 	case w.missed.Load() < enough && w.missed.Add(1) == enough:
 		w.warn(g, *o, enough, "so the rule's condition has told none apart")
