@@ -111,3 +111,21 @@ func TestCalendarMistakes(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestCalendarInShadow(t *testing.T) {
+	r := weir.Hotspot("r", "user").Named("n").Calendar(3, weir.Day)
+	for name, r := range map[string]weir.HotspotBuilder{"local": r, "exact": r.Cluster(cluster.Exact)} {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(day - 10*time.Second)
+			s := newSubject(t, weir.WithRules(r.Shadow()), weir.WithStore(memstore.New()))
+			assert.Equal(t, 5, s.passes(5, "r", user("a")), name)
+			assert.EqualValues(t, 2, s.Snapshot().Rule("n").Shadowed, name)
+			time.Sleep(10 * time.Second)
+			assert.Equal(t, 2, s.passes(2, "r", user("a")), name)
+			assert.EqualValues(t, 2, s.Snapshot().Rule("n").Shadowed, "%s: a new day", name)
+			s.set(r)
+			assert.Equal(t, 1, s.passes(5, "r", user("a")), "%s: what was used in shadow counts", name)
+			assert.Equal(t, day, s.refusal("r", user("a")).RetryAfter, name)
+		})
+	}
+}

@@ -157,3 +157,21 @@ func TestLimitersTakeAPassedLimit(t *testing.T) {
 	_, err = weir.Collect(weir.Flow("r").TokenBucket(1, day).LimitFrom("quota").Cluster(cluster.Leased))
 	assert.ErrorContains(t, err, "want exact with limit_from")
 }
+
+func TestLimitFromInShadow(t *testing.T) {
+	for name, r := range passedRules() {
+		for mode, r := range map[string]weir.HotspotBuilder{"local": r, "exact": r.Cluster(cluster.Exact)} {
+			t.Run(name+"/"+mode, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					s := newSubject(t, weir.WithRules(r.Shadow()), weir.WithStore(memstore.New()))
+					assert.Equal(t, 5, s.passes(5, "r", user("small"), quotaOf(3)))
+					assert.EqualValues(t, 2, s.Snapshot().Rule("n").Shadowed)
+					assert.Equal(t, 15, s.passes(15, "r", user("large"), quotaOf(15)))
+					assert.EqualValues(t, 2, s.Snapshot().Rule("n").Shadowed, "over only the base limit")
+					s.set(r)
+					assert.Equal(t, 1, s.passes(5, "r", user("small"), quotaOf(4)), "what was used in shadow counts")
+				})
+			})
+		}
+	}
+}
