@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/weir-go/weir/cluster/redisstore"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/testkit/fleettest"
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
@@ -174,6 +176,27 @@ func TestFloodLiftsNoBan(t *testing.T) {
 			assert.Equal(t, time.Hour-time.Second, s.refusal("r", user("a")).RetryAfter, name)
 		})
 	}
+}
+
+func TestBanWithNoRoomWarns(t *testing.T) {
+	r := weir.Hotspot("r", "user").Named("n").TokenBucket(1, time.Second).BanFor(time.Hour).MaxKeys(ban.MinRoom)
+	guarded(t, func(t *testing.T, s subject) {
+		warned := func() bool {
+			return slices.ContainsFunc(s.Snapshot().Warnings, func(w weir.Warning) bool { return w.Code == "ban-cap" && w.Rule == "n" })
+		}
+		for i := range ban.MinRoom {
+			s.passes(2, "r", user(fmt.Sprint(i)))
+		}
+		assert.False(t, warned(), "every ban had room")
+		require.Equal(t, 1, s.passes(2, "r", user("late")))
+		assert.Equal(t, time.Second, s.refusal("r", user("late")).RetryAfter)
+		assert.True(t, warned())
+
+		s.set(r.MaxKeys(2 * ban.MinRoom))
+		s.passes(1, "r", user("later"))
+		assert.Equal(t, time.Hour, s.refusal("r", user("later")).RetryAfter)
+		assert.False(t, warned(), "the fix withdraws it")
+	}, r)
 }
 
 func TestBanFollowsItsRule(t *testing.T) {

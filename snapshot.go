@@ -156,7 +156,11 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 		d.engine.Report(r)
 	} else {
 		r.Hotspot, r.HotKeys = d.live.limits.Stats(now), g.hotKeys(d, now)
-		r.Bans = d.live.limits.Bans()
+		bans := d.live.limits.Bans()
+		r.Bans = bans.Started
+		if bans.Missed {
+			g.warnOfBanCap(d.id)
+		}
 	}
 	if r.Hotspot != nil {
 		if r.Hotspot.Evicted > 0 {

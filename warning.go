@@ -22,6 +22,7 @@ const (
 	warnResourceCap  = "resource-cap"
 	warnStateCap     = "state-cap"
 	warnKeyCap       = "key-cap"
+	warnBanCap       = "ban-cap"
 )
 
 // Warn reports a set-up that cannot work, as an adapter may find. The warning goes
@@ -64,5 +65,13 @@ func (g *Guard) warnOfKeyCap(rule string) {
 		Code: warnKeyCap, Rule: rule,
 		Problem: "a hotspot rule is at its cap on keys, and has forgotten some that had not recovered",
 		Fix:     "raise MaxKeys, or shorten the rule's period",
+	})
+}
+
+func (g *Guard) warnOfBanCap(rule string) {
+	g.Warn(Warning{
+		Code: warnBanCap, Rule: rule,
+		Problem: "a rule is at its cap on bans, so some keys that went over its limit were not banned",
+		Fix:     "shorten BanFor, or raise a hotspot rule's MaxKeys above the number of keys banned at once",
 	})
 }

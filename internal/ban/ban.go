@@ -28,6 +28,7 @@ type List struct {
 	latest  atomic.Int64 // the end of the last ban
 	ends    atomic.Pointer[xsync.Map[uint64, int64]]
 	started atomic.Uint64
+	missed  atomic.Bool
 
 	mu           sync.Mutex
 	length       int64
@@ -41,6 +42,7 @@ func (l *List) Set(length time.Duration, maxKeys int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.length, l.room = int64(length), max(maxKeys, MinRoom)
+	l.missed.Store(false)
 	if length == 0 {
 		l.latest.Store(0)
 		l.ends.Store(nil)
@@ -104,6 +106,7 @@ func (l *List) add(key uint64, now int64) (added bool) {
 		l.sweptAt, l.sizeForSweep = now, 2*ends.Size()+sweepMargin
 	}
 	if ends.Size() >= l.room {
+		l.missed.Store(true)
 		return false
 	}
 	ends.Store(key, now+l.length)
@@ -118,5 +121,12 @@ func (l *List) Lift(key uint64, now int64) {
 	}
 }
 
-// Started counts the bans so far.
-func (l *List) Started() uint64 { return l.started.Load() }
+// Stats is what a rule's bans have come to in this process.
+type Stats struct {
+	Started uint64
+	// Missed is true if a ban has found no room since the rule last changed.
+	Missed bool
+}
+
+// Stats takes no lock.
+func (l *List) Stats() Stats { return Stats{Started: l.started.Load(), Missed: l.missed.Load()} }

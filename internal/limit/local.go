@@ -99,7 +99,7 @@ func (s *plainSet) bansOf(resource string) localBans {
 	return localBans{s.bans, max(1, maphash.String(s.seed, resource))}
 }
 
-func (s *plainSet) Bans() uint64             { return s.bans.Started() }
+func (s *plainSet) Bans() ban.Stats          { return s.bans.Stats() }
 func (*plainSet) Counter() *keytable.Table   { return nil }
 func (*plainSet) Stats(int64) *hotspot.Stats { return nil }
 func (*plainSet) Close()                     {}
@@ -171,7 +171,7 @@ func (s keyedSet) Update(r *hotspot.Rule, _ func() []Limiter, now int64) {
 	s.setBans(r)
 }
 
-func (s keyedSet) Bans() uint64                   { return s.bans.Started() }
+func (s keyedSet) Bans() ban.Stats                { return s.bans.Stats() }
 func (s keyedSet) Counter() *keytable.Table       { return s.table }
 func (s keyedSet) Stats(now int64) *hotspot.Stats { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) Close()                           {}
