@@ -171,6 +171,10 @@ func (c *ServerContext) SetParams(source ParamSource) { c.params = source }
 // the request has ended. The caller must not change the slice.
 func (g *Guard) NestedParams() []string { return g.rules.Load().nestedParams }
 
+// Params lists the params of all enabled rules and their conditions, for an adapter that
+// keeps what they are read from. The caller must not change the slice.
+func (g *Guard) Params() []string { return g.rules.Load().params }
+
 // endedByClient reports whether a client is the reason why ctx is over.
 func endedByClient(ctx context.Context) bool {
 	cancelled := errors.Is(ctx.Err(), context.Canceled)

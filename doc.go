@@ -24,6 +24,8 @@
 //
 // [Timeout] then bounds the call, and [Retry] repeats it if it fails, within a budget.
 //
+// When and Unless narrow any rule to the calls whose params meet a condition. A limit
+// can count by the Calendar, and BanFor locks out a key that goes over its limit.
 // Any rule can run in shadow mode, where it only counts what it would have done.
 //
 // # Calls

@@ -156,6 +156,7 @@ type ruleSet struct {
 	byID     map[string]*definition
 	position map[*liveRule]int // in defs
 	patterns *pattern.Set
+	params   []string // of all enabled rules
 	// nestedParams is the params of the rules that are not on routes.
 	nestedParams []string
 	response     *Response // the guard's default
@@ -181,14 +182,19 @@ func newRuleSet(defs []*definition, version uint64) *ruleSet {
 	for i, d := range defs {
 		rs.byID[d.id], rs.position[d.live], scopes[i] = d, i, pattern.Scope{Resource: d.Resource, Except: d.Except}
 		rs.readsParent = rs.readsParent || !d.Disabled && slices.Contains(d.reads, field.ParentParam)
-		if !d.Disabled && !strings.HasPrefix(pattern.WithoutMethod(d.Resource), "/") {
-			rs.nestedParams = append(rs.nestedParams, d.reads...)
-			if d.checksAddress() {
-				rs.nestedParams = append(rs.nestedParams, clientaddr.UnverifiedParam)
-			}
+		if d.Disabled {
+			continue
+		}
+		reads := d.reads
+		if d.checksAddress() {
+			reads = append(slices.Clip(reads), clientaddr.UnverifiedParam)
+		}
+		rs.params = append(rs.params, reads...)
+		if !strings.HasPrefix(pattern.WithoutMethod(d.Resource), "/") {
+			rs.nestedParams = append(rs.nestedParams, reads...)
 		}
 	}
-	rs.patterns, rs.nestedParams = pattern.NewSet(scopes), distinct(rs.nestedParams)
+	rs.patterns, rs.params, rs.nestedParams = pattern.NewSet(scopes), distinct(rs.params), distinct(rs.nestedParams)
 	return rs
 }
 

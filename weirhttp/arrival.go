@@ -7,31 +7,34 @@ import (
 )
 
 // arrival is a request as it reached the middleware. The handler's copy shares its headers
-// and its URL, and may edit them at any time, so those are kept apart. That is done for
-// every request, as a call under it may be on any guard. It is safe for concurrent use.
+// and its URL, and may edit them at any time, so the URL and the headers that rules want
+// are kept apart. It is safe for concurrent use.
 type arrival struct {
 	request                 *http.Request
 	path, rawPath, rawQuery string
-	lines                   []headerLine // cheaper than the map, which few requests need
+	names                   []string               // of the headers that are kept
+	lines                   []headerLine           // cheaper than the map, which few requests need
+	room                    [usualLines]headerLine // spares lines an allocation
 
 	mu     sync.Mutex // also guards what passBack writes
 	copied *http.Request
 }
 
+const usualLines = 2
+
 type headerLine struct{ name, value string }
 
-func (a *arrival) keep(r *http.Request) {
+func (a *arrival) keep(r *http.Request, names []string) {
 	a.request, a.path, a.rawPath, a.rawQuery = r, r.URL.Path, r.URL.RawPath, r.URL.RawQuery
-	lines := make([]headerLine, 0, len(r.Header))
-	for name, values := range r.Header {
-		for _, value := range values {
-			lines = append(lines, headerLine{name, value})
+	a.names, a.lines = names, a.room[:0]
+	for _, name := range names {
+		for _, value := range r.Header[name] {
+			a.lines = append(a.lines, headerLine{name, value})
 		}
 	}
-	a.lines = lines
 }
 
-// get returns the request without its body. The caller must not change it.
+// get returns the request with the kept headers alone, and no body. The caller must not change it.
 func (a *arrival) get() *http.Request {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -45,6 +48,13 @@ func (a *arrival) get() *http.Request {
 		a.copied = &r
 	}
 	return a.copied
+}
+
+// withLiveHeaders is get with all the headers, as the handler has left them.
+func (a *arrival) withLiveHeaders() *http.Request {
+	r := *a.get()
+	r.Header = a.request.Header
+	return &r
 }
 
 // passBack gives the server's request what the handler has set on its own copy.

@@ -51,8 +51,8 @@ type middleware struct {
 	wrapsMux bool // next is the mux
 }
 
-// exchange holds all that a guarded request needs on the heap, but for its headers, in
-// one allocation.
+// exchange holds all that a guarded request needs on the heap, in one
+// allocation.
 type exchange struct {
 	writer
 	served  served
@@ -104,7 +104,7 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 	x.ctx = entry.ServerContext(a.ctx, nil)
 	x.ctx.SetParams(&x.served)
 	x.served = served{Context: &x.ctx, config: m.config, route: a.Route, read: a.read, passes: a.Passes + 1}
-	x.served.keep(r)
+	x.served.keep(r, m.headersToKeep())
 	x.request = *r.WithContext(&x.served)
 	x.begin(w, &x.request, body)
 	x.countsStatuses = entry.CountsStatuses()

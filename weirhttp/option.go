@@ -3,6 +3,7 @@ package weirhttp
 import (
 	"net/http"
 	"net/netip"
+	"sync/atomic"
 
 	"github.com/weir-go/weir"
 	"github.com/weir-go/weir/internal/clientaddr"
@@ -17,6 +18,7 @@ type Option func(*config)
 type config struct {
 	guard                *weir.Guard
 	resources            *handles.Cache[*weir.Resource]
+	kept                 *atomic.Pointer[keptHeaders]
 	templates            *handles.Cache[*pattern.Template]
 	noRoutes, ignoreCase bool
 	mux                  *http.ServeMux
@@ -36,6 +38,8 @@ func newConfig(c config, opts []Option) *config {
 		opt(&c)
 	}
 	c.resources = handles.New(c.guard.Resource, c.prefix)
+	c.kept = new(atomic.Pointer[keptHeaders])
+	c.kept.Store(new(keptHeaders))
 	c.templates = handles.New(pattern.ParseRoute, "")
 	return &c
 }

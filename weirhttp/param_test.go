@@ -76,13 +76,13 @@ func TestACallThatOutlivesTheHandlerHasItsParams(t *testing.T) {
 	}
 }
 
-func TestAnUnforeseenParamIsReadAsTheRequestArrived(t *testing.T) {
+func TestAParamOfAPathRuleIsReadAsTheRequestArrived(t *testing.T) {
 	proxies := weirhttp.WithTrustedProxies(netip.MustParsePrefix("192.0.2.0/24"))
 	for param, value := range map[string]string{
-		"ip": "203.0.113.9", "header:X-Key": "1", "query:q": "1", "cookie:sid": "1", "path:id": "1", "own": "1",
+		"ip": "203.0.113.9", "header:X-Key": "1", "query:q": "1", "cookie:sid": "1", "path:id": "1",
 	} {
 		own, other := serverGuard(t, weir.Access("/job", param).Allow(value)), serverGuard(t, weir.Access("job", param).Allow(value))
-		h := weirhttp.Middleware(own, ownParam, proxies)(muxOf(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		h := weirhttp.Middleware(own, proxies)(muxOf(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			r.Header["X-Key"][0] = "edited"
 			var jobs sync.WaitGroup
 			jobs.Go(func() { assert.True(t, admits(r.Context(), other, "job"), param) })
@@ -95,6 +95,20 @@ func TestAnUnforeseenParamIsReadAsTheRequestArrived(t *testing.T) {
 		r.Header.Set("X-Forwarded-For", "203.0.113.9")
 		assert.Equal(t, http.StatusOK, serve(h, r).Code)
 	}
+}
+
+func TestAHeaderThatAnotherGuardWantsIsKeptOnceItHasAsked(t *testing.T) {
+	other := serverGuard(t, weir.Access("job", "header:x-key").Allow("1"))
+	edits := false
+	h := weirhttp.Middleware(serverGuard(t))(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if edits {
+			clear(r.Header)
+		}
+		assert.True(t, admits(r.Context(), other, "job"))
+	}))
+	serve(h, caller(1))
+	edits = true
+	serve(h, caller(1))
 }
 
 func TestACallUnderARequestIsHeldToEachValueOfAHeader(t *testing.T) {

@@ -69,9 +69,13 @@ func (s *served) Param(name string, running bool) weir.CallOption {
 	case isOwn && !running:
 		return weir.CallOption{} // it may read a router's context, which has been reused
 	case isOwn:
-		r = s.get().Clone(s.Context) // the function may parse a form
+		r = s.withLiveHeaders().Clone(s.Context) // the function may parse a form
 	case field.IsPartOfRequest(name), name == clientaddr.Param, name == clientaddr.UnverifiedParam:
 		r = s.get()
+		if names := s.config.headersOf(name); !containsAll(s.names, names) {
+			s.config.learnHeaders(names)
+			r = s.withLiveHeaders()
+		}
 	}
 	return s.config.param(r, s.route, name)
 }
