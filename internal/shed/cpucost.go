@@ -1,7 +1,6 @@
 package shed
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
 )
@@ -31,23 +30,20 @@ type bursts struct {
 	// whole is the nanoseconds of the calls that ran without a break.
 	whole atomic.Int64
 	// first and last are the first and last bursts of the others.
-	first, last logSum
+	first, last harmonicSum
 }
 
-// logSum gives a geometric mean. A gap also holds whatever ran without a mark, such
-// as the middle of a long call, and an arithmetic mean would be mostly that.
-type logSum struct{ sum, count atomic.Int64 }
+// harmonicSum gives a harmonic mean, which the shortest gaps decide. A gap also holds whatever ran
+// without a mark, such as the middle of a long call, and an arithmetic mean would be mostly that.
+type harmonicSum struct{ sum, count atomic.Int64 }
 
-// logScale is the fixed point of a logSum.
-const logScale = 256
-
-func (l *logSum) add(nanoseconds int64) {
-	l.sum.Add(int64(logScale * math.Log(max(leastWork, seconds(nanoseconds)))))
-	l.count.Add(1)
+func (h *harmonicSum) add(nanoseconds int64) {
+	h.sum.Add(int64(1 / max(leastWork, seconds(nanoseconds))))
+	h.count.Add(1)
 }
 
-func (l *logSum) take() moments {
-	return moments{count: float64(l.count.Swap(0)), sum: float64(l.sum.Swap(0)) / logScale}
+func (h *harmonicSum) take() moments {
+	return moments{count: float64(h.count.Swap(0)), sum: float64(h.sum.Swap(0))}
 }
 
 // markBegin notes that a gate has admitted a call, or with nil that one was refused.
@@ -93,9 +89,9 @@ func (c *cpuCost) update(b *bursts, finished, keep float64) {
 
 func (r *resource) cpuPerCall() float64 {
 	c := &r.cpu
-	broken := c.last.count * math.Exp(c.last.mean())
+	broken := c.last.count / max(1, c.last.mean())
 	if c.first.count > 0 {
-		broken += c.last.count * math.Exp(c.first.mean())
+		broken += c.last.count / c.first.mean()
 	}
 	// A call cannot compute for longer than it lasts.
 	return leastWork + min((c.whole+broken)/max(1, c.calls), max(r.latency, r.baseline))

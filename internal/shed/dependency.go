@@ -7,130 +7,223 @@ const (
 	outlierLatencies = 10
 	// pauseLatencies, and linger, is how long a limit outlasts its last refusal.
 	pauseLatencies = 5
-	// turnovers of every slot show a change of limit, however long it was thought to take.
-	turnovers = 3
 	// headroomLimits bounds the headroom, as a multiple of the limit.
 	headroomLimits = 3
-	// backlogDrain is the least share of the throughput by which a backlog is taken to fall.
-	backlogDrain = 0.7
+	// A call holds a slot for youngLatencies at the least, and twice that at the most.
+	youngLatencies = 4
+	// delaySamples is the span of the recent delay.
+	delaySamples = 10
+	// Calls that end while the delay is above highAllowances show how they scatter in the queue.
+	highAllowances = 0.6
+	// A backlog is draining while oldShare of the calls that end are from before the limit.
+	oldShare = 0.2
+	// A change of limit shows in finished calls after settleLatencies, times the skew to the power of skewPower.
+	settleLatencies = 1.25
+	skewPower       = 1.5
 )
 
 // dependency is a bottleneck outside the CPU, such as a pool, and the limit on the
 // resources that wait for it.
 type dependency struct {
-	id int
-	// scale is the time scale of its first members.
-	scale   int
+	id      int
 	slots   slots
 	control limitControl
-	// formedAt is when its limit began.
+	// formedAt is when its limit began, and gone whether that has been lifted.
 	formedAt int64
+	gone     bool
 
 	// In this tick.
-	usage    usage
-	members  []*resource
-	factions factions
+	members []*resource
+	usage   usage
+	// served and refused sum its members' recent calls.
+	served, refused float64
+	// typical is the geometric mean of its members' latencies, counting calls that have yet to end.
+	typical float64
 
-	round round
-	// After the limit changed, the calls in flight drain down to it. The round
-	// opens once those that began from then on have had time to end.
-	phase                phase
-	changedAt, drainedAt int64
-	// While draining, the calls in flight last fell at fellAt, to fewest.
-	fewest float64
-	fellAt int64
-	// settling counts the calls that have finished in this phase.
+	// backlog is how many calls from before the limit are still in the queue, as some last were at backlogAt.
+	backlog   float64
+	backlogAt int64
+	// old holds 1 for each recent call that the limit did not admit, and 0 for the others.
+	old moments
+	// recent is the delay of the calls that ended last, and scatter holds the squares of
+	// how far each was from it, as a share of it.
+	recent, scatter moments
+
+	// A round takes the calls that begin from beginsAt on and end from opensAt on, which is 0 while a backlog drains.
+	round             round
+	beginsAt, opensAt int64
+	// settling counts the calls that have begun and ended before the round opens.
 	settling float64
-	backlog  float64
-
-	history history
-	// scatter holds the squares of how far calls are from the mean of their own resources, as a share of it.
-	scatter moments
-	// steadyAt is when the onset's backlog had gone. Any two onsets look alike.
-	steadyAt int64
+	// turnedAt is when its members' slotted calls last grew older.
+	turnedAt int64
 	// movedAt is when a call last ended, and restarted whether a pause has cost the round a fresh start.
 	movedAt   int64
 	restarted bool
-	// splitting is whether a member that the limit held back has proved quicker than the rest.
-	splitting bool
+
+	offshoots
+	rivalry
 }
 
-type phase int
-
-const (
-	draining phase = iota
-	settling
-	measuring
-)
-
 func newDependency(id int, control limitControl, backlog float64, t *tick) *dependency {
-	d := &dependency{id: id, scale: scaleOf(control.baseline, t.target), control: control, formedAt: t.now, movedAt: t.now, backlog: backlog, steadyAt: t.now}
+	d := &dependency{id: id, control: control, formedAt: t.now, movedAt: t.now, turnedAt: t.now, backlog: backlog, typical: control.latency}
 	d.slots.cause, d.slots.admitted = CauseConcurrency, t.now
-	d.history = newHistory(point{t.now - nanoseconds(control.latency), d.control.delay})
-	d.restart(t.now)
+	d.recent.add(control.delay)
+	if backlog > 0 {
+		d.old = moments{epochSamples, epochSamples, epochSamples}
+	}
 	d.enforce(&tick{})
 	return d
 }
 
-func (d *dependency) delayAt(start int64) float64 { return d.history.at(start) }
-
 // inOnset reports whether it is still finding out who its members are.
-func (d *dependency) inOnset() bool { return d.backlog > 0 || d.control.probe.first }
+func (d *dependency) inOnset() bool { return d.backlog > d.control.aim || d.control.probe.onset() }
 
 // wait is the latest latency of its calls.
 func (d *dependency) wait() float64 {
-	return d.control.baseline + max(d.history.points.latest(0).delay, d.control.allowance)
+	return d.control.baseline + max(d.recent.mean(), d.control.allowance)
 }
 
-func (d *dependency) correlation(other *dependency) float64 {
-	return d.history.correlation(&other.history, max(d.steadyAt, other.steadyAt))
-}
+func (d *dependency) measuring(now int64) bool { return d.opensAt != 0 && now >= d.opensAt }
 
 // add takes in a member's call, and reports whether it counts in the round.
-func (d *dependency) add(s *sample, baseline, target float64) bool {
-	delay := min(s.latency()-baseline, outlierLatencies*(d.wait()+target))
-	d.history.add(s.start, delay)
-	if d.phase != measuring || s.inFlight == 0 || s.start < d.drainedAt {
+func (d *dependency) add(s *sample, of *resource, t *tick) bool {
+	d.old.addRecent(oneIf(!s.slotted), leastSamples)
+	delay := min(s.latency()-of.baseline, outlierLatencies*(d.wait()+t.target))
+	if shared := d.recent.mean(); shared > highAllowances*d.control.allowance {
+		off := ((delay-shared)*(delay-shared) - of.variance) / (shared * shared)
+		d.scatter.addRecent(clamp(off, 0, mostSkew), varianceSamples)
+	}
+	if s.slotted || d.backlog > 0 {
+		d.recent.addRecent(delay, delaySamples)
+	}
+	if !s.slotted || s.start < d.beginsAt || d.opensAt == 0 {
 		return false
 	}
-	r := &d.round
-	r.delay.add(delay)
-	r.latency.add(baseline + delay)
-	r.ahead += float64(s.inFlight)
-	if s.failed && delay > onsetAllowances*d.control.allowance {
-		r.failed++
+	d.settling++
+	if d.settling > turnovers*max(d.control.aim, d.usage.slotted) {
+		// The change has shown, however long it was thought to take.
+		d.opensAt = min(d.opensAt, t.now)
 	}
+	if !d.measuring(t.now) {
+		return false
+	}
+	d.round.add(of.baseline, delay, s.failed && delay > onsetAllowances*d.control.allowance)
 	return true
+}
+
+// count adds up its members' tick.
+func (d *dependency) count(t *tick) {
+	d.usage, d.served, d.refused = usage{}, 0, 0
+	var latencies moments
+	for _, r := range d.members {
+		d.usage.add(r)
+		d.output.add(r, t)
+		d.served += r.served
+		d.refused += r.refused
+		if r.ended > 0 && r.pile > 0 {
+			latencies.merge(moments{count: r.ended, sum: r.ended * math.Log(r.pile/r.ended)})
+		}
+	}
+	if latencies.count > 0 {
+		d.typical = math.Exp(latencies.mean())
+	}
+	d.backlog = max(0, d.usage.inFlight-d.usage.slotted) * oneIf(d.old.mean() > oldShare)
+	if d.backlog > 0 {
+		d.backlogAt = t.now
+	}
+	d.slots.inFlight.Store(int64(d.usage.slotted))
 }
 
 // step ends a tick.
 func (d *dependency) step(t *tick) (o outcome) {
-	c, r := &d.control, &d.round
+	c, u := &d.control, &d.usage
 	d.notePause(t)
-	if d.phase != measuring {
-		d.awaitRound(t)
-	} else {
-		r.elapsed += t.elapsed
-		r.finished += d.usage.finished
-		r.refused += d.usage.refused
-		r.work += d.usage.busy
-		r.current = d.usage.inFlight
-		if c.ready(r) {
-			o = c.step(r)
-			d.restart(t.now)
-		}
+	d.age(t)
+	if !d.paused(t) {
+		c.follow(u, &d.recent, d.inOnset(), t.elapsed)
 	}
-	d.backlog = max(0, min(d.backlog-backlogDrain*d.usage.finished, d.usage.inFlight-c.limit))
-	if d.backlog > 0 {
-		d.steadyAt = t.now
+	// A call that wakes from a wait also queues for the CPU. That is for the run
+	// queue's controller to shorten, and no fault of this dependency.
+	target := t.target + min(t.queue.seconds(), 2*t.target)
+	switch {
+	case d.opensAt == 0 && d.backlog < max(minLimit, c.aim/2):
+		d.abandonRound()
+		d.restart(t.now, u.slotted+d.backlog)
+	case d.backlog > max(slackCalls, c.aim):
+		d.opensAt = 0
+	case c.probeIfDue(t):
+		c.reaim()
+		d.abandonRound()
+		d.restart(t.now, u.slotted)
+	case d.measuring(t.now):
+		d.round.count(u, t.elapsed)
+		if u.finished > 0 && c.ready(&d.round, target) {
+			o = d.endRound(target, t)
+		}
 	}
 	d.enforce(t)
 	return o
 }
 
-// restart readies the next round.
-func (d *dependency) restart(now int64) {
-	d.phase, d.changedAt, d.restarted, d.fewest = draining, now, false, math.Inf(1)
+func (d *dependency) endRound(target float64, t *tick) outcome {
+	c := &d.control
+	wasCut := c.probe.cuts()
+	o := c.step(&d.round, d.recent.mean(), target)
+	d.round, d.restarted = round{}, false
+	if wasCut || c.probe.cuts() {
+		d.restart(t.now, d.usage.slotted)
+	}
+	return o
+}
+
+func (d *dependency) abandonRound() {
+	for _, r := range d.members {
+		r.inRound = moments{}
+	}
+}
+
+// conclude corrects the members' baselines after a round.
+func (d *dependency) conclude(o outcome, t *tick) {
+	for _, r := range d.members {
+		if o.rebase {
+			r.rebase(o.drift, d.control.delay)
+			r.fitTo(d, t.now).rebase(o.drift)
+		} else if r.guessed {
+			r.refine(d.control.delay)
+		}
+		r.inRound = moments{}
+	}
+	if o.rebase {
+		d.recent = moments{}
+		d.recent.add(d.control.delay)
+	}
+}
+
+// age stops counting the calls that have lasted far longer than the queue explains.
+func (d *dependency) age(t *tick) {
+	if seconds(t.now-d.turnedAt) < max(youngLatencies*d.wait(), d.backlog/d.control.capacity.throughput()) {
+		return
+	}
+	d.turnedAt = t.now
+	for _, r := range d.members {
+		r.gate.slotted.turn()
+	}
+}
+
+// restart opens a round once the calls in flight have come down to the aim, and those that then begin have had time to end.
+func (d *dependency) restart(now int64, inFlight float64) {
+	c := &d.control
+	throughput := c.capacity.throughput()
+	d.round, d.settling = round{}, 0
+	d.beginsAt = now + nanoseconds(max(0, inFlight-c.aim)/throughput)
+	latency := max(c.baseline, c.aim/throughput)
+	if c.probe.kind == floorProbe {
+		latency = max(latency, c.latency)
+	}
+	d.opensAt = d.beginsAt
+	if c.probe.kind != trialProbe {
+		d.opensAt += nanoseconds(settleLatencies * latency * math.Pow(c.skew, skewPower))
+	}
 }
 
 // paused reports whether no call has ended for a long time.
@@ -143,8 +236,7 @@ func (d *dependency) notePause(t *tick) {
 		return
 	}
 	if d.paused(t) && !d.restarted {
-		d.restart(t.now)
-		d.restarted = true
+		d.opensAt, d.restarted = 0, true
 	}
 	d.movedAt = t.now
 }
@@ -152,7 +244,7 @@ func (d *dependency) notePause(t *tick) {
 func (d *dependency) enforce(t *tick) {
 	c := &d.control
 	d.slots.update(t.elapsed, d.usage, allotment{
-		limit: c.limit, backlog: d.backlog,
+		limit: c.limit(), backlog: d.backlog, reserved: c.product() + slackCalls,
 		headroom:   d.headroom(),
 		scoutAfter: max(int64(scoutPeriod), nanoseconds(c.latency)),
 	})
@@ -161,35 +253,21 @@ func (d *dependency) enforce(t *tick) {
 // headroom lets modest flows in while others fill the limit. It shrinks with the limit, or a probe could not empty the queue.
 func (d *dependency) headroom() float64 {
 	c := &d.control
-	return minLimit + min(headroomLimits*c.limit, c.throughput*c.allowance+2*slackCalls)
-}
-
-// awaitRound opens a round once the calls that finish are those that met the latest limit.
-func (d *dependency) awaitRound(t *tick) {
-	c := &d.control
-	if d.phase == draining {
-		// Streams, or favored calls, may keep the count above the limit for good.
-		if d.usage.inFlight < d.fewest-d.headroom()/2 {
-			d.fewest, d.fellAt = d.usage.inFlight, t.now
-		}
-		stuck := seconds(t.now-d.changedAt) > c.drain && seconds(t.now-d.fellAt) > c.drain/(drainMargin*scaleRatio)
-		if d.usage.inFlight <= c.limit+d.headroom()/2 || stuck {
-			d.phase, d.drainedAt, d.settling = settling, t.now, 0
-		}
-		return
-	}
-	d.settling += d.usage.finished
-	if seconds(t.now-d.drainedAt) < c.settle && d.settling < turnovers*max(c.limit, d.usage.inFlight) {
-		return
-	}
-	// A call that wakes from a wait also queues for the CPU. That is for the run
-	// queue's controller to shorten, and no fault of this dependency.
-	d.round = round{target: t.target + min(t.queue.seconds(), 2*t.target)}
-	d.phase = measuring
+	return minLimit + min(headroomLimits*c.limit(), c.capacity.throughput()*c.allowance+2*slackCalls)
 }
 
 // unused reports whether the limit has gone unused for so long that it can go.
 func (d *dependency) unused(t *tick) bool {
 	unused := seconds(t.now - max(d.formedAt, d.slots.episode.last.Load()))
 	return unused > linger+pauseLatencies*d.control.latency
+}
+
+// disband lifts the limit.
+func (d *dependency) disband() {
+	for _, r := range d.members {
+		if r.dependency == d {
+			r.join(nil)
+		}
+	}
+	d.members, d.gone = nil, true
 }

@@ -13,11 +13,12 @@
 //     that stands, calls that have waited too long are refused, as in CoDel, and a
 //     proportional-integral loop sets a rate, as in PIE. MaxCPU sets a rate too
 //     (ceiling.go). The pacer, a token bucket, enforces the lower.
-//   - A dependency (ramp.go, dependency.go, limit.go). A latency ramp shows a queue.
-//     One concurrency limit then holds the delay over the baselines, as in TCP Vegas,
-//     and baseline probes find those, as BBR's ProbeRTT does. Which resources share
-//     the limit follows from whose delays move together, as in RFC 8382 (grouping.go,
-//     membership.go, factions.go).
+//   - A dependency. A latency ramp shows a queue (ramp.go, signs.go). One concurrency
+//     limit then holds it short: throughput times latency, as in BBR (dependency.go,
+//     limit.go). Probes check the baselines that this rests on (probe.go, baseline.go).
+//     Which resources share the limit follows from whose delays move together, as in
+//     RFC 8382 (grouping.go, membership.go, evidence.go), and where that cannot
+//     tell, from a trial apart (split.go, merge.go).
 //   - Dependencies that answer nothing (stall.go), and memory (memory.go). Each is a
 //     concurrency limit too. All such limits are enforced by slots.
 //

@@ -37,8 +37,9 @@ type Gate struct {
 	limited atomic.Bool
 	// watched is whether the controller visits the gate in each tick.
 	watched atomic.Bool
-	// scout lets one call past its dependency's limit.
-	scout      atomic.Bool
+	// scouts is how many calls may pass its dependency's limit until the next tick.
+	scouts     atomic.Int32
+	slotted    slotted
 	surgeLimit atomic.Uint32
 	slots      [slotKinds]atomic.Pointer[slots]
 
@@ -61,9 +62,9 @@ type Gate struct {
 type sample struct {
 	start, end int64
 	flow       uint64 // a tenant's key, or 0
-	// inFlight is the count of its dependency's slots as it began, or 0 if it met none.
-	inFlight uint32
-	failed   bool
+	// slotted is whether a dependency's limit admitted it.
+	slotted bool
+	failed  bool
 }
 
 func (s *sample) latency() float64 { return seconds(max(0, s.end-s.start)) }
@@ -83,10 +84,11 @@ type Call struct {
 // Ticket stands for one admitted call. Give it to [Gate.Done] or [Gate.Cancel]
 // exactly once. The zero value stands for no call.
 type Ticket struct {
-	start    int64
-	flow     uint64
-	inFlight uint32
-	marks    marks
+	start int64
+	flow  uint64
+	// generation is its place in Gate.slotted, or 0.
+	generation uint32
+	marks      marks
 }
 
 // marks say where a call is counted. They share a word because the compiler keeps
@@ -149,7 +151,7 @@ func (g *Gate) Admit(now int64, call Call) (t Ticket, refused Cause) {
 		return Ticket{}, CauseConcurrency
 	}
 	if g.limited.Load() {
-		t.inFlight, refused = g.takeSlots(&c, call.Nested)
+		t.generation, refused = g.takeSlots(&c, call.Nested)
 	}
 	if refused != "" {
 		g.refused.Add(1)
@@ -181,30 +183,36 @@ func (g *Gate) claim(now int64, call Call) claim {
 	return c
 }
 
-// takeSlots asks each limit that the gate is under. It returns how many calls its dependency then has.
-func (g *Gate) takeSlots(c *claim, nested bool) (inFlight uint32, refused Cause) {
+// takeSlots asks each limit that the gate is under. It returns the call's generation in slotted, if a dependency's is one.
+func (g *Gate) takeSlots(c *claim, nested bool) (generation uint32, refused Cause) {
+	slotted := false
 	for kind := range g.slots {
 		s := g.slots[kind].Load()
-		c.scout = kind == dependencySlots && g.scout.Load() && g.scout.Swap(false)
+		c.scout = kind == dependencySlots && g.takeScout()
 		switch {
 		case s == nil:
 		case nested && kind == memorySlots:
 			s.inFlight.Add(1)
 		case !s.admit(c):
-			g.freeSlots(kind)
+			g.freeSlots(kind, true)
 			s.episode.refuse(g.shedder, c.now, s.cause, g.name)
 			return 0, s.cause
 		case kind == dependencySlots:
-			inFlight = uint32(max(1, s.inFlight.Load()))
+			slotted = true
 		}
 	}
-	return inFlight, ""
+	if slotted {
+		generation = g.slotted.take()
+	}
+	return generation, ""
 }
 
+func (g *Gate) takeScout() bool { return g.scouts.Load() > 0 && g.scouts.Add(-1) >= 0 }
+
 // freeSlots gives back a call's place in the first so many kinds of slots.
-func (g *Gate) freeSlots(kinds int) {
+func (g *Gate) freeSlots(kinds int, slotted bool) {
 	for kind := range kinds {
-		if s := g.slots[kind].Load(); s != nil {
+		if s := g.slots[kind].Load(); s != nil && (slotted || kind != dependencySlots) {
 			s.inFlight.Add(-1)
 		}
 	}
@@ -234,8 +242,9 @@ func (g *Gate) release(t Ticket) {
 	if t.marks&markRunning != 0 {
 		g.shedder.running.Add(-1)
 	}
+	young := g.slotted.give(t.generation)
 	if g.limited.Load() {
-		g.freeSlots(slotKinds)
+		g.freeSlots(slotKinds, young)
 	}
 }
 
@@ -253,7 +262,7 @@ func (g *Gate) Done(t Ticket, now int64, outcome rule.Outcome) {
 	}
 	if now != 0 {
 		g.wake()
-		g.record(sample{start: t.start, end: now, flow: t.flow, inFlight: t.inFlight, failed: outcome != rule.Success})
+		g.record(sample{start: t.start, end: now, flow: t.flow, slotted: t.generation != 0, failed: outcome != rule.Success})
 		// Under load no call may begin for a long while, though many end.
 		s.poll(now)
 	}

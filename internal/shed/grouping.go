@@ -9,36 +9,35 @@ import (
 const (
 	// mostDependencies are told apart. Any more share a limit with the latest.
 	mostDependencies = 32
+	// A resource with fewer calls a second than rareRate is rarely called.
+	rareRate = 5
 	// Delays are alike from half to alikeRatio times as long, as a call can visit a queue several times.
 	alikeRatio = 3
 	// alikeTargets of a like delay make a resource a member. One that was overloading
 	// something else would by then have shown a ramp.
 	alikeTargets = 25
-	// Two dependencies are one if their delays have this correlation over twinPoints.
-	twinCorrelation = 0.85
-	twinPoints      = 48
 )
 
-// grouping finds the dependencies, and which resources wait for each. It follows
-// RFC 8382: flows whose delays move together share a bottleneck.
+// grouping finds the dependencies, and which resources wait for each. As in RFC 8382,
+// resources whose delays move together share a bottleneck.
 //
-// The suspects of a ramp start out as one group. A member whose latency does not
-// follow the group's delay is set free, and if it overloads something else, its own
-// ramp makes another group. A free resource whose delay does follow joins, and two
-// groups whose delays move together merge. The zero value is ready.
+// The suspects of a ramp start out as one group. A member that does not meet the group's
+// delay, or meets a far longer one, leaves (split.go). A free resource that does meet it
+// joins, and two groups that take work from each other become one (merge.go). The zero
+// value is ready.
 type grouping struct {
 	dependencies []*dependency
 	ramps        [scales]ramp
 	formed       int
 }
 
-func (g *grouping) beginTick(resources []*resource, t *tick) {
+func (g *grouping) beginTick(t *tick) {
 	if t.elapsed > linger+pauseLatencies*g.longestLatency() {
 		// After a pause, new calls would be judged by old ones, at next to no throughput.
-		g.clear(resources)
+		g.clear()
 	}
 	for i := range g.ramps {
-		g.ramps[i].inFlight, g.ramps[i].calmRate = 0, 0
+		g.ramps[i].suspects = suspects{}
 	}
 }
 
@@ -58,11 +57,15 @@ func (g *grouping) rampOf(r *resource, t *tick) *ramp {
 		return nil
 	}
 	scale := scaleOf(r.baseline, t.target)
+	if !r.known {
+		// Its baseline may hold some of a queue.
+		scale = scaleOf(r.baseline/2, t.target)
+	}
 	if r.watcher != nil && r.late(t.target) {
 		// Its baseline creeps up behind a long ramp.
 		return r.watcher
 	}
-	if !r.trusted() {
+	if !r.trusted() || r.calmRate == 0 {
 		// Its first calls may have met a queue, so it goes with the quickest ramp that could explain them.
 		for quicker := range scale {
 			if r.baseline < 2*g.ramps[quicker].latency() {
@@ -82,6 +85,9 @@ func (g *grouping) rampOf(r *resource, t *tick) *ramp {
 func (g *grouping) observe(r *resource, samples []sample, t *tick) {
 	for i := range samples {
 		s := &samples[i]
+		for _, d := range g.dependencies {
+			r.fitTo(d, t.now).add(r, s)
+		}
 		gap := r.observe(s, t.target)
 		if r.dependency != nil {
 			r.learnAsMember(s, t)
@@ -89,21 +95,15 @@ func (g *grouping) observe(r *resource, samples []sample, t *tick) {
 			r.follow(s, gap, t.target)
 		}
 	}
+	r.fits = slices.DeleteFunc(r.fits, func(f fit) bool { return f.dependency.gone })
 	if len(g.dependencies) > 0 {
 		g.regroup(r, len(samples) > 0, t)
 	}
 	r.watcher = g.rampOf(r, t)
 	if r.watcher == nil {
-		if r.dependency == nil && !r.suspect(t) && seconds(t.now-r.firstEnd) > 2*refusalHorizon {
-			r.calmRate = r.served / refusalHorizon
-		}
-		return
-	}
-	r.watcher.inFlight += r.inFlight
-	r.watcher.calmRate += r.calmRate
-	r.watcher.current.finished += r.finished
-	for i := range samples {
-		r.watcher.add(&samples[i], r.baseline)
+		r.noteCalm(t)
+	} else {
+		r.watcher.watch(r, samples, t)
 	}
 }
 
@@ -118,8 +118,18 @@ func (g *grouping) presumed() *dependency {
 	})
 }
 
+// presumable reports whether a resource that has had no call of late is taken to wait for
+// a dependency: if it has no baseline, or in an onset if it is rarely called.
+func (r *resource) presumable(d *dependency, onset bool, target int64) bool {
+	if r.left == d.id || r.firstEnd != 0 && r.baseline > slowRatio*max(d.control.baseline, guessTargets*seconds(target)) {
+		return false
+	}
+	// A busy resource soon shows for itself, and a rare one may never.
+	return !r.trusted() || onset && r.calmRate < rareRate
+}
+
 // arrive takes in a resource that was idle.
-func (g *grouping) arrive(r *resource, now int64) {
+func (g *grouping) arrive(r *resource) {
 	d := r.presumedOf
 	r.presumedOf = nil
 	switch {
@@ -127,9 +137,9 @@ func (g *grouping) arrive(r *resource, now int64) {
 		if r.firstEnd == 0 {
 			r.guess(d.control.baseline)
 		}
-		r.join(d, now)
+		r.join(d)
 	case d != nil:
-		r.join(nil, now)
+		r.join(nil)
 	}
 }
 
@@ -139,7 +149,7 @@ func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 	if d == nil {
 		d = g.explains(r, sampled, t)
 		if d != nil {
-			r.join(d, t.now)
+			r.join(d)
 		}
 		return
 	}
@@ -147,47 +157,57 @@ func (g *grouping) regroup(r *resource, sampled bool, t *tick) {
 	switch {
 	case len(d.members) == 1:
 	case r.slow(t):
-		r.leave(true, t)
-	case sampled && (r.overtook() || r.judgeable() && r.quick(confidence)):
-		if r.pressed() && d.control.proven {
-			// Set free, it would flood whatever it does wait for.
-			d.splitting = true
-		} else {
-			r.leave(false, t)
-		}
+		g.overflow(r, t)
+	case sampled && r.quick(t):
+		g.release(r, t)
 	}
 }
 
 // explains returns the dependency that a free resource has been waiting for, or nil.
 func (g *grouping) explains(r *resource, sampled bool, t *tick) *dependency {
-	if d := g.presumed(); d.inOnset() && (!r.leftSlow || d.id != r.left) && r.firstEnd != 0 {
-		delay := r.provenDelay(t)
-		if delay > highAllowances*d.control.allowance && delay < alikeRatio*d.wait() {
-			return d
-		}
-	}
-	if !sampled || r.excess.count < recentSamples/2 {
-		return nil
-	}
-	d := g.likest(r.excess.mean()-confidence*r.excess.stderr(), r.lastStart)
-	switch {
-	case !r.late(t.target):
-		r.alikeSince = 0
-	case d == nil:
-	case r.alikeSince == 0:
-		r.alikeSince = t.now
-	case seconds(t.now-r.alikeSince) > alikeTargets*t.target:
+	if d := g.presumed(); d.inOnset() && r.caughtUp(d, t) {
 		return d
 	}
-	return nil
+	if !sampled || !r.late(t.target) || r.excess.mean() < gainErrors*r.excess.stderr() {
+		return nil
+	}
+	return r.likeliest(t)
 }
 
-// likest returns the dependency whose delay at an instant best explains another, or nil.
-func (g *grouping) likest(delay float64, at int64) (best *dependency) {
+// caughtUp reports whether a free resource has met the queue of a dependency's onset. One that is known
+// to be of a longer time scale is left to its own ramp, as it is likelier to wait for something else.
+func (r *resource) caughtUp(d *dependency, t *tick) bool {
+	alike := r.baseline < slowRatio*d.wait() && (!r.known || r.baseline < max(scaleRatio*d.control.baseline, firstScaleTargets*t.target))
+	if d.id == r.left || r.firstEnd == 0 || !alike || r.unmoved() {
+		return false
+	}
+	delay := r.provenDelay(t)
+	return delay > highAllowances*d.control.allowance && delay < alikeRatio*d.wait()
+}
+
+// likeliest returns the dependency, other than its own, that a resource has proved to wait for, or nil.
+func (r *resource) likeliest(t *tick) (best *dependency) {
+	// A busy resource that does wait soon proves it, and is asked far more often.
+	most := proofOdds + min(math.Log1p(r.served), proofOdds+1)
+	for i := range r.fits {
+		f := &r.fits[i]
+		d := f.dependency
+		if d == r.dependency || d.control.trial || seconds(t.now-f.since) < alikeTargets*t.target || f.visits() > alikeRatio+1 {
+			continue
+		}
+		if odds := f.odds(); odds > most {
+			best, most = d, odds
+		}
+	}
+	return best
+}
+
+// likest returns the dependency whose delay best explains another, or nil.
+func (g *grouping) likest(delay float64) (best *dependency) {
 	distance := math.Inf(1)
 	for _, d := range g.dependencies {
-		shared := d.delayAt(at)
-		alike := shared > highAllowances*d.control.allowance && delay > shared/2 && delay < alikeRatio*shared
+		shared := d.recent.mean()
+		alike := shared > 2*d.control.allowance && delay > shared/2 && delay < alikeRatio*shared
 		if alike && math.Abs(delay-shared) < distance {
 			best, distance = d, math.Abs(delay-shared)
 		}
@@ -208,110 +228,72 @@ func (g *grouping) endTick(resources []*resource, t *tick) {
 	}
 	for _, d := range g.dependencies {
 		clear(d.members)
-		d.usage, d.members = usage{}, d.members[:0]
+		d.members = d.members[:0]
 	}
 	for _, r := range resources {
 		if d := r.dependency; d != nil {
-			d.usage.add(r)
 			d.members = append(d.members, r)
 		}
 	}
+	onsets := make([]bool, 0, mostDependencies)
 	for _, d := range g.dependencies {
-		g.control(d, t)
+		onsets = append(onsets, d.inOnset())
+		d.count(t)
 	}
-	g.dependencies = slices.DeleteFunc(g.dependencies, func(d *dependency) bool { return len(d.members) == 0 })
+	for i, wasOnset := range onsets {
+		g.control(g.dependencies[i], wasOnset, t)
+	}
+	g.dependencies = slices.DeleteFunc(g.dependencies, func(d *dependency) bool { return d.gone })
 }
 
-func (g *grouping) control(d *dependency, t *tick) {
-	d.slots.inFlight.Store(int64(d.usage.inFlight))
+func (g *grouping) control(d *dependency, wasOnset bool, t *tick) {
+	before := d.control
 	o := d.step(t)
-	divided := o.held && d.factions.step(d.members, d.control.delay, d.control.allowance)
+	if wasOnset && !d.inOnset() {
+		d.forgetOnset(t)
+	}
+	var twin *dependency
 	if o.measured {
-		d.conclude(o)
+		twin = d.twin(o, t)
+		if twin != nil {
+			// What the round seemed to show was the twin's doing.
+			d.control, o = before, outcome{}
+		}
+		d.conclude(o, t)
+	}
+	if d.round.elapsed == 0 {
+		d.watchRivals(g.dependencies)
 	}
 	switch {
-	case o.acquitted || d.unused(t):
-		d.disband(nil, t.now)
-	case d.splitting:
-		g.divide(d, func(r *resource) bool { return r.own.count > 0 && r.quick(0) }, t)
-	case divided:
-		g.divide(d, func(r *resource) bool { return r.side() < 0 }, t)
-	case o.measured:
-		g.mergeTwin(d, t.now)
+	case twin != nil:
+		d.absorb(twin, t)
+	case len(d.members) == 0 || o.acquitted || d.unused(t):
+		d.disband()
+	case o.measured && d.control.probe.kind == noProbe && !d.control.trial:
+		g.try(d, t)
 	}
 }
 
-// divide gives some members a limit of their own. Both parts then probe for their baselines, in turn.
-func (g *grouping) divide(d *dependency, leaves func(*resource) bool, t *tick) {
-	var leaving, staying []*resource
-	var level, total float64
-	for _, r := range d.members {
-		total += r.level
-		if leaves(r) {
-			leaving = append(leaving, r)
-			level += r.level
-		} else {
-			staying = append(staying, r)
-		}
-	}
-	quick := d.splitting
-	d.factions, d.splitting = factions{}, false
-	if len(leaving) == 0 || len(staying) == 0 || len(g.dependencies) == mostDependencies {
-		return
-	}
-	control := d.control.split(level / max(total, 1))
-	if quick {
-		// They have met no queue yet, and may need no limit at all.
-		control.delay, control.limit = 0, 2*level+slackCalls
-	}
-	d.members, d.steadyAt = staying, t.now
-	d.restart(t.now)
-	other := g.add(control, 0, t)
-	other.members = leaving
-	for _, r := range leaving {
-		r.join(other, t.now)
-	}
-	other.slots.publish(leaving)
-}
-
+// add returns a new dependency, or if there are too many, the latest.
 func (g *grouping) add(control limitControl, backlog float64, t *tick) *dependency {
+	if len(g.dependencies) == mostDependencies {
+		return g.dependencies[mostDependencies-1]
+	}
 	g.formed++
 	d := newDependency(g.formed, control, backlog, t)
 	g.dependencies = append(g.dependencies, d)
 	return d
 }
 
-// mergeTwin moves the members to another dependency whose delay has moved with theirs, if there is one.
-func (g *grouping) mergeTwin(d *dependency, now int64) {
-	for _, twin := range g.dependencies {
-		if twin != d && len(twin.members) > 0 && d.correlation(twin) > twinCorrelation {
-			if len(d.members) > len(twin.members) {
-				d, twin = twin, d
-			}
-			twin.control.limit += d.control.limit
-			twin.control.rest = 0
-			twin.members = append(twin.members, d.members...)
-			d.disband(twin, now)
-			return
-		}
-	}
-}
-
-// form puts the suspects of a ramp under a limit. If the delay of a known dependency
-// rose with theirs, they are what made it rise.
+// form puts the suspects of a ramp under a limit. With no calm past their baselines are in doubt,
+// and so is the time scale that set them apart, so they go with any dependency of a like delay.
 func (g *grouping) form(watcher *ramp, found finding, resources []*resource, t *tick) {
-	delay, began := found.latency-found.baseline, t.now-nanoseconds(found.latency)
-	d := g.likest(delay, began)
-	if d != nil && d.delayAt(began)-d.delayAt(began-nanoseconds(found.span+found.latency)) < quickShare*delay {
-		d = nil
-	}
-	switch {
-	case d != nil:
-		d.backlog += found.inFlight
-	case len(g.dependencies) == mostDependencies:
-		d = g.dependencies[mostDependencies-1]
-	default:
+	delay := found.latency - found.baseline
+	d := g.likest(delay)
+	if d == nil || found.calm {
 		d = g.add(newLimitControl(found, t.target), found.inFlight, t)
+	} else if p := &d.control.probe; p.onset() {
+		p.expect = max(p.expect, found.latency*idledShare)
 	}
 	for _, r := range resources {
 		if r.dependency != nil || !r.implicated(watcher, &found, d, t) {
@@ -319,13 +301,15 @@ func (g *grouping) form(watcher *ramp, found finding, resources []*resource, t *
 		}
 		if r.firstEnd == 0 || r.trust == 0 || seconds(t.now-r.firstEnd) < 2*(found.span+found.latency) {
 			r.guess(found.baseline)
+		} else if r.calmRate > 0 {
+			// It has crept up behind the ramp.
+			r.baseline = min(r.baseline, r.calmBaseline)
 		}
 		if r.inFlight > 0 && max(r.latency, seconds(t.now-r.movedAt))-r.baseline > delay/2 {
 			// It is plainly in the queue, so its next calls are not taken for those of a modest flow.
 			d.slots.charge(r.gate.key, t.now, (r.inFlight+firstCalls)*r.work())
 		}
-		r.join(d, t.now)
-		d.members = append(d.members, r)
+		r.join(d)
 	}
 	d.slots.publish(d.members)
 	watcher.reset()
@@ -336,7 +320,7 @@ func (r *resource) implicated(watcher *ramp, found *finding, d *dependency, t *t
 	// A call that began after those that are ending now, and took far less, overtook the queue.
 	fresh := r.firstEnd != 0 && seconds(t.now-r.lastStart) < found.latency
 	switch {
-	case r.inFlight <= 1 && fresh && r.latency < found.latency/2:
+	case r.unmoved() && found.inFlight > 2*r.inFlight, r.inFlight <= 1 && fresh && r.latency < found.latency/2:
 		return false
 	case r.watcher != watcher:
 		return r.watcher == nil && !fresh && r.presumable(d, true, nanoseconds(t.target))
@@ -345,35 +329,20 @@ func (r *resource) implicated(watcher *ramp, found *finding, d *dependency, t *t
 	return r.calmRate < rareRate || r.provenDelay(t) > 0 || r.inFlight > r.calmRate*r.baseline+slackCalls
 }
 
-// conclude corrects the members' baselines after a round.
-func (d *dependency) conclude(o outcome) {
+// forgetOnset drops the evidence for its members, as any two onsets look alike.
+func (d *dependency) forgetOnset(t *tick) {
 	for _, r := range d.members {
-		before := r.baseline
-		if o.rebase {
-			r.rebase(o.drift, d.control.delay)
-		} else if r.guessed {
-			r.refine(d.control.delay)
+		r.pile, r.ended = 0, 0
+		if f := r.fitTo(d, t.now); f.odds() > 0 {
+			f.fade(0)
 		}
-		r.offset = r.offset.shifted(before + o.drift - r.baseline)
-		r.inRound = moments{}
 	}
-	if o.rebase {
-		d.history.shift(-o.drift)
-	}
-}
-
-// disband moves the members to another dependency, or with nil frees them.
-func (d *dependency) disband(to *dependency, now int64) {
-	for _, r := range d.members {
-		r.join(to, now)
-	}
-	d.members = nil
 }
 
 // clear lifts every limit, and forgets every ramp.
-func (g *grouping) clear(resources []*resource) {
-	for _, r := range resources {
-		r.join(nil, 0)
+func (g *grouping) clear() {
+	for _, d := range g.dependencies {
+		d.disband()
 	}
 	g.dependencies = nil
 	for i := range g.ramps {

@@ -3,215 +3,135 @@ package shed
 import "math"
 
 const (
-	// Calls that began while the delay was above highAllowances show whether a resource shares it.
-	highAllowances = 0.6
-	// verdictSamples are the fewest that can show a member to be quicker than the rest.
-	verdictSamples = 4
-	// A resource that waits less than quickShare of a dependency's delay is not behind it,
-	// and nor is one that takes slowRatio times as long as the others.
-	quickShare = 0.3
-	slowRatio  = 4
+	// A member that is held back loses the benefit of the doubt in doubtTargets and doubtLatencies.
+	doubtTargets   = 50
+	doubtLatencies = 5
+	// A resource that takes slowRatio times as long as the others is not in their queue.
+	slowRatio = 4
 	// pressedShare of refused calls means that the limit is holding a resource back.
-	pressedShare = 0.3
-	// starvedTargets with no call in flight earn a member a scout, while a backlog drains.
-	starvedTargets = 8
-	// followSamples is the span of the fit of a member's latency to the delay.
-	followSamples = 128
-	// delayNoise is the error, in allowances, of a dependency's history.
-	delayNoise = 0.2
-	// A resource with fewer calls a second than rareRate is rarely called.
-	rareRate = 5
-	// priorSamples is the weight of what a resource's baseline was expected to be.
-	priorSamples = 2
+	pressedShare = 0.2
+	// Scouts are at most scoutShare of a dependency's calls. Within that, each member has one in scoutTargets.
+	scoutShare   = 0.1
+	scoutTargets = 8
 )
 
-// membership is a resource's place in a dependency, and the evidence for it. The
-// zero value is none.
+// membership is a resource's place in a dependency. The zero value is none.
 type membership struct {
 	dependency *dependency
-	joinedAt   int64
-	// own is the latency of its calls that began while the dependency's delay was
-	// high, and shared is that delay.
-	own, shared moments
-	// follows holds its calls' latencies against the dependency's delay, high or low.
-	follows regression
-	// Its latest ended calls took span seconds to end.
-	ended, span float64
-	// steadyPile integrates its calls in flight while steadyEnded calls ended, with no backlog.
-	// By Little's law their ratio is its latency, which counts the calls that have yet to end.
-	steadyPile, steadyEnded float64
+	// visits holds its calls' delays, as multiples of the dependency's.
+	visits moments
+	// doubt grows from 0 to 1 while the limit holds the resource back.
+	doubt float64
+	// pile integrates its calls in flight while so many ended.
+	pile, ended float64
 	// inRound is its latency in the dependency's current round.
 	inRound moments
-	allegiance
 }
 
-// presumable reports whether a resource that has had no call of late is taken to wait for
-// a dependency: if it has no baseline, or in an onset if it is rarely called.
-func (r *resource) presumable(d *dependency, onset bool, target int64) bool {
-	if r.left == d.id || r.firstEnd != 0 && scaleOf(r.baseline, seconds(target)) > d.scale {
-		return false
-	}
-	// A busy resource soon shows for itself, and a rare one may never.
-	return !r.trusted() || onset && r.calmRate < rareRate
-}
-
-func (r *resource) join(d *dependency, now int64) {
-	r.membership, r.excess, r.alikeSince = membership{dependency: d, joinedAt: now}, moments{}, 0
+// join puts the resource under a dependency's limit, or with nil frees it.
+func (r *resource) join(d *dependency) {
+	r.membership, r.excess = membership{dependency: d}, moments{}
+	r.gate.scouts.Store(0)
 	if d == nil {
 		r.gate.setSlots(dependencySlots, nil)
 		return
 	}
+	d.members = append(d.members, r)
 	r.gate.setSlots(dependencySlots, &d.slots)
-}
-
-// leave frees a member that does not wait as the others do.
-func (r *resource) leave(slow bool, t *tick) {
-	r.left, r.leftSlow = r.dependency.id, slow
-	r.dropGuess(slow, t)
-	r.join(nil, t.now)
-}
-
-// dropGuess replaces a baseline that was guessed from resources which have proved unlike it.
-func (r *resource) dropGuess(slow bool, t *tick) {
-	switch {
-	case !r.guessed:
-	case slow:
-		// It may be slow for a queue of its own, so this errs on the low side.
-		r.baseline, r.trust = r.dependency.control.baseline+(firstScaleTargets+1)*t.target, trustedSamples
-	default:
-		r.baseline, r.trust = r.own.mean(), 0
-	}
-	r.guessed = false
 }
 
 func (r *resource) learnAsMember(s *sample, t *tick) {
 	d := r.dependency
-	shared := d.delayAt(s.start)
 	if s.flow != 0 && d.control.proven {
-		d.slots.correct(s.flow, r.work(), max(s.latency()-max(0, shared), s.latency()/scaleRatio))
+		d.slots.correct(s.flow, r.work(), max(s.latency()-max(0, d.recent.mean()), s.latency()/rebaseRatio))
 	}
-	r.follows.fade(min(1, followSamples/(r.follows.x.count+1)))
-	r.follows.add(shared, s.latency())
-	if shared > highAllowances*d.control.allowance {
-		if r.own.count >= verdictSamples {
-			off := (s.latency() - r.own.mean() - (shared - r.shared.mean())) / shared
-			d.scatter.addRecent(min(off*off, mostSkew), followSamples)
-		}
-		r.own.addRecent(s.latency(), recentSamples)
-		r.shared.addRecent(shared, recentSamples)
+	if s.start > d.backlogAt && d.backlog == 0 {
+		r.visits.addRecent((s.latency()-r.baseline)/max(d.recent.mean(), d.control.allowance, math.Sqrt(r.variance)), delaySamples)
 	}
-	if d.add(s, r.baseline, t.target) {
+	if d.add(s, r, t) {
 		r.inRound.add(s.latency())
 	}
 }
 
-// tickAsMember follows the calls in flight.
+// tickAsMember follows the calls in flight, and how long the limit has held them back.
 func (r *resource) tickAsMember(t *tick) {
 	d := r.dependency
-	r.span += t.elapsed
+	r.pile += r.inFlight * t.elapsed
 	r.ended += r.finished
-	keep := recentSamples / max(recentSamples, r.ended)
-	r.span, r.ended = r.span*keep, r.ended*keep
-	r.steadyPile += r.inFlight * t.elapsed
-	r.steadyEnded += r.finished
-	keep = recentSamples / max(recentSamples, r.steadyEnded)
-	if d.backlog > 0 && seconds(t.now-d.formedAt) < d.control.drain || d.paused(t) {
+	keep := min(recentSamples/max(recentSamples, r.ended), math.Exp(-t.elapsed/(outlierLatencies*max(d.typical, r.baseline))))
+	if d.paused(t) {
 		// Every member's calls are slow, and by how much is not yet known.
 		keep = 0
 	}
-	r.steadyPile, r.steadyEnded = r.steadyPile*keep, r.steadyEnded*keep
-	// With no call, a member could never show that the backlog is not in its way.
-	starved := r.inFlight == 0 && seconds(t.now-max(r.lastEnd, r.joinedAt)) > starvedTargets*t.target
-	// A probe turns costly calls away first, yet only its own calls can correct a guess.
-	unprobed := r.inFlight == 0 && r.guessed && d.control.probe.active && r.baseline > 2*d.control.baseline && r.pressed()
-	r.gate.scout.Store(starved && d.backlog > 0 || unprobed)
+	r.pile, r.ended = r.pile*keep, r.ended*keep
+	if r.pressed() && !d.inOnset() {
+		r.doubt = min(1, r.doubt+t.elapsed/(doubtTargets*t.target+doubtLatencies*min(d.control.latency, d.control.turnover())))
+	}
+	r.gate.scouts.Store(int32(r.scouts(t)))
 }
 
-// judgeable reports whether a member has had the calls for a verdict. A known baseline halves them.
-func (r *resource) judgeable() bool {
-	return r.own.count >= verdictSamples || r.trusted() && r.own.count >= verdictSamples/2
+// scouts is how many calls may pass the limit, as nothing shows that they would queue.
+func (r *resource) scouts(t *tick) float64 {
+	d := r.dependency
+	budget := scoutShare * d.control.capacity.throughput()
+	period := max(scoutTargets*t.target, float64(len(d.members))/budget)
+	idle, proven := seconds(t.now-r.lastEnd), r.fitTo(d, t.now).proven()
+	late := idle < period && r.latency > r.baseline+max(r.margin(t.target), d.recent.mean()/2)
+	switch {
+	case !proven && r.unlike(d, t) && r.inFlight+1 < r.usualLevel:
+		// It keeps what it had before the overload.
+		return r.usualLevel - r.inFlight
+	case d.inOnset() && !late:
+		// As many may be in flight as would be if they met no queue.
+		normal := max(r.calmRate, r.usual) * r.baseline
+		chance := confidence * math.Sqrt(normal) * oneIf(normal > lateShare)
+		return max(0, math.Floor(1+normal+chance+r.usual*t.elapsed-r.inFlight))
+	case !d.inOnset() && !proven && r.refused > 0:
+		// The more it loses, the sooner it should be known whether that is right.
+		period = min(period, d.refused/r.refused/budget)
+	}
+	return oneIf(idle > period && r.inFlight == 0 && r.refused > idleShare)
 }
 
-// quick reports whether a member's calls have not waited as the others' have, beyond
-// so many standard errors.
-func (r *resource) quick(errors float64) bool {
-	shared, allowance := r.shared.mean(), r.dependency.control.allowance
-	// Quick calls are the first to end, so those that have not must be few too.
-	if r.inFlight > 1+2*r.own.mean()*r.ended/max(r.span, r.own.mean()) {
+// littleLatency is its recent latency by Little's law, which counts the calls that have yet to end, less so many standard errors.
+func (r *resource) littleLatency(errors float64) float64 {
+	return r.pile / (r.ended + errors*math.Sqrt(r.ended) + errors)
+}
+
+// quick reports whether a member's calls show that it does not wait as the others do.
+func (r *resource) quick(t *tick) bool {
+	d := r.dependency
+	if r.latency > r.ceiling()+t.target && (d.inOnset() || !r.unlike(d, t)) || r.unlike(d, t) && r.pressed() && !d.inOnset() {
+		// It waits for something, or only a trial can tell.
 		return false
 	}
-	// A few calls can be alike by chance, so they are taken to scatter at least as the others' do.
-	uncertainty := max(r.own.variance(), r.variance, r.dependency.scatter.mean()*shared*shared) / r.own.count
-	if r.own.mean()+errors*math.Sqrt(uncertainty) < (1-quickShare)*shared {
-		// Its calls were over before the others had left the queue.
-		return true
-	}
-	if r.guessed {
-		slope, stderr := r.follows.slope(delayNoise * delayNoise * allowance * allowance)
-		return r.dependency.control.proven && r.follows.x.count >= 2*verdictSamples && slope+confidence*stderr < quickShare
-	}
-	stderr := math.Sqrt(uncertainty + max(r.variance, r.own.variance())/max(1, r.trust))
-	return r.own.mean()-r.baseline+errors*stderr < shared/2
-}
-
-// overtook reports whether all of a member's calls have passed a long queue, for which one is enough.
-func (r *resource) overtook() bool {
-	shared := r.shared.mean()
-	most := r.own.mean()
-	if r.trusted() {
-		most = min(most, most-r.baseline+confidence*math.Sqrt(r.variance))
-	}
-	return r.inFlight == 0 && r.dependency.backlog > 0 && shared > overAllowances*r.dependency.control.allowance && most < shared/2
+	// Quick calls are the first to end, so those that have not must be few too.
+	return r.fitTo(d, t.now).disproven() && r.littleLatency(1) < 2*r.latency
 }
 
 // slow reports whether a member's calls take far longer than the dependency explains.
 func (r *resource) slow(t *tick) bool {
-	least := r.steadyPile / (r.steadyEnded + confidence*math.Sqrt(r.steadyEnded) + confidence)
-	own := firstScaleTargets * t.target
-	if !r.guessed {
-		own = 2 * r.baseline
+	if r.visits.count > 0 && r.visits.mean()-gainErrors*r.visits.stderr() > slowRatio*(1+1/r.visits.count) {
+		return true
 	}
-	return least > own+slowRatio*r.dependency.wait()
-}
-
-func (r *resource) pressed() bool { return r.refused > pressedShare*(r.refused+r.served) }
-
-// extraDelay is how much longer than the others a member is known to queue. It
-// counts as work, so that slots cannot all end up behind the slowest of two
-// dependencies that are still taken for one.
-func (m *membership) extraDelay(baseline float64) float64 {
-	if m.own.count < verdictSamples {
-		return 0
+	own := 2 * r.baseline
+	if r.guessed {
+		own = guessTargets * t.target
 	}
-	return max(0, m.own.mean()-confidence*m.own.stderr()-baseline-(1+quickShare)*m.shared.mean())
+	return r.littleLatency(confidence) > own+slowRatio*max(r.dependency.typical, r.dependency.wait())
 }
 
-// guess gives a resource the baseline of others, as all that it has shown came from inside a queue.
-func (r *resource) guess(baseline float64) {
-	r.baseline, r.trust, r.guesses, r.guessed = baseline, 0, 0, true
+// unlike reports whether a resource's calls are so much longer than a dependency's that its delay hardly shows in them.
+func (r *resource) unlike(d *dependency, t *tick) bool {
+	return r.baseline > 2*max(d.control.baseline, t.target)
 }
 
-// refine improves a guess by how the resource's calls in a round compared with the others'.
-func (r *resource) refine(delay float64) {
-	if r.inRound.count == 0 {
-		return
-	}
-	r.guesses = min(r.guesses, 2*recentSamples) + r.inRound.count
-	served := max(r.inRound.mean()-delay, r.inRound.mean()/scaleRatio)
-	r.baseline += (served - r.baseline) * r.inRound.count / (r.guesses + 1)
+// doubtful reports whether a member is held back although its calls could not show the delay if they met it.
+func (r *resource) doubtful(t *tick) bool {
+	f, allowance := r.fitTo(r.dependency, t.now), r.dependency.control.allowance
+	f.age(t.now)
+	noisy := f.anchored() && r.variance > allowance*allowance
+	return (r.unlike(r.dependency, t) || noisy) && r.pressed() && f.odds() < proofOdds
 }
 
-// rebase moves a baseline to what a round with no queue found: by the resource's own
-// calls as far as it had any, and else as the others' moved.
-func (r *resource) rebase(drift, delay float64) {
-	expected, count := r.baseline+drift, r.inRound.count
-	weight := count / (count + priorSamples + min(r.trust, recentSamples)*r.variance/(r.variance+drift*drift+leastWork*leastWork))
-	r.baseline = max(r.baseline/scaleRatio, expected+weight*(r.inRound.mean()-delay-expected))
-	r.variance += count / (count + r.trust + 1) * (r.inRound.variance() - r.variance)
-	r.trust = min(r.trust+count, 2*recentSamples)
-	r.guessed = r.guessed && !r.trusted()
-	if math.Abs(drift) > delayNoise*r.dependency.control.allowance {
-		r.follows = regression{}
-	}
-	r.own, r.shared, r.excess = moments{}, moments{}, moments{}
-}
+func (r *resource) pressed() bool { return r.refused > pressedShare*(r.refused+r.served)+1 }

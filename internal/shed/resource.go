@@ -8,18 +8,14 @@ import (
 const (
 	// leastWork, in seconds, is what any call costs, if only for its request.
 	leastWork = 20e-6
-	// trustedSamples make a baseline.
-	trustedSamples = 4
 	// recentSamples is the span of the moving averages of a resource's latency.
 	recentSamples      = 16
 	leastLatencyWeight = 0.2
-	// baselineHorizon is the time, in seconds, in which the baseline of a resource
-	// under no limit follows its latency. Any faster, and it would follow a queue.
-	baselineHorizon = 3
-	// A call is instant if it takes less than instantTargets. Those are left out while
-	// leastMisses of the last missSamples were not.
+	// A call is instant if it takes less than instantTargets. Those are left out from when
+	// leastMisses of the last missSamples were not, until only lastMisses were.
 	instantTargets = 0.06
 	leastMisses    = 0.02
+	lastMisses     = leastMisses / 100
 	missSamples    = 32
 	// lateShare of the baseline or the target delay, whichever is more, makes a resource late.
 	lateShare = 0.25
@@ -40,20 +36,14 @@ type resource struct {
 	gate *Gate
 
 	// In this tick.
-	inFlight, refusedNow float64
+	inFlight, slotted, refusedNow float64
 	// finished leaves out the calls that dropHits does, and allFinished counts them.
 	finished, allFinished float64
 	finishedBefore        uint32
 
-	// baseline is the mean latency with no queue. It rests on trust samples.
-	baseline, trust float64
-	// guessed is whether the baseline began as that of other resources, and guesses counts the samples that have refined it.
-	guessed bool
-	guesses float64
-	// latency is a moving average that gives a rare call as much weight as a busy spell.
-	latency float64
-	// variance is that of a call with no queue, and latencyNoise the share of it that is in latency.
-	variance, latencyNoise float64
+	// latency is a moving average that gives a rare call as much weight as a busy spell,
+	// and latencyNoise the share of one call's variance that is in it.
+	latency, latencyNoise float64
 	// excess is how much longer than the baseline recent calls took.
 	excess moments
 
@@ -61,26 +51,26 @@ type resource struct {
 	// movedAt and servedAt are when it was last idle, or last ended a call in any way and with success.
 	movedAt, servedAt   int64
 	activeAt, refusedAt int64
-	// level is a moving average of inFlight.
-	level float64
+	// level is a moving average of inFlight, and usualLevel a slower one that stands still under a limit.
+	level, usualLevel float64
 	// served and refused are decayed counts of calls.
 	served, refused float64
+	// usual is its throughput since it has been under a limit, over usualSpan.
+	usual, usualSpan float64
 
 	// misses is the recent share of its calls that were not instant, over so many calls.
 	misses, calls float64
+	// mixed is whether the instant ones are left out.
+	mixed bool
 
+	past
 	membership
-	// shadowLeast is its least baseline while the rule is in shadow mode, in which
-	// no limit shortens a queue, and so any queue passes for a slow dependency.
-	shadowLeast float64
-	// left is the ID of the dependency that it was last freed from, and leftSlow whether for being slower.
-	left     int
-	leftSlow bool
-	// While it is free: the ramp that watches it, its calls a second when none last
-	// did, and since when its delay has been like a dependency's.
-	watcher    *ramp
-	calmRate   float64
-	alikeSince int64
+	// fits has one for each dependency.
+	fits []fit
+	// left is the ID of the dependency that it last left.
+	left int
+	// watcher is the ramp that watches it while it is free, if any.
+	watcher *ramp
 	// presumedOf is the dependency that it was put under as it woke. Shedder.arrivalsMu guards it.
 	presumedOf *dependency
 	cpu        cpuCost
@@ -96,7 +86,7 @@ func (r *resource) read(t *tick) {
 	if r.inFlight == 0 {
 		r.movedAt, r.servedAt = t.now, t.now
 	}
-	r.inFlight = float64(inFlight)
+	r.inFlight, r.slotted = float64(inFlight), float64(r.gate.slotted.count())
 	refused := float64(r.gate.refused.Swap(0))
 	r.refusedNow = refused
 	if refused > 0 {
@@ -109,6 +99,10 @@ func (r *resource) read(t *tick) {
 	r.served, r.refused = r.served*keep+r.finished, r.refused*keep+refused
 	weight := min(t.elapsed/surgeHorizon, lateShare)
 	r.level += weight * (r.inFlight - r.level)
+	if r.dependency == nil {
+		r.usualLevel += min(1, t.elapsed/baselineHorizon) * (r.inFlight - r.usualLevel)
+		r.usual, r.usualSpan = 0, 0
+	}
 	r.gate.surgeLimit.Store(r.surgeLimit())
 }
 
@@ -117,21 +111,21 @@ func (r *resource) read(t *tick) {
 // ahead of every other call in some queue before any latency could tell.
 func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*r.level) }
 
-// dropHits removes the calls that were over at once, if others of the resource's are
-// not. They waited for nothing, as when a cache answers, and would hide the rest's queue.
+// dropHits removes the calls that were over at once, unless all of the resource's are.
+// They waited for nothing, as when a cache answers, and would hide the rest's queue.
 func (r *resource) dropHits(samples []sample, t *tick) []sample {
 	instant, kept := instantTargets*t.target, samples[:0]
 	for _, s := range samples {
-		missed, wasMixed := 0.0, r.mixed()
-		if s.latency() >= instant {
-			missed = 1
-		}
+		missed := s.latency() >= instant
 		r.calls = min(r.calls+1, missSamples)
-		r.misses += (missed - r.misses) / r.calls
-		if r.mixed() && !wasMixed && r.baseline < instant {
-			r.baseline, r.trust = 0, 0
+		r.misses += (oneIf(missed) - r.misses) / r.calls
+		wasMixed := r.mixed
+		r.mixed = r.misses > leastMisses || wasMixed && r.misses > lastMisses
+		if r.mixed && !wasMixed {
+			kept = kept[:0]
+			r.forgetHits(instant)
 		}
-		if missed == 1 || !r.mixed() {
+		if missed || !r.mixed && r.calls == missSamples {
 			kept = append(kept, s)
 		}
 	}
@@ -144,11 +138,16 @@ func (r *resource) dropHits(samples []sample, t *tick) []sample {
 	return kept
 }
 
-func (r *resource) mixed() bool { return r.misses > leastMisses }
+// forgetHits drops a baseline that was learned before any miss had ended.
+func (r *resource) forgetHits(instant float64) {
+	if r.ceiling() < 2*instant {
+		r.baseline, r.trust, r.lately, r.lowest, r.fits = 0, 0, moments{}, 0, nil
+	}
+}
 
 // missShare is the share of its calls that dropHits keeps.
 func (r *resource) missShare() float64 {
-	if r.mixed() {
+	if r.mixed {
 		return r.misses
 	}
 	return 1
@@ -169,41 +168,9 @@ func (r *resource) observe(s *sample, target float64) (gap float64) {
 	r.latency += weight * (s.latency() - r.latency)
 	r.latencyNoise = (1-weight)*(1-weight)*r.latencyNoise + weight*weight
 	r.excess.addRecent(s.latency()-r.baseline, recentSamples)
+	r.lowerCeiling(s.latency())
 	return gap
 }
-
-// follow moves the baseline of a resource that is under no limit.
-func (r *resource) follow(s *sample, gap, target float64) {
-	weight := min(gap/baselineHorizon, 1.0/recentSamples)
-	if r.trust < trustedSamples || !r.late(target) {
-		r.trust++
-		r.guessed = r.guessed && !r.trusted()
-		weight = max(weight, 1/r.trust)
-	}
-	surging := r.inFlight > r.level+math.Sqrt(r.level)+1
-	if !surging && r.excess.mean() < -confidence*math.Sqrt(max(r.variance, r.excess.variance())/r.excess.count) {
-		// Nothing but a lower baseline makes calls faster, unless the slow ones have yet to end.
-		weight = max(weight, 1.0/recentSamples)
-	}
-	off := s.latency() - r.baseline
-	r.variance += weight * ((1-weight)*off*off - r.variance)
-	if most := max(r.baseline, target); r.trusted() && r.excess.mean() > most {
-		// It may double in a horizon, and no more.
-		weight *= most / r.excess.mean()
-	}
-	r.baseline += weight * off
-}
-
-func (r *resource) followShadow(shadow bool) {
-	switch {
-	case shadow && r.trusted():
-		r.shadowLeast = min(cmp.Or(r.shadowLeast, r.baseline), r.baseline)
-	case !shadow && r.shadowLeast != 0:
-		r.baseline, r.shadowLeast = r.shadowLeast, 0
-	}
-}
-
-func (r *resource) trusted() bool { return r.trust >= trustedSamples }
 
 func (r *resource) margin(target float64) float64 { return lateShare * max(target, r.baseline) }
 
@@ -215,6 +182,11 @@ func (r *resource) provenDelay(t *tick) float64 {
 	ended := r.latency - confidence*math.Sqrt(r.variance*r.latencyNoise)
 	open := seconds(t.now-r.movedAt) - confidence*math.Sqrt(r.variance)
 	return max(ended, open) - r.baseline
+}
+
+// unmoved reports whether it has held many calls for a while, and no more of late. A new queue would add to them.
+func (r *resource) unmoved() bool {
+	return r.usualLevel > slackCalls && r.inFlight < 2*r.usualLevel
 }
 
 // suspect reports whether the resource may be behind a queue, for all that is known.
@@ -230,21 +202,18 @@ func silent(t *tick, since int64, latency float64) bool {
 }
 
 // work is how long a call holds a slot when there is no queue.
-func (r *resource) work() float64 { return max(r.baseline+r.extraDelay(r.baseline), leastWork) }
+func (r *resource) work() float64 { return max(r.baseline, leastWork) }
 
 const (
 	// Resources are of one time scale if their baselines are within scaleRatio.
 	// The first scale ends at firstScaleTargets.
 	scales            = 4
-	scaleRatio        = 8
-	firstScaleTargets = 4
+	scaleRatio        = 3
+	firstScaleTargets = 2
 )
 
 // scaleOf sorts latencies by magnitude, so that the scatter of slow calls cannot
 // hide a queue of quick ones.
 func scaleOf(latency, target float64) int {
-	if latency <= firstScaleTargets*target {
-		return 0
-	}
-	return min(scales-1, 1+int(math.Log(latency/(firstScaleTargets*target))/math.Log(scaleRatio)))
+	return int(clamp(1+math.Log(latency/(firstScaleTargets*target))/math.Log(scaleRatio), 0, scales-1))
 }

@@ -154,15 +154,46 @@ func (s *sim) generate() (parts []*part, start time.Duration) {
 	return parts, start
 }
 
+// generatePlain makes an overloaded pool: alone, beside one with room, or beside another that is overloaded.
+func (s *sim) generatePlain() (parts []*part, start time.Duration) {
+	start = oneOf(s, 0, 4*sec)
+	parts = []*part{s.plainPool(start, oneOf(s, 1.5, 3, 3))}
+	if second := oneOf(s, 0, 0.5, oneOf(s, 1.5, 3, 3)); second > 0 {
+		parts = append(parts, s.plainPool(start, second))
+	}
+	return parts, start
+}
+
+func (s *sim) plainPool(start time.Duration, load float64) *part {
+	size, sigma := int(s.between(5, 30)), oneOf(s, 0.02, 0.3, 0.8)
+	hold := max(s.someTime(5*ms, 25*ms), time.Duration(size)*ms*7/10)
+	pool := s.newPool(size)
+	pool.atRandom, pool.cancels = s.chance(0.3), true
+	p := &part{capacity: float64(size) / hold.Seconds(), deadline: max(deadline, 10*hold), from: start, overloaded: load > 1}
+	routes := oneOf(s, 1, 4, 12, 40, 200)
+	p.say("pool of %d x %v, sigma %v, at random %v, %d routes, %.1fx", size, hold, sigma, pool.atRandom, routes, load)
+	p.stream = s.manyRoutes(routes, oneOf(s, 0.0, 1), oneOf(s, 1.0, 4, 8), func(cost float64) handler {
+		return pool.holds(s.logNormal(scaled(hold, cost), sigma))
+	})
+	p.timeout = sec
+	p.overload(p.capacity, load, start)
+	return p
+}
+
 // figure is one part's goodput or its share of calls shed.
 type figure struct {
 	value float64
 	about string
+	// cold is whether the process started under its load.
+	cold bool
 }
 
 func summarize(t *testing.T, name string, worstFirst []figure) (median float64) {
 	t.Helper()
-	const listed = 12
+	const listed = 6
+	if len(worstFirst) == 0 {
+		return 0
+	}
 	at := func(share float64) float64 { return worstFirst[int(share*float64(len(worstFirst)))].value }
 	var sum float64
 	for _, f := range worstFirst {
@@ -179,19 +210,31 @@ func summarize(t *testing.T, name string, worstFirst []figure) (median float64) 
 // overloaded. False shedding is the share of calls refused, for each that is not.
 func TestGeneratedServices(t *testing.T) {
 	t.Parallel()
+	simulateAll(t, (*sim).generate)
+}
+
+// Plain services are one or two pools of ordinary size, with queries of 5 to 25 ms.
+func TestGeneratedPlainServices(t *testing.T) {
+	t.Parallel()
+	simulateAll(t, (*sim).generatePlain)
+}
+
+func simulateAll(t *testing.T, generate func(*sim) ([]*part, time.Duration)) {
+	t.Helper()
 	var goodputs, falseShedding []figure
 	for seed := *firstSeed; seed < *firstSeed+*shapes; seed++ {
 		synctest.Test(t, func(*testing.T) {
 			s := newSim(shed.Settings{}, seed, 1<<(seed%3))
 			defer s.shedder.Close()
-			parts, start := s.generate()
+			parts, start := generate(s)
+			s.trace(parts, start)
 			for i, p := range parts {
 				got := p.score(p.from, start+span, p.deadline)
 				about := fmt.Sprintf("seed %d, part %d of %d after %v: %s", seed, i+1, len(parts), start, strings.Join(p.about, ", "))
 				if p.overloaded {
-					goodputs = append(goodputs, figure{min(1, got.work/p.capacity), about})
+					goodputs = append(goodputs, figure{min(1, got.work/p.capacity), about, start == 0})
 				} else {
-					falseShedding = append(falseShedding, figure{got.shed, about})
+					falseShedding = append(falseShedding, figure{got.shed, about, start == 0})
 				}
 			}
 		})
@@ -199,11 +242,40 @@ func TestGeneratedServices(t *testing.T) {
 	slices.SortFunc(goodputs, func(a, b figure) int { return cmp.Compare(a.value, b.value) })
 	slices.SortFunc(falseShedding, func(a, b figure) int { return cmp.Compare(b.value, a.value) })
 	if len(goodputs) > 0 {
+		summarize(t, "goodput after a calm", slices.DeleteFunc(slices.Clone(goodputs), func(f figure) bool { return f.cold }))
 		median := summarize(t, "goodput", goodputs)
 		assert.Greater(t, median, 0.9)
 	}
 	if len(falseShedding) > 0 {
 		median := summarize(t, "false shedding", falseShedding)
 		assert.Less(t, median, 0.01)
+	}
+}
+
+// trace prints, for each part, its calls in flight, its goodput, its share shed, and how many of its routes are under which limit.
+func (s *sim) trace(parts []*part, start time.Duration) {
+	step := *traceStep
+	for i, p := range parts {
+		if step > 0 {
+			fmt.Printf("part %d: %s\n", i+1, strings.Join(p.about, ", "))
+		}
+	}
+	for at := start; step > 0 && at < start+span; at += step {
+		s.run(at + step)
+		fmt.Printf("%6.2f", s.now.Seconds())
+		for _, p := range parts {
+			under := map[int]int{}
+			for _, r := range p.routes {
+				under[r.gate.Status().Bottleneck]++
+			}
+			var done float64
+			for _, req := range p.requests {
+				if end := req.at + req.latency; end >= at && req.latency <= p.deadline {
+					done += req.work / step.Seconds() / cmp.Or(p.capacity, math.Inf(1))
+				}
+			}
+			fmt.Printf(" | %4d %.2f %.2f %-18s", p.inFlight, done, p.count(at, at+step, p.deadline, nil).shed, fmt.Sprint(under)[3:])
+		}
+		fmt.Println(" |", describe(s.shedder.Status()))
 	}
 }

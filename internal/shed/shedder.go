@@ -74,6 +74,8 @@ type tick struct {
 	now                           int64
 	elapsed, sinceRefusal, target float64
 	queue                         Queue
+	// wall is the wall clock, in a survey.
+	wall int64
 
 	// The rest is counted only while the Shedder is engaged.
 	traffic           traffic
@@ -83,6 +85,12 @@ type tick struct {
 	held, finishedWork, heldWork float64
 	// meanWork is that of a recent call.
 	meanWork float64
+}
+
+// onTheClock reports whether the wall clock passed a multiple of a period in the tick. The period is
+// rounded to a power of two, so that the longer of any two is a multiple of the other.
+func (t *tick) onTheClock(period float64) bool {
+	return math.Mod(seconds(t.wall), math.Exp2(math.Round(math.Log2(period)))) < t.elapsed
 }
 
 // Shedder is the controller of one process, and makes a [Gate] for each resource.
@@ -165,7 +173,7 @@ func (s *Shedder) Update(settings Settings) {
 	if s.shadow && !settings.Shadow {
 		// Its refusals left every delay as it was, so it put them down to other causes.
 		s.runQueue = runQueueControl{}
-		s.grouping.clear(s.resources)
+		s.grouping.clear()
 	}
 	s.shadow, s.maxCPU = settings.Shadow, settings.MaxCPU
 	if s.maxCPU == 0 {
@@ -283,6 +291,8 @@ func (s *Shedder) watch(g *Gate) {
 		if s.presumed != nil && g.resource.presumable(s.presumed, s.presumedOnset, s.target.Load()) {
 			g.setSlots(dependencySlots, &s.presumed.slots)
 			g.resource.presumedOf = s.presumed
+			// With no call at all, it could never show that it waits for something else.
+			g.scouts.Store(int32(oneIf(g.resource.firstEnd == 0)))
 		}
 	}
 }
@@ -290,9 +300,10 @@ func (s *Shedder) watch(g *Gate) {
 // survey reads every resource in use, and runs the controllers that set slots.
 func (s *Shedder) survey(now int64) {
 	t := s.tickSince(s.surveyed, now)
+	t.wall = s.signals.Wall(now)
 	s.surveyed = now
 	s.updateResources(now)
-	s.grouping.beginTick(s.resources, &t)
+	s.grouping.beginTick(&t)
 	for _, r := range s.resources {
 		r.read(&t)
 		r.followShadow(s.shadow)
@@ -332,7 +343,7 @@ func (s *Shedder) updateResources(now int64) {
 	})
 	for _, r := range s.arrivals {
 		r.activeAt = now
-		s.grouping.arrive(r, now)
+		s.grouping.arrive(r)
 	}
 	s.resources = append(s.resources, s.arrivals...)
 	clear(s.arrivals)

@@ -33,6 +33,7 @@ func (s *steady) CPU() (time.Duration, float64) {
 }
 
 func (*steady) Memory() shed.Memory          { return shed.Memory{} }
+func (*steady) Wall(now int64) int64         { return now }
 func (*steady) SwapMark(shed.Mark) shed.Mark { return shed.Mark{} }
 
 // drive makes a call in each millisecond, and returns the last refusal's cause.

@@ -19,6 +19,8 @@ type Signals interface {
 	// it may use. Zero cores means unknown.
 	CPU() (used time.Duration, cores float64)
 	Memory() Memory
+	// Wall returns the wall clock at a monotonic instant that has just passed, in nanoseconds.
+	Wall(now int64) int64
 	// SwapMark replaces the mark of the caller's processor, and returns the old one.
 	SwapMark(Mark) Mark
 }
@@ -144,6 +146,8 @@ func (p *processSignals) Memory() Memory {
 	}
 	return Memory{Live: m.Live + m.Stacks, Limit: m.Limit, Collections: m.Collections}
 }
+
+func (*processSignals) Wall(int64) int64 { return time.Now().UnixNano() }
 
 func (p *processSignals) SwapMark(next Mark) Mark {
 	held := p.marks.Get().(*Mark)

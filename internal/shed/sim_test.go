@@ -26,9 +26,11 @@ const (
 // It is the Shedder's clock and its signals, so a seed decides the whole run.
 type sim struct {
 	*rand.Rand
-	shedder       *shed.Shedder
-	now           time.Duration
-	events        events
+	shedder *shed.Shedder
+	now     time.Duration
+	// ready is due now. Timers that are far off have a heap of their own, which keeps the busy one small.
+	ready         []event
+	near, far     events
 	serial, gates int
 
 	// proc is the processor that the current event runs on, and idle those with nothing to run.
@@ -51,18 +53,31 @@ type event struct {
 	run          func()
 }
 
+func (e *event) before(other *event) bool {
+	return e.at < other.at || e.at == other.at && e.serial < other.serial
+}
+
 type events []event
 
-func (e events) Len() int      { return len(e) }
-func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
-func (e events) Less(i, j int) bool {
-	return e[i].at < e[j].at || e[i].at == e[j].at && e[i].serial < e[j].serial
+func (e events) Len() int           { return len(e) }
+func (e events) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
+func (e events) Less(i, j int) bool { return e[i].before(&e[j]) }
+
+// Push and Pop are for heap.Interface alone. They would box each event, so push and pop use heap.Fix.
+func (*events) Push(any) { panic("use push") }
+func (*events) Pop() any { panic("use pop") }
+
+func (e *events) push(next event) {
+	*e = append(*e, next)
+	heap.Fix(e, len(*e)-1)
 }
-func (e *events) Push(x any) { *e = append(*e, x.(event)) }
-func (e *events) Pop() any {
-	last := (*e)[len(*e)-1]
-	*e = (*e)[:len(*e)-1]
-	return last
+
+func (e *events) pop() event {
+	first, last := (*e)[0], len(*e)-1
+	(*e)[0] = (*e)[last]
+	*e = (*e)[:last]
+	heap.Fix(e, 0)
+	return first
 }
 
 // simulate runs a test on one and two processors. The bubble
@@ -107,12 +122,35 @@ func (s *sim) CPU() (time.Duration, float64) { return s.used.Truncate(10 * ms), 
 
 func (s *sim) after(d time.Duration, run func()) {
 	s.serial++
-	heap.Push(&s.events, event{s.now + d, s.serial, s.proc, run})
+	e := event{s.now + d, s.serial, s.proc, run}
+	switch {
+	case d == 0:
+		s.ready = append(s.ready, e)
+	case d < sec/2:
+		s.near.push(e)
+	default:
+		s.far.push(e)
+	}
+}
+
+// next removes the earliest event, if that is due by a time.
+func (s *sim) next(by time.Duration) (e event, ok bool) {
+	timers := &s.near
+	if len(s.near) == 0 || len(s.far) > 0 && s.far[0].before(&s.near[0]) {
+		timers = &s.far
+	}
+	switch {
+	case len(s.ready) > 0 && (len(*timers) == 0 || s.ready[0].before(&(*timers)[0])):
+		e, s.ready = s.ready[0], s.ready[1:]
+		return e, true
+	case len(*timers) > 0 && (*timers)[0].at <= by:
+		return timers.pop(), true
+	}
+	return e, false
 }
 
 func (s *sim) run(until time.Duration) {
-	for len(s.events) > 0 && s.events[0].at <= until {
-		e := heap.Pop(&s.events).(event)
+	for e, ok := s.next(until); ok; e, ok = s.next(until) {
 		s.now, s.proc = e.at, e.proc
 		e.run()
 	}
@@ -187,3 +225,5 @@ func (s *sim) SwapMark(next shed.Mark) (last shed.Mark) {
 	last, s.marks[s.proc] = s.marks[s.proc], next
 	return last
 }
+
+func (*sim) Wall(now int64) int64 { return now }

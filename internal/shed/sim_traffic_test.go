@@ -90,7 +90,7 @@ func (s *sim) manyRoutes(n int, exponent, costRatio float64, serve func(cost flo
 
 // with returns a new stream to the same routes, whose requests are edited.
 func (t *stream) with(edit func(*request)) *stream {
-	return &stream{sim: t.sim, timeout: t.timeout, pick: func(req *request) *route {
+	return &stream{sim: t.sim, routes: t.routes, timeout: t.timeout, pick: func(req *request) *route {
 		edit(req)
 		return t.pick(req)
 	}}
@@ -226,7 +226,7 @@ func (s score) figures() []float64 {
 
 func describe(status shed.Status) (text string) {
 	for _, b := range status.Bottlenecks {
-		text += fmt.Sprintf("[%s %d: %d routes, %d/%d, %v] ", b.Cause, b.ID, b.ResourceCount, b.InFlight, b.Limit, b.Delay.Round(ms))
+		text += fmt.Sprintf("[%s %d: %d/%d %v] ", b.Cause[:3], b.ID, b.InFlight, b.Limit, b.Delay.Round(ms))
 	}
 	return text
 }

@@ -16,9 +16,10 @@ type allotment struct {
 	limit float64
 	// headroom is how many more each unit of standing allows.
 	headroom float64
-	// backlog is the calls from before the limit. Flows that did not cause it
-	// need not wait until it has gone.
+	// backlog is the calls from before the limit. They are ahead of any new call, so only those wait for them that are worth being late.
 	backlog float64
+	// reserved is the least room for privileged calls, which a probe is not worth refusing.
+	reserved float64
 	// scoutAfter is how long the slots may admit nothing.
 	scoutAfter int64
 }
@@ -43,11 +44,14 @@ func (s *slots) admit(c *claim) bool {
 	defer s.mu.Unlock()
 	a, v := &s.allotment, s.arbiter.rank(c)
 	room := a.limit + v.standing*a.headroom
-	switch {
-	case v.standing < 0:
+	if v.standing < 0 {
 		room = a.limit + v.standing*min(a.limit, a.headroom)
-	case v.standing >= modest:
-		room += a.backlog
+	}
+	if v.standing < modest || v.standing < privileged && !c.tenant {
+		room -= a.backlog
+	}
+	if v.standing >= privileged {
+		room = max(room, a.reserved)
 	}
 	scout := c.scout || c.now-s.admitted > a.scoutAfter && v.standing > outranked
 	admitted := float64(s.inFlight.Load()) < room || scout
@@ -60,14 +64,18 @@ func (s *slots) admit(c *claim) bool {
 }
 
 // usage is what some gates did in a tick.
-type usage struct{ inFlight, finished, refused, work, busy float64 }
+type usage struct {
+	inFlight, slotted, finished, refused float64
+	// work sums the baselines of the finished calls.
+	work float64
+}
 
 func (u *usage) add(r *resource) {
 	u.inFlight += r.inFlight
+	u.slotted += r.slotted
 	u.finished += r.finished
 	u.refused += r.refusedNow
 	u.work += r.finished * r.work()
-	u.busy += r.finished * max(r.baseline, leastWork)
 }
 
 // update applies a controller's decision.

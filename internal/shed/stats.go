@@ -45,43 +45,53 @@ func (m *moments) uncertainty() float64 { return m.variance() / max(1, m.count) 
 
 func (m *moments) stderr() float64 { return math.Sqrt(m.uncertainty()) }
 
-// regression fits a line to pairs, by least squares. The zero value is empty.
-type regression struct {
-	x, y     moments
-	products float64
+// line sums weighted pairs, for a fit by least squares. The zero value is empty.
+type line struct{ weight, x, y, xx, xy, yy float64 }
+
+func (l *line) add(x, y, weight float64) {
+	l.merge(line{weight, weight * x, weight * y, weight * x * x, weight * x * y, weight * y * y})
 }
 
-func (r *regression) add(x, y float64) {
-	r.x.add(x)
-	r.y.add(y)
-	r.products += x * y
+func (l *line) merge(o line) {
+	*l = line{l.weight + o.weight, l.x + o.x, l.y + o.y, l.xx + o.xx, l.xy + o.xy, l.yy + o.yy}
 }
 
-func (r *regression) fade(keep float64) {
-	r.x.fade(keep)
-	r.y.fade(keep)
-	r.products *= keep
+func (l *line) fade(keep float64) {
+	*l = line{l.weight * keep, l.x * keep, l.y * keep, l.xx * keep, l.xy * keep, l.yy * keep}
 }
 
-func (r *regression) covariance() float64 {
-	return (r.products - r.x.sum*r.y.mean()) / max(1, r.x.count-1)
+// shift adds a number to every x.
+func (l *line) shift(by float64) {
+	l.xx += 2*by*l.x + by*by*l.weight
+	l.xy += by * l.y
+	l.x += by * l.weight
+}
+
+// spread, products and total are the sums about the means: of x², of xy and of y².
+func (l *line) spread() float64   { return max(0, l.xx-l.x*l.x/l.weight) }
+func (l *line) products() float64 { return l.xy - l.x*l.y/l.weight }
+func (l *line) total() float64    { return max(0, l.yy-l.y*l.y/l.weight) }
+
+// slope is 0 if x does not vary, but for rounding.
+func (l *line) slope() float64 {
+	const rounding = 1e-9
+	if l.spread() <= rounding*l.xx {
+		return 0
+	}
+	return l.products() / l.spread()
+}
+
+// unexplained is the sum of the squares of the residuals.
+func (l *line) unexplained() float64 { return max(0, l.total()-l.slope()*l.products()) }
+
+// slopeError is the standard error of the slope, where each pair has a weight of 1.
+func (l *line) slopeError() float64 {
+	return math.Sqrt(l.unexplained() / max(1, l.weight-2) / max(math.SmallestNonzeroFloat64, l.spread()))
 }
 
 // correlation is 0 if either does not vary.
-func (r *regression) correlation() float64 {
-	return r.covariance() / max(math.SmallestNonzeroFloat64, math.Sqrt(r.x.variance()*r.y.variance()))
-}
-
-// slope returns the slope and its standard error, given the variance of the errors in x.
-// The error is infinite if x varies no more than by those.
-func (r *regression) slope(noise float64) (slope, stderr float64) {
-	spread := r.x.variance() - noise
-	if spread <= 0 || r.x.count <= 2 {
-		return 0, math.Inf(1)
-	}
-	slope = r.covariance() / spread
-	unexplained := r.y.variance() * (1 - r.correlation()*r.correlation())
-	return slope, math.Sqrt(max(0, unexplained)*r.x.variance()/(r.x.count-2)) / spread
+func (l *line) correlation() float64 {
+	return l.products() / max(math.SmallestNonzeroFloat64, math.Sqrt(l.spread()*l.total()))
 }
 
 // ring keeps the latest values. The zero value is empty.
@@ -103,3 +113,10 @@ func (r *ring[T]) add(value T, capacity int) {
 func (r *ring[T]) latest(before int) T { return r.values[(r.added-1-before)%len(r.values)] }
 
 func (r *ring[T]) clear() { r.values, r.added = r.values[:0], 0 }
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -162,7 +162,7 @@ func (g *Gate) Status() GateStatus {
 	}
 	status.Shedding = r.refusedAt != 0 && time.Duration(now-r.refusedAt) < episodeGap
 	if d := r.dependency; d != nil {
-		status.Bottleneck, status.Limit = d.id, int(d.control.limit)
+		status.Bottleneck, status.Limit = d.id, int(d.control.aim)
 	}
 	return status
 }
