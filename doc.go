@@ -25,8 +25,9 @@
 // [Timeout] then bounds the call, and [Retry] repeats it if it fails, within a budget.
 //
 // When and Unless narrow any rule to the calls whose params meet a condition. A limit
-// can count by the Calendar, and BanFor locks out a key that goes over its limit.
-// Any rule can run in shadow mode, where it only counts what it would have done.
+// can reset each day or month ([HotspotBuilder.Calendar]), and lock out a key that goes
+// over it ([HotspotBuilder.BanFor]). Any rule can run in shadow mode, where it only
+// counts what it would have done.
 //
 // # Calls
 //
@@ -44,7 +45,7 @@
 //	defer entry.Exit(&err)
 //
 // A [CallOption] describes the call. [Param] gives a value that rules key on, [Cost]
-// says how much of a rate it uses, and [AtPriority] how late it is shed.
+// says how much of a rate it uses, and [AtPriority] which calls are shed first.
 // [ContextWithParams] hands params down to every call made with a context.
 //
 // Packages weirhttp and weirgrpc make these calls for a server or a client.

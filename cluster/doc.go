@@ -1,8 +1,9 @@
 // Package cluster makes one limit hold for a whole fleet.
 //
-// Instances share a [Store]: package redisstore keeps it in Redis, and package
-// memstore in one process. A rule picks one of three modes, [Exact], [Leased]
-// or [Split], and a [Policy] for the time that the store is down.
+// Instances share a [Store]: package redisstore keeps it in Redis, package
+// httpstore reaches it through weir server, and package memstore keeps it in one
+// process. A rule picks one of three modes, [Exact], [Leased] or [Split],
+// and a [Policy] for the time that the store is down.
 //
 // A guard takes its store from weir.WithStore. A program without one calls [Join],
 // and makes a [Limiter] for each limit.
