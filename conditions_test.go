@@ -237,6 +237,16 @@ func TestDefaultNamesTellConditionsApart(t *testing.T) {
 	require.NoError(t, err)
 }
 
+func TestDefaultNamesHoldNothingOfASecret(t *testing.T) {
+	base := weir.Flow("r").TokenBucket(1, time.Second)
+	for _, param := range []string{"header:X-Token", "cookie:pass", "query:key"} {
+		_, err := weir.Collect(base.Unless(param, "hunter2"), base.Unless(param, "swordfish", "key-*", "10.0.0.1"))
+		require.ErrorContains(t, err, "name one of them, as a default name leaves out the values", param)
+		_, err = weir.Collect(base.When(param, "hunter2"), base.When(param, ""), base.When(param, "*"), base.When(param, "", "hunter2"))
+		require.NoError(t, err, "whether a param is there is no secret")
+	}
+}
+
 func TestBadConditionsAreFaults(t *testing.T) {
 	base := weir.Flow("r").TokenBucket(1, time.Second)
 	for want, r := range map[string]weir.Rule{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 
 	"github.com/weir-go/weir/access"
 	"github.com/weir-go/weir/adaptive"
@@ -14,6 +15,7 @@ import (
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/deepcopy"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/internal/response"
 	"github.com/weir-go/weir/retry"
 	"github.com/weir-go/weir/rule"
@@ -130,7 +132,7 @@ func validate(rules iter.Seq[rule.Rule]) rule.Faults {
 	for r := range rules {
 		faults, id := field.Faults(r.Validate()), r.ID()
 		if seen[id] {
-			faults.Add("name", "is used by two rules, want each rule to have its own: name one of them")
+			faults.Add("name", "is used by two rules, want each rule to have its own: name one of them"+whyAlike(r.Common()))
 		}
 		seen[id] = true
 		for _, f := range faults.Of(r.Kind(), id) {
@@ -140,4 +142,13 @@ func validate(rules iter.Seq[rule.Rule]) rule.Faults {
 		counts[r.Kind()]++
 	}
 	return all
+}
+
+// whyAlike explains how rules with different conditions can have one default name.
+func whyAlike(s *rule.Scope) string {
+	isSecret := func(c rule.Values) bool { return mask.Policy(nil).Secret(c.Param) }
+	if s.Name == "" && slices.ContainsFunc(s.Conditions(), isSecret) {
+		return ", as a default name leaves out the values of headers, cookies and query parameters"
+	}
+	return ""
 }

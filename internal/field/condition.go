@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir/internal/clientaddr"
 	"github.com/weir-go/weir/internal/iprange"
+	"github.com/weir-go/weir/internal/mask"
 	"github.com/weir-go/weir/rule"
 )
 
@@ -71,16 +72,30 @@ func (f *Faults) NoConditions(s rule.Scope) {
 	}
 }
 
-// conditionsTag stands for the conditions in a rule's default name. It is a digest because
-// clients see that name in the RateLimit headers. It ends up in a store's keys, so it
-// never changes.
+// conditionsTag stands for the conditions in a rule's default name. It ends up in a store's
+// keys, so it never changes.
 func conditionsTag(s *rule.Scope) string {
 	const digestSize = 6
 	h := sha256.New()
 	for _, c := range s.Conditions() {
-		fmt.Fprintf(h, "%s%q%q", c.Field, c.Param, slices.Compact(slices.Sorted(slices.Values(c.List))))
+		fmt.Fprintf(h, "%s%q%q", c.Field, c.Param, slices.Compact(slices.Sorted(slices.Values(publicValues(c)))))
 	}
 	return fmt.Sprintf("if-%x", h.Sum(nil)[:digestSize])
+}
+
+// publicValues has one stand-in for any value that can be a secret. Clients see a rule's name
+// in the RateLimit headers, and could test guesses against a digest of the value itself.
+func publicValues(c rule.Values) []string {
+	if !mask.Policy(nil).Secret(c.Param) {
+		return c.List
+	}
+	values := slices.Clone(c.List)
+	for i, value := range values {
+		if value != "" && value != "*" {
+			values[i] = mask.Prefix
+		}
+	}
+	return values
 }
 
 // ParamsOf lists all the params that a rule reads: its own, and then its conditions'.

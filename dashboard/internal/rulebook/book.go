@@ -141,20 +141,12 @@ func (b *Book) justRemoved(ctx context.Context, name, tag string) bool {
 // alreadyIn looks for a rule that is just as the form would make it.
 func (b *Book) alreadyIn(entries []Entry, form Form, v verb) step {
 	wanted, err := form.entry()
-	if err != nil {
+	i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == wanted.ID })
+	if err != nil || i < 0 {
 		return step{}
 	}
-	// A default name goes by the rule's conditions, and the form may have those masked.
-	for _, e := range entries {
-		if e.Kind != wanted.Kind || e.Name != wanted.Name || e.Resource != wanted.Resource {
-			continue
-		}
-		revealed := wanted.clone()
-		if b.Mask.reveal(revealed, b.Mask.secretsOf(e)) == nil && revealed.Tag() == e.Tag() {
-			return step{verb: v, name: e.ID, done: true}
-		}
-	}
-	return step{}
+	same := b.Mask.reveal(wanted, b.Mask.secretsOf(entries[i])) == nil && wanted.Tag() == entries[i].Tag()
+	return step{verb: v, name: wanted.ID, done: same}
 }
 
 func verbOf(was, is Entry) verb {
@@ -183,18 +175,14 @@ func find(entries []Entry, name, tag string) (int, error) {
 // accept reads a form whose rule is to stand beside others.
 func (b *Book) accept(form Form, others []Entry, secrets map[string]string) (Entry, error) {
 	e, err := form.entry()
-	if err == nil {
-		err = b.Mask.reveal(e, secrets)
-	}
 	if err != nil {
 		return Entry{}, err
 	}
-	e.ID = e.rule.ID() // it may go by the secrets
 	where := ""
 	if owner := b.Owner(e.ID); owner != "" {
 		where = fmt.Sprintf(", one of them in source %q", owner)
 	} else if !slices.ContainsFunc(others, func(other Entry) bool { return other.ID == e.ID }) {
-		return e, nil
+		return e, b.Mask.reveal(e, secrets)
 	}
 	problem := "is taken, so two rules would be called %.200q%s: type another"
 	if e.Name == "" {
