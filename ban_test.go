@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -197,6 +201,39 @@ func TestBanWithNoRoomWarns(t *testing.T) {
 		assert.Equal(t, time.Hour, s.refusal("r", user("later")).RetryAfter)
 		assert.False(t, warned(), "the fix withdraws it")
 	}, r)
+}
+
+func TestLimitersLogABanWithNoRoom(t *testing.T) {
+	var logged strings.Builder
+	logger := slog.New(slog.NewTextHandler(&logged, nil))
+	defer func(was *slog.Logger, to io.Writer, flags int) {
+		slog.SetDefault(was)
+		log.SetOutput(to) // SetDefault redirects package log too
+		log.SetFlags(flags)
+	}(slog.Default(), log.Writer(), log.Flags())
+	slog.SetDefault(logger)
+
+	keyed, err := hotspot.NewLimiter(hotspot.Rule{Spec: flow.Spec{Limit: 1, Per: day, BanFor: day}, MaxKeys: new(ban.MinRoom)})
+	require.NoError(t, err)
+	r := weir.Hotspot("r", "user").TokenBucket(1, day).BanFor(day).MaxKeys(ban.MinRoom)
+	local, err := weir.NewLimiter(r)
+	require.NoError(t, err)
+	conditional, err := weir.NewLimiter(r.Unless("user", "root"))
+	require.NoError(t, err)
+	defer conditional.Close()
+	for name, allow := range map[string]func(key string) bool{
+		"hotspot":     func(key string) bool { return keyed.Allow(hotspot.Key{Value: key}, 1) },
+		"local":       func(key string) bool { return local.Allow(user(key)) },
+		"conditional": func(key string) bool { return conditional.Allow(user(key)) },
+	} {
+		logged.Reset()
+		for i := range ban.MinRoom + 2 {
+			require.Equal(t, i > ban.MinRoom, logged.Len() > 0, name)
+			allow(fmt.Sprint(i))
+			allow(fmt.Sprint(i))
+		}
+		assert.Equal(t, 1, strings.Count(logged.String(), "code=ban-cap"), name)
+	}
 }
 
 func TestBanFollowsItsRule(t *testing.T) {

@@ -64,7 +64,7 @@ func NewLimiter(r Rule, opts ...Option) (*Limiter, error) {
 	d := define("", rules.All())[0]
 	l := &Limiter{param: d.param, form: d.form, slots: d.holdsSlot()}
 	if spec.Cluster == "" && !d.Shadow && !d.Disabled && !d.Conditional() && !d.form.Joins() && len(cfg.hooks)+len(cfg.checks) == 0 {
-		l.local = newLocalLimiter(d)
+		l.local = newLocalLimiter(d, cfg.logger)
 		return l, nil
 	}
 	cfg.initial = []Rule{rules}

@@ -3,7 +3,9 @@ package weir
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
+	"sync"
 
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/keytable"
@@ -26,14 +28,18 @@ type localLimiter struct {
 	response     *Response
 }
 
-func newLocalLimiter(d *definition) *localLimiter {
+func newLocalLimiter(d *definition, logger *slog.Logger) *localLimiter {
 	l := &localLimiter{
 		clock: clock.New(), bound: limit.Bind(d.limit),
 		id: d.id, resource: d.Resource, param: d.param, form: new(d.form), pickers: d.pickers(), reason: d.reason,
 	}
 	l.response = response.Complete(response.Of(d.plain), nil)
 	l.host.Clock = &l.clock
-	l.bound.Use(limit.NewLocal(d.limit, l.clock.Now()).Limiter(""))
+	var banCap func()
+	if l.bound.Bans {
+		banCap = sync.OnceFunc(func() { logWarning(logger, banCapWarning(l.id)) })
+	}
+	l.bound.Use(limit.NewLocal(d.limit, l.clock.Now(), banCap).Limiter(""))
 	l.quota = newQuotaSource(l.bound.Limiter, &l.clock)
 	return l
 }

@@ -156,11 +156,7 @@ func (g *Guard) describe(r *RuleStats, d *definition, now int64) {
 		d.engine.Report(r)
 	} else {
 		r.Hotspot, r.HotKeys = d.live.limits.Stats(now), g.hotKeys(d, now)
-		bans := d.live.limits.Bans()
-		r.Bans = bans.Started
-		if bans.Missed {
-			g.warnOfBanCap(d.id)
-		}
+		r.Bans = d.live.limits.Bans()
 	}
 	if r.Hotspot != nil {
 		if r.Hotspot.Evicted > 0 {

@@ -215,7 +215,8 @@ func (g *Guard) start(d *definition) {
 	case d.limit.Cluster != "" && g.store.store != nil: // without one, the rule is disabled
 		d.live.limits = limit.NewCluster(g.fleet.node.Load(), d.limit)
 	default:
-		d.live.limits = limit.NewLocal(d.limit, g.clock.Now())
+		id := d.id // the state outlasts d
+		d.live.limits = limit.NewLocal(d.limit, g.clock.Now(), func() { g.Warn(banCapWarning(id)) })
 	}
 }
 

@@ -3,6 +3,7 @@ package weir
 import (
 	"log/slog"
 
+	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/lint"
 	"github.com/weir-go/weir/observe"
 	"github.com/weir-go/weir/rule"
@@ -22,7 +23,6 @@ const (
 	warnResourceCap  = "resource-cap"
 	warnStateCap     = "state-cap"
 	warnKeyCap       = "key-cap"
-	warnBanCap       = "ban-cap"
 )
 
 // Warn reports a set-up that cannot work, as an adapter may find. The warning goes
@@ -32,10 +32,12 @@ const (
 // A guard gives one warning for each code and rule, at most 10 of one code and 100
 // in all. It drops any other at little cost, so Warn may be called for each request.
 func (g *Guard) Warn(w Warning) {
-	if !g.warnings.Add(w) {
-		return
+	if g.warnings.Add(w) {
+		logWarning(g.logger, w)
 	}
-	logger := g.logger
+}
+
+func logWarning(logger *slog.Logger, w Warning) {
 	if logger == nil {
 		logger = slog.Default()
 	}
@@ -68,10 +70,6 @@ func (g *Guard) warnOfKeyCap(rule string) {
 	})
 }
 
-func (g *Guard) warnOfBanCap(rule string) {
-	g.Warn(Warning{
-		Code: warnBanCap, Rule: rule,
-		Problem: "a rule is at its cap on bans, so some keys that went over its limit were not banned",
-		Fix:     "shorten BanFor, or raise a hotspot rule's MaxKeys above the number of keys banned at once",
-	})
+func banCapWarning(rule string) Warning {
+	return Warning{Code: ban.CapCode, Rule: rule, Problem: ban.CapProblem, Fix: ban.CapFix}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,7 @@ import (
 // for bounded memory: a key that has fully recovered is dropped at no loss, and
 // when there is none the keys that have used the least are forgotten, which
 // Stats counts. Exhausted keys go last, and keys with calls in flight never do.
+// The first time that a ban finds no room, it logs a warning to [slog.Default].
 //
 // It keeps a seeded 64-bit hash in place of each value, so a token-bucket key
 // takes 32 to 48 bytes however long its value is, and two values share a limit
@@ -58,6 +60,7 @@ func NewLimiter(r Rule) (*Limiter, error) {
 	}
 	l := &Limiter{clock: clock.New()}
 	l.table = keytable.New(keytable.Rule(r), l.clock.Now())
+	l.bans.OnFull = sync.OnceFunc(func() { slog.Warn("weir: "+ban.CapProblem, "fix", ban.CapFix, "code", ban.CapCode) })
 	l.bans.Set(r.BanFor, field.Or(r.MaxKeys, DefaultMaxKeys))
 	l.terms.Store(r.terms())
 	return l, nil

@@ -21,14 +21,23 @@ const (
 	sweepMargin = 64
 )
 
+// The warning that a list has had no room for a ban.
+const (
+	CapCode    = "ban-cap"
+	CapProblem = "a rule is at its cap on bans, so some keys that went over its limit were not banned"
+	CapFix     = "shorten BanFor, or raise a hotspot rule's MaxKeys above the number of keys banned at once"
+)
+
 // List is the bans of one rule, by the hash of their keys, at about 60 bytes each. When it
 // is full it starts no more, so a flood of keys cannot lift one. Reading it takes no
 // lock. The zero value bans no one, and it is safe for concurrent use.
 type List struct {
+	// OnFull, if it is set before the first use, is called for each ban that finds no room.
+	OnFull func()
+
 	latest  atomic.Int64 // the end of the last ban
 	ends    atomic.Pointer[xsync.Map[uint64, int64]]
 	started atomic.Uint64
-	missed  atomic.Bool
 
 	mu           sync.Mutex
 	length       int64
@@ -42,7 +51,6 @@ func (l *List) Set(length time.Duration, maxKeys int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.length, l.room = int64(length), max(maxKeys, MinRoom)
-	l.missed.Store(false)
 	if length == 0 {
 		l.latest.Store(0)
 		l.ends.Store(nil)
@@ -72,7 +80,10 @@ func (l *List) Strike(key uint64, now int64, delay func() int64) int64 {
 	if left := l.Left(key, now); left > 0 || !IsOver(delay()) {
 		return left
 	}
-	isNew := l.add(key, now)
+	isNew, full := l.add(key, now)
+	if full && l.OnFull != nil {
+		l.OnFull()
+	}
 	// A refund since the first look found no ban to lift.
 	if !IsOver(delay()) {
 		l.Lift(key, now)
@@ -86,11 +97,11 @@ func (l *List) Strike(key uint64, now int64, delay func() int64) int64 {
 // fit says nothing about that.
 func IsOver(wait int64) bool { return wait > 0 && wait != meter.Never }
 
-func (l *List) add(key uint64, now int64) (added bool) {
+func (l *List) add(key uint64, now int64) (added, full bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.length == 0 || l.Left(key, now) > 0 {
-		return false
+		return false, false
 	}
 	ends := l.ends.Load()
 	if ends == nil {
@@ -106,12 +117,11 @@ func (l *List) add(key uint64, now int64) (added bool) {
 		l.sweptAt, l.sizeForSweep = now, 2*ends.Size()+sweepMargin
 	}
 	if ends.Size() >= l.room {
-		l.missed.Store(true)
-		return false
+		return false, true
 	}
 	ends.Store(key, now+l.length)
 	l.latest.Store(max(l.latest.Load(), now+l.length))
-	return true
+	return true, false
 }
 
 // Lift ends a key's ban, if it has one.
@@ -121,12 +131,5 @@ func (l *List) Lift(key uint64, now int64) {
 	}
 }
 
-// Stats is what a rule's bans have come to in this process.
-type Stats struct {
-	Started uint64
-	// Missed is true if a ban has found no room since the rule last changed.
-	Missed bool
-}
-
-// Stats takes no lock.
-func (l *List) Stats() Stats { return Stats{Started: l.started.Load(), Missed: l.missed.Load()} }
+// Started counts the bans so far.
+func (l *List) Started() uint64 { return l.started.Load() }

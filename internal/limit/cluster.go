@@ -6,7 +6,6 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
-	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/meter"
@@ -30,7 +29,7 @@ func (s *clusterSet) Limiter(resource string) Limiter {
 
 func (s *clusterSet) Update(r *hotspot.Rule, _ func() []Limiter, _ int64) { s.rule.Update(*r) }
 func (s *clusterSet) Stats(now int64) *hotspot.Stats                      { return s.rule.Stats(now) }
-func (s *clusterSet) Bans() ban.Stats                                     { return ban.Stats{Started: s.rule.Bans()} }
+func (s *clusterSet) Bans() uint64                                        { return s.rule.Bans() }
 func (s *clusterSet) Close()                                              { s.rule.Close() }
 
 // Cluster is a cluster rule on one resource.

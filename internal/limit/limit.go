@@ -18,7 +18,6 @@ import (
 
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
-	"github.com/weir-go/weir/internal/ban"
 	"github.com/weir-go/weir/internal/clock"
 	"github.com/weir-go/weir/internal/fleet"
 	"github.com/weir-go/weir/internal/keytable"
@@ -37,8 +36,8 @@ type Set interface {
 	Update(r *hotspot.Rule, limiters func() []Limiter, now int64)
 	// Stats returns nil for a rule without keys.
 	Stats(now int64) *hotspot.Stats
-	// Bans describes the bans that this process has started.
-	Bans() ban.Stats
+	// Bans counts the bans that this process has started.
+	Bans() uint64
 	// Counter returns the table that counts the hottest keys, or nil for a rule without keys.
 	Counter() *keytable.Table
 	// Close may be followed by calls that were already under way.

@@ -17,17 +17,18 @@ import (
 )
 
 // NewLocal starts a valid rule that holds for this process. A flow rule is one
-// without a Param.
-func NewLocal(r *hotspot.Rule, now int64) Set {
+// without a Param. banCap is called for each ban that finds no room.
+func NewLocal(r *hotspot.Rule, now int64, banCap func()) Set {
+	bans := &ban.List{OnFull: banCap}
 	if r.Param != "" || r.LimitFrom != "" {
-		s := keyedSet{keytable.New(keytable.Rule(*r), now), new(ban.List)}
+		s := keyedSet{keytable.New(keytable.Rule(*r), now), bans}
 		s.setBans(r)
 		if r.Param == "" {
 			return passedSet{s}
 		}
 		return s
 	}
-	s := &plainSet{rule: r, bans: new(ban.List), seed: maphash.MakeSeed()}
+	s := &plainSet{rule: r, bans: bans, seed: maphash.MakeSeed()}
 	s.bans.Set(r.BanFor, MaxCompact)
 	s.meter.Store(compile.Meter(r.Spec, now))
 	return s
@@ -99,7 +100,7 @@ func (s *plainSet) bansOf(resource string) localBans {
 	return localBans{s.bans, max(1, maphash.String(s.seed, resource))}
 }
 
-func (s *plainSet) Bans() ban.Stats          { return s.bans.Stats() }
+func (s *plainSet) Bans() uint64             { return s.bans.Started() }
 func (*plainSet) Counter() *keytable.Table   { return nil }
 func (*plainSet) Stats(int64) *hotspot.Stats { return nil }
 func (*plainSet) Close()                     {}
@@ -171,7 +172,7 @@ func (s keyedSet) Update(r *hotspot.Rule, _ func() []Limiter, now int64) {
 	s.setBans(r)
 }
 
-func (s keyedSet) Bans() ban.Stats                { return s.bans.Stats() }
+func (s keyedSet) Bans() uint64                   { return s.bans.Started() }
 func (s keyedSet) Counter() *keytable.Table       { return s.table }
 func (s keyedSet) Stats(now int64) *hotspot.Stats { return new(hotspot.Stats(s.table.Stats(now))) }
 func (keyedSet) Close()                           {}
