@@ -92,6 +92,9 @@ func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	a.entry, err = m.router.Entry(body.whileQueued(a.ctx), &a.Request, param, opts...)
 	if err != nil {
+		if !errors.Is(err, weir.ErrBlocked) {
+			m.shareError(w, r, errorStatus(err))
+		}
 		refuse(w, r, err, m.refuse)
 		return
 	}
@@ -128,6 +131,7 @@ func (m *middleware) serve(w http.ResponseWriter, r *http.Request, a *admitted, 
 	next.ServeHTTP(&x.writer, &x.request)
 	if entry.Timed() && x.status == 0 && errors.Is(x.ctx.Err(), context.DeadlineExceeded) {
 		// The server would send an empty 200 for a handler that gave up.
+		m.shareError(&x.writer, r, http.StatusServiceUnavailable)
 		http.Error(&x.writer, http.StatusText(http.StatusServiceUnavailable), http.StatusServiceUnavailable)
 	}
 	returned = true

@@ -39,16 +39,21 @@ func refuse(w http.ResponseWriter, r *http.Request, err error, write refusalWrit
 	if ok || errors.Is(err, context.Canceled) {
 		defer weir.EntryFrom(r.Context()).End(weir.Ignored) // once it has its status
 	}
-	switch {
-	case ok:
-		setRefusalHeaders(w.Header(), refusal)
-		writeResponse(w, r, refusal, write)
-		weir.EntryFrom(r.Context()).Answered(Status(refusal)) // other middleware may be holding it back
-	case errors.Is(err, weir.ErrNegativeCost):
-		writeStatus(w, http.StatusBadRequest)
-	default:
-		writeStatus(w, http.StatusServiceUnavailable)
+	if !ok {
+		writeStatus(w, errorStatus(err))
+		return
 	}
+	setRefusalHeaders(w.Header(), refusal)
+	writeResponse(w, r, refusal, write)
+	weir.EntryFrom(r.Context()).Answered(Status(refusal)) // other middleware may be holding it back
+}
+
+// errorStatus is for an error from a guard that is no refusal.
+func errorStatus(err error) int {
+	if errors.Is(err, weir.ErrNegativeCost) {
+		return http.StatusBadRequest
+	}
+	return http.StatusServiceUnavailable
 }
 
 func setRefusalHeaders(h http.Header, refusal *weir.BlockError) {

@@ -2,10 +2,7 @@ package weirhttp
 
 import (
 	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir-go/weir"
@@ -20,14 +17,7 @@ func writeResponse(w http.ResponseWriter, r *http.Request, refusal *weir.BlockEr
 		return
 	}
 	facts, h := factsOf(refusal), w.Header()
-	for name, value := range with.Headers {
-		if value == "" {
-			delete(h, name)
-		} else {
-			h[name] = []string{facts.Fill(value)}
-		}
-	}
-	allowOrigin(h, r, with)
+	response.SetHeaders(h, r, with, &facts)
 	if with.Body == "" {
 		write(w, r, refusal)
 		return
@@ -49,27 +39,7 @@ func factsOf(refusal *weir.BlockError) response.Facts {
 	return facts
 }
 
-// allowOrigin lets a script from a listed origin read the response, with all the headers
-// that the refusal set. Those that the rules spell out win.
-func allowOrigin(h http.Header, r *http.Request, with *weir.Response) {
-	const allow, expose = "Access-Control-Allow-Origin", "Access-Control-Expose-Headers"
-	if _, spelled := with.Headers[allow]; spelled || len(with.AllowOrigins) == 0 {
-		return
-	}
-	h.Add("Vary", "Origin")
-	origin := response.AllowedOrigin(with.AllowOrigins, r.Header.Get("Origin"))
-	if origin == "" {
-		return
-	}
-	h.Set(allow, origin)
-	if _, spelled := with.Headers[expose]; spelled {
-		return
-	}
-	names := []string{"Retry-After", "RateLimit", "RateLimit-Policy"}
-	for _, name := range slices.Sorted(maps.Keys(with.Headers)) {
-		if h[name] != nil && name != "Content-Type" && !strings.HasPrefix(name, "Access-Control-") {
-			names = append(names, name)
-		}
-	}
-	h.Add(expose, strings.Join(names, ", "))
+// shareError lets the scripts that may read the guard's refusals read an error that is none.
+func (c *config) shareError(w http.ResponseWriter, r *http.Request, status int) {
+	response.ShareError(w.Header(), r, c.guard.Adopt(weir.BlockError{}).Response(), status)
 }

@@ -107,3 +107,19 @@ func TestTheProgramWritesARefusalThatHasNoBody(t *testing.T) {
 	weirhttp.Refuse(w, from("", "/"), err)
 	assert.Equal(t, "rules", w.Body.String())
 }
+
+func TestScriptsCanReadErrorsThatAreNoRefusals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const app = "https://app.example.com"
+		givesUp := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+		guard := serverGuard(t, apiErrors, weir.Timeout("/a", time.Second))
+		negative := weirhttp.WithCost(func(*http.Request) int { return -1 })
+		for status, opts := range map[int][]weirhttp.Option{http.StatusServiceUnavailable: nil, http.StatusBadRequest: {negative}} {
+			w := serve(weirhttp.Middleware(guard, opts...)(givesUp), from(app, "/a"))
+			assert.Equal(t, status, w.Code)
+			assert.Equal(t, http.StatusText(status)+"\n", w.Body.String())
+			assert.Equal(t, app, w.Header().Get("Access-Control-Allow-Origin"))
+			assert.NotContains(t, w.Header(), "X-Left")
+		}
+	})
+}

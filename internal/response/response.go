@@ -4,8 +4,8 @@ package response
 import (
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"net/textproto"
-	"strings"
 
 	"github.com/weir-go/weir/internal/words"
 	"github.com/weir-go/weir/rule"
@@ -61,23 +61,17 @@ func Complete(own, fallback *rule.Response) *rule.Response {
 
 func isJSON(body string) bool { return json.Valid([]byte(new(Facts).Fill(body))) }
 
-// AllowedOrigin returns the Access-Control-Allow-Origin for a request's Origin, or "".
-func AllowedOrigin(allowed []string, origin string) string {
-	for _, pattern := range allowed {
-		if pattern == "*" || pattern == origin {
-			return pattern
-		}
-		scheme, domain, wild := strings.Cut(pattern, "*")
-		rest, hasScheme := strings.CutPrefix(origin, scheme)
-		labels, hasDomain := strings.CutSuffix(rest, domain)
-		if wild && hasScheme && hasDomain && labels != "" && strings.Trim(labels, hostCharacters) == "" {
-			return origin
+// SetHeaders fills in and sets the headers of a complete response, with those of CORS.
+func SetHeaders(h http.Header, r *http.Request, with *rule.Response, facts *Facts) {
+	for name, value := range with.Headers {
+		if value == "" {
+			delete(h, name)
+		} else {
+			h[name] = []string{facts.Fill(value)}
 		}
 	}
-	return ""
+	share(h, r, with)
 }
-
-const hostCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-_."
 
 // Describe says what a valid response sets, such as "status 503 and 2 headers".
 func Describe(r *rule.Response) string {

@@ -29,7 +29,9 @@ func TestAddAQuotaAndLiftItsBan(t *testing.T) {
 	b.click("#editor button", "Save")
 	b.see("#rule-list", "in each calendar year (Asia/Tokyo) for each tenant; a number in quota replaces that limit")
 
-	export := func() bool { return call(t, guard, "export", nil, weir.Param("tenant", "acme"), weir.Param("quota", "2")) }
+	export := func() bool {
+		return call(t, guard, "export", nil, weir.Param("tenant", "acme"), weir.Param("quota", "2"))
+	}
 	assert.Equal(t, []bool{true, true, false}, []bool{export(), export(), export()})
 	b.see("#rule-list", "1 ban")
 	b.click("#tabs a", "On call")

@@ -69,3 +69,37 @@ func TestTheUpstreamsBreakersAnswerAsTheRulesSay(t *testing.T) {
 		assert.Equal(t, want, string(body))
 	}
 }
+
+func TestScriptsCanReadTheGatewaysOwnErrors(t *testing.T) {
+	const app = "https://app.example.com"
+	rules := []weir.Rule{weir.Timeout("/slow", time.Millisecond), weir.RefuseWith(weir.Response{
+		Status: http.StatusTeapot, Body: "Slow down", AllowOrigins: []string{app},
+		Headers: map[string]string{"access-control-allow-credentials": "true", "X-Limit": "${limit}"},
+	})}
+	serving := start(t, setup{handler: func(_ http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/slow" {
+			<-req.Context().Done()
+		}
+		panic(http.ErrAbortHandler)
+	}}, rules...)
+	starting := start(t, setup{Config: gateway.Config{Ready: make(chan struct{})}}, rules...)
+	for _, c := range []struct {
+		*rig
+		line   string
+		status int
+	}{{serving, "GET /drop", 502}, {serving, "GET /slow", 504}, {serving, "GET /x/..%2Fy", 400}, {serving, "GET a:b", 400}, {starting, "GET /", 503}} {
+		for origin, allowed := range map[string]string{app: app, "https://other.example.com": ""} {
+			_, reader := c.open(c.line, "", "Origin: "+origin)
+			resp, err := http.ReadResponse(reader, nil)
+			require.NoError(t, err)
+			body, err := io.ReadAll(resp.Body)
+			require.NoError(t, errors.Join(err, resp.Body.Close()))
+			assert.Equal(t, c.status, resp.StatusCode, c.line)
+			assert.Contains(t, string(body), http.StatusText(c.status), c.line)
+			assert.Equal(t, allowed, resp.Header.Get("Access-Control-Allow-Origin"), c.line)
+			assert.Equal(t, "true", resp.Header.Get("Access-Control-Allow-Credentials"), c.line)
+			assert.Equal(t, []string{"Origin"}, resp.Header["Vary"], c.line)
+			assert.NotContains(t, resp.Header, "X-Limit", c.line)
+		}
+	}
+}

@@ -26,7 +26,7 @@ const (
 // to it, as a gateway would, and forwards none. It needs the config's Guard and
 // TrustedProxies. For nginx it answers every refusal with 403.
 func ForwardAuth(cfg Config, nginx bool) http.Handler {
-	decide := whenReady(cfg.Ready, guarded(cfg, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) }))
+	decide := cfg.whenReady(guarded(cfg, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) }))
 	proxies := clientaddr.Proxies{Ranges: cfg.TrustedProxies}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		method, uri := r.Header[xForwardedMethod], r.Header[xForwardedURI]
@@ -55,7 +55,7 @@ func ForwardAuth(cfg Config, nginx bool) http.Handler {
 		}
 		asked, problem := describedBy(r, method[0], uri[0])
 		if problem != "" {
-			http.Error(w, "Bad Request: "+problem, http.StatusBadRequest)
+			cfg.fail(w, r, http.StatusBadRequest, problem)
 			return
 		}
 		decide.ServeHTTP(w, asked)

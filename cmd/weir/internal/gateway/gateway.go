@@ -71,7 +71,7 @@ func (g *Gateway) Close() { g.upstream.close() }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if problem := unfit(r); problem != "" {
-		http.Error(w, "Bad Request: "+problem, http.StatusBadRequest)
+		g.cfg.fail(w, r, http.StatusBadRequest, problem)
 		return
 	}
 	g.followRules()
@@ -95,7 +95,7 @@ func guarded(cfg Config, next http.HandlerFunc) http.Handler {
 			next(w, r)
 			return
 		}
-		http.Error(w, "Bad Request: servers read this path in different ways", http.StatusBadRequest)
+		cfg.fail(w, r, http.StatusBadRequest, "servers read this path in different ways")
 		weir.EntryFrom(r.Context()).End(weir.Ignored)
 	}))
 }

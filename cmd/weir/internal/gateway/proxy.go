@@ -31,7 +31,7 @@ func newProxy(cfg Config, up *upstream) http.Handler {
 		Transport:    up,
 		BufferPool:   new(buffers),
 		ErrorLog:     slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { writeError(w, r, err, cfg.Guard, logger) },
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { cfg.writeError(w, r, err, logger) },
 	}
 }
 
@@ -47,11 +47,11 @@ func (c *Config) rewriteHeaders(r *httputil.ProxyRequest) {
 	setForwarded(r, clientaddr.Proxies{Ranges: c.TrustedProxies})
 }
 
-func writeError(w http.ResponseWriter, r *http.Request, err error, guard *weir.Guard, logger *slog.Logger) {
+func (c *Config) writeError(w http.ResponseWriter, r *http.Request, err error, logger *slog.Logger) {
 	entry, status := weir.EntryFrom(r.Context()), http.StatusBadGateway
 	if refusal, ok := errors.AsType[*weir.BlockError](err); ok {
 		entry.Settle(0) // a refused request uses no quota
-		weirhttp.Refuse(w, r, guard.Adopt(*refusal))
+		weirhttp.Refuse(w, r, c.Guard.Adopt(*refusal))
 		return
 	}
 	if blame.IsTimeout(err) {
@@ -66,7 +66,7 @@ func writeError(w http.ResponseWriter, r *http.Request, err error, guard *weir.G
 		entry.Answered(weir.NoAnswer) // the upstream may have acted on what it got
 		entry.End(weir.Ignored)       // or any client could open a route's breaker
 	}
-	http.Error(w, http.StatusText(status), status)
+	c.fail(w, r, status, "")
 }
 
 const bufferSize = 32 << 10

@@ -36,7 +36,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener, tlsConfig *t
 	requests, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
 	var inFlight atomic.Int64
-	handler := cutOffStalls(whenReady(g.cfg.Ready, g), cmp.Or(g.cfg.StallTimeout, DefaultStallTimeout))
+	handler := cutOffStalls(g.cfg.whenReady(g), cmp.Or(g.cfg.StallTimeout, DefaultStallTimeout))
 	// There is no limit on the whole of a body or a response, as they may be streams.
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
