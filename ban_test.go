@@ -24,6 +24,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/ban"
+	"github.com/weir-go/weir/internal/ledger"
 	"github.com/weir-go/weir/internal/testkit/fleettest"
 	"github.com/weir-go/weir/internal/testkit/redistest"
 )
@@ -251,6 +252,38 @@ func TestBanFollowsItsRule(t *testing.T) {
 		s.set(r)
 		assert.Equal(t, 1, s.passes(1, "tenant:a"))
 	}, r)
+}
+
+func TestBansDoNotComeBackWithBanFor(t *testing.T) {
+	r := weir.Hotspot("r", "user").TokenBucket(1, time.Second).Cluster(cluster.Exact)
+	for name, down := range map[string]bool{"up": false, "down": true} {
+		inFleet(t, name, 2, fleetRules(r.BanFor(time.Hour)), func(t *testing.T, store *fleettest.Store, guards []*weir.Guard) {
+			const keys = 3 * ledger.SyncBatch
+			set := func(r weir.Rule) {
+				for _, g := range guards {
+					require.NoError(t, g.SetRules(r))
+				}
+				time.Sleep(5 * time.Second)
+			}
+			for i := range keys {
+				require.Equal(t, 1, subject{guards[i%2], t}.passes(2, "r", user(fmt.Sprint(i))))
+			}
+			if down {
+				store.Fail(errDown)
+				time.Sleep(5 * time.Second)
+			}
+			set(r)
+			store.Mend()
+			time.Sleep(5 * time.Second)
+			set(r.BanFor(time.Hour))
+			for i := range keys {
+				require.Equal(t, 1, subject{guards[i/2%2], t}.passes(2, "r", user(fmt.Sprint(i))), i)
+			}
+			time.Sleep(5 * time.Second)
+			assert.Zero(t, fleetPasses(t, guards, 2, "r", user("0")), "a new ban holds")
+			assert.Zero(t, guards[0].Snapshot().Store.LostKeys)
+		})
+	}
 }
 
 func TestBansThroughAnOutage(t *testing.T) {

@@ -47,6 +47,17 @@ func (l *Limiter) updateBans(t *terms) {
 	l.bans.Store(l.node.newLimiter(bans, true).Resource(""))
 }
 
+// liftBans ends the bans that this instance has seen, so that they do not come back with
+// BanFor. A store cannot list them, but each is known to the instance that started it.
+func (l *Limiter) liftBans() {
+	n := l.node
+	resets := l.bans.Load().limiter.ledger.Drain(n.Now())
+	n.mu.Lock()
+	n.lifts = append(n.lifts, resets...)
+	n.mu.Unlock()
+	signal(n.beatNow)
+}
+
 // Bans counts those that this instance has started.
 func (l *Limiter) Bans() uint64 { return l.bansStarted.Load() }
 

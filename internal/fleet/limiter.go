@@ -99,8 +99,12 @@ func (l *Limiter) Update(r hotspot.Rule) {
 	t.ranges = keytable.RangesOf(keytable.Rule(r), func(text string) driver.Limit { return t.overrides[text] }, func(text string) driver.Limit { return t.plans[text] })
 	l.ledger.SetMaxKeys(field.Or(r.MaxKeys, hotspot.DefaultMaxKeys))
 	l.updateBans(t)
-	if old := l.terms.Swap(t); old == nil || old.tag != t.tag {
+	old := l.terms.Swap(t)
+	if old == nil || old.tag != t.tag {
 		l.add()
+	}
+	if old != nil && old.rule.BanFor > 0 && r.BanFor == 0 {
+		l.liftBans()
 	}
 }
 

@@ -65,6 +65,7 @@ type Node struct {
 	leases                map[*lease]struct{}   // that hold tokens
 	held                  map[string]*driver.Op // renews each slot, by holder
 	unsent                []driver.Op           // refunds that wait for the store
+	lifts                 []driver.Op           // resets of the bans of rules that have lost BanFor
 }
 
 // Join registers an instance, and waits for that as long as connecting may take. It

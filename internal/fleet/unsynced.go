@@ -11,23 +11,27 @@ const (
 	writeBackTries = 3
 )
 
-// writeBack sends the refunds and some of the use that the store has missed, at most
-// once. It reports whether there is more.
+// writeBack sends the refunds, and some of the lifted bans and of the use that the store has
+// missed, at most once. It reports whether there is more.
 //
 // Use goes as takes, and what does not fit is forgiven. As charges, the shares of
 // instances that each took themselves for the whole fleet would shut a key for as
 // many periods as there are instances.
 func (n *Node) writeBack(l *link) (more bool) {
 	n.mu.Lock()
-	refunds := n.unsent
-	n.unsent = nil
+	lifts := n.lifts[:min(len(n.lifts), ledger.SyncBatch)]
+	refunds := append(n.unsent, lifts...)
+	n.unsent, n.lifts = nil, n.lifts[len(lifts):]
+	if len(n.lifts) == 0 {
+		n.lifts = nil
+	}
 	n.mu.Unlock()
 	l.sendInBackground(refunds)
 	var takes []driver.Op
 	for _, limiter := range keysOf(&n.mu, n.limiters) {
 		takes = limiter.ledger.CollectUnsynced(takes, n.Now())
 	}
-	more = len(takes) == ledger.SyncBatch
+	more = len(takes) == ledger.SyncBatch || len(lifts) == ledger.SyncBatch
 	for range writeBackTries {
 		var again []driver.Op
 		for i, result := range l.sendInBackground(takes) {

@@ -111,3 +111,19 @@ func (l *Ledger) CollectUnsynced(ops []driver.Op, now int64) []driver.Op {
 	}
 	return ops
 }
+
+// Drain forgets every key, and returns a reset of each that had not recovered.
+func (l *Ledger) Drain(now int64) (resets []driver.Op) {
+	for i := range l.shards {
+		s := &l.shards[i]
+		s.mu.Lock()
+		for key, a := range s.accounts {
+			if a.state.Usage(a.meter, now).Used > 0 {
+				resets = append(resets, driver.Op{Verb: driver.Reset, Key: key, Limit: a.Limit})
+			}
+		}
+		s.accounts, s.unsynced = nil, nil
+		s.mu.Unlock()
+	}
+	return resets
+}
