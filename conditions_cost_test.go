@@ -40,6 +40,10 @@ func conditionCosts() []costCase {
 		{"hotspot and plan", []weir.Rule{weir.Hotspot("r", "user", "plan").TokenBucket(ample, time.Second)}},
 		{"hotspot and ip", []weir.Rule{weir.Hotspot("r", "user", "ip").TokenBucket(ample, time.Second)}},
 		{"slow path", []weir.Rule{byUser, byPlan}},
+		{"slow path when exact", []weir.Rule{byUser.When("plan", "trial", "free"), byPlan}},
+		{"slow path when carried", []weir.Rule{byUser.When("region", "eu"), byPlan}},
+		{"slow path unless range", []weir.Rule{byUser.Unless("ip", "10.0.0.0/8", "192.168.0.0/16"), byPlan}},
+		{"slow path and one skipped", []weir.Rule{byUser, byPlan, wide.When("plan", "pro")}},
 		{"slow path and ip", []weir.Rule{weir.Hotspot("r", "user", "ip").TokenBucket(ample, time.Second), byPlan}},
 		{"hotspot with a range", []weir.Rule{weir.Hotspot("r", "ip").TokenBucket(ample, time.Second).Override("203.0.113.0/24", ample/2)}},
 	}
