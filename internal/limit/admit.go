@@ -185,6 +185,8 @@ func (w *waiting) Take(ctx context.Context, t queue.Turn) queue.Answer {
 	return c.take(ctx, t)
 }
 
+func (w *waiting) Spare() int64 { return w.spare }
+
 func (w *waiting) Sleeping() {
 	w.Slept = true
 	if w.BeforeWait != nil {

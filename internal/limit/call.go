@@ -34,6 +34,7 @@ type Call struct {
 	since  meter.Moment // when it was charged
 	remote []*fleet.Call
 	budget fleet.Budget
+	spare  int64 // for [queue.Limits]
 }
 
 // NewCall returns a call that has begun, for a caller that has no pooled record of its

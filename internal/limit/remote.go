@@ -119,11 +119,12 @@ func (c *Call) remoteRefusal(ctx context.Context) queue.Answer {
 	return a
 }
 
-func (c *Call) remoteGrant(lookahead int64) queue.Answer {
+func (c *Call) remoteGrant(lookahead int64) (a queue.Answer) {
 	if lookahead == 0 {
-		return queue.Answer{}
+		c.spare = 0
+		return a
 	}
-	a := queue.Answer{Spare: math.MaxInt64}
+	c.spare = math.MaxInt64
 	for i := range c.enforced() {
 		ch := &c.Charges[i]
 		if !ch.Bound.Remote {
@@ -135,7 +136,7 @@ func (c *Call) remoteGrant(lookahead int64) queue.Answer {
 		if !ch.Bound.Slots {
 			room += meter.Minted(max(0, lookahead-ch.cluster.Wait()), int64(usage.Limit), max(1, int64(usage.Per)))
 		}
-		a.Spare = min(a.Spare, room/max(1, ch.Cost))
+		c.spare = min(c.spare, room/max(1, ch.Cost))
 	}
 	return a
 }

@@ -90,8 +90,8 @@ type storeNews struct {
 	spare, asking int64
 }
 
-func (s *storeNews) admitted(a Answer, now int64) {
-	s.due, s.askAt, s.poll, s.spare = now+a.Wait, 0, 0, a.Spare
+func (s *storeNews) admitted(due, spare int64) {
+	s.due, s.askAt, s.poll, s.spare = due, 0, 0, spare
 }
 
 func (s *storeNews) refused(n Need, wait, lookahead, now int64) {

@@ -42,7 +42,8 @@ type caller struct {
 	onTake func()
 }
 
-func (c caller) Sleeping() {}
+func (c caller) Spare() int64 { return 0 }
+func (c caller) Sleeping()    {}
 
 func (c caller) Delay(i int, now, ahead int64) int64 {
 	return c.limits[c.picks[i]].DelayBehind(now, ahead, 1)

@@ -44,7 +44,8 @@ type single struct {
 
 func (s single) Delay(_ int, now, ahead int64) int64 { return s.limit.DelayBehind(now, ahead, s.cost) }
 
-func (single) Sleeping() {}
+func (single) Spare() int64 { return 0 }
+func (single) Sleeping()    {}
 
 func (s single) Take(_ context.Context, t Turn) Answer {
 	g := s.limit.Take(t.At, s.cost, 0)

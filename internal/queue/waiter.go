@@ -190,7 +190,7 @@ func (w *waiter) admitted(a Answer) {
 		switch q := w.room.queues[n.ID]; {
 		case q == nil:
 		case n.Remote:
-			q.store.admitted(a, now)
+			q.store.admitted(now+a.Wait, w.Limits.Spare())
 		case n.Slots > 0 && w.Usual == nil && w.group != nil && w.group.blocker == i:
 			q.slots.countHandover(n.Slots, now)
 		}
