@@ -9,16 +9,22 @@ import (
 	"github.com/weir-go/weir/internal/condition"
 )
 
-// A plan with up to so many conditional rules keeps each variant that its calls meet.
-const maxCachedConditionals = 4
+// A plan keeps the first so many variants that its calls meet. A call that meets
+// another makes it anew, in its own record.
+const maxVariants = 16
 
 // conditionals is the rules of a plan that have a When or an Unless. A call that some
 // of them skip takes a variant of the plan without those, so that nothing after this
 // file knows of conditions. It is safe for concurrent use.
 type conditionals struct {
-	rules []conditional
-	// variants has a bit in its index for each rule that is left out.
-	variants [1 << maxCachedConditionals]atomic.Pointer[plan]
+	rules    []conditional
+	variants [maxVariants]atomic.Pointer[variant] // filled from the first
+}
+
+// variant is a plan less some of its steps.
+type variant struct {
+	skipped []int
+	plan    plan
 }
 
 type conditional struct {
@@ -59,28 +65,31 @@ func (p *plan) findConditionals() *conditionals {
 
 // narrow returns the plan without the rules whose conditions the call does not meet.
 func (c *call) narrow(p *plan, opts []CallOption) *plan {
-	all, variant := p.conditionals, 0
+	all := p.conditionals
 	c.skipped = c.skipped[:0]
 	for i := range all.rules {
 		if r := &all.rules[i]; !c.meets(r, opts) {
-			c.skipped, variant = append(c.skipped, r.step), variant|1<<i
+			c.skipped = append(c.skipped, r.step)
 		}
 	}
 	if len(c.skipped) == 0 {
 		return p
 	}
-	if len(all.rules) > maxCachedConditionals {
-		if c.narrowed == nil {
-			c.narrowed = new(plan)
+	for i := range all.variants {
+		v := all.variants[i].Load()
+		if v == nil {
+			v = &variant{skipped: slices.Clone(c.skipped)}
+			p.without(v.skipped, &v.plan)
+			all.variants[i].CompareAndSwap(nil, v) // if it fails, a later call keeps this variant
 		}
-		return p.without(c.skipped, c.narrowed)
+		if slices.Equal(v.skipped, c.skipped) {
+			return &v.plan
+		}
 	}
-	cached := all.variants[variant].Load()
-	if cached == nil {
-		cached = p.without(c.skipped, new(plan))
-		all.variants[variant].Store(cached)
+	if c.narrowed == nil {
+		c.narrowed = new(plan)
 	}
-	return cached
+	return p.without(c.skipped, c.narrowed)
 }
 
 // without makes v the plan less some steps, which are in ascending order. It uses
