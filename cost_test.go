@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/weir-go/weir"
+	"github.com/weir-go/weir/cluster"
+	"github.com/weir-go/weir/cluster/memstore"
 )
 
 func TestAdmittedCallAllocatesNothing(t *testing.T) {
@@ -44,6 +46,17 @@ func TestConditionsAndJoinedKeysAllocateNothing(t *testing.T) {
 		entry, _ := g.Entry(ctx, "r", fromIP("2001:db8::1"))
 		entry.Exit(nil)
 	}))
+}
+
+func TestAKeyAddsNoAllocationUnderExact(t *testing.T) {
+	allocations := func(ip string, params ...string) float64 {
+		r := weir.Hotspot("r", "ip", params...).TokenBucket(1e9, time.Second).Cluster(cluster.Exact)
+		g := newSubject(t, weir.WithStore(memstore.New(), cluster.WithTimeout(time.Minute)), weir.WithRules(r))
+		return testing.AllocsPerRun(1000, func() { g.passes(1, "r", fromIP(ip), user("user-123456")) })
+	}
+	plain := allocations("203.0.113.77")
+	assert.Equal(t, plain, allocations("203.0.113.77", "user"))
+	assert.Equal(t, plain, allocations("2001:db8::1"))
 }
 
 func TestRefusalAllocatesAtMostOnce(t *testing.T) {

@@ -122,7 +122,8 @@ func (c *call) joinFast(keyed *step, opts []CallOption) bool {
 	b := &keyed.limit
 	key := &c.limits.Next(b, 0).Key
 	key.Plan = ""
-	b.Keyed.Table.HashValues(key, values[:len(names)], b.Keyed.Scope)
+	key.SetValues(values[:len(names)])
+	b.Keyed.Table.HashKey(key, b.Keyed.Scope)
 	return true
 }
 

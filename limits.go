@@ -30,7 +30,7 @@ func (c *call) prepareCharges(opts []CallOption) error {
 				value = o.value
 			}
 			c.limits.Add(&s.limit, i, value, s.pick(opts), c.cost)
-		case !s.limit.Remote && !c.several:
+		case !c.several:
 			var values keyValues
 			c.limits.AddValues(&s.limit, i, values.read(s.keyNames(), opts), s.pick(opts), c.cost)
 		default:
@@ -91,7 +91,8 @@ func (c *call) takeLimits(ctx context.Context) error {
 	counted := -1 // a rule has a charge for each of a param's values
 	for i := range c.limits.Charges {
 		if ch := &c.limits.Charges[i]; ch.Bound.Shadow && !ch.Held && ch.Rule != counted {
-			c.shadow(&c.plan.limits[ch.Rule], ch.KeyText())
+			s := &c.plan.limits[ch.Rule]
+			c.shadow(s, s.def.form.Text(&ch.Key))
 			counted = ch.Rule
 		}
 	}
@@ -102,7 +103,7 @@ func (c *call) refuseLimit(r limit.Refusal) error {
 	s := &c.plan.limits[r.Charge.Rule]
 	var value string
 	if r.Charge.Bound.HasKeys {
-		value = r.Charge.KeyText()
+		value = s.def.form.Text(&r.Charge.Key)
 	}
 	return c.countRefusal(s, value, limitError(r, s.quota, c.Now))
 }

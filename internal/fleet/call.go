@@ -10,10 +10,8 @@ import (
 // call is over. It is not safe for concurrent use.
 type Call struct {
 	Resource *Resource
-	// Value and Plan are those of the rule's Param and LimitBy.
-	Value, Plan string
-	Passed      keytable.Passed
-	Cost        int64
+	Key      keytable.Key // it need not be hashed
+	Cost     int64
 	// MaxWait is how far ahead a rate may be charged. The caller does the waiting.
 	MaxWait int64
 	// Waiting says that the caller has queued, and tries again after a refusal. Under

@@ -8,6 +8,7 @@ import (
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
+	"github.com/weir-go/weir/internal/keytable"
 	"github.com/weir-go/weir/internal/ledger"
 	"github.com/weir-go/weir/rule"
 )
@@ -87,7 +88,7 @@ func (c *Counter) opFor(count *Count) driver.Op {
 	name := strconv.AppendInt(append(room[:0], limit.Algorithm...), int64(limit.Per), 10)
 	name = append(append(name, 0), count.Key...)
 	terms := r.limiter.terms.Load()
-	count.target = target{terms: terms, key: terms.key(&r.digest, string(name)), limit: limit}
+	count.target = target{terms: terms, key: terms.key(&r.digest, &keytable.Key{Value: string(name)}), limit: limit}
 	op := driver.Op{Verb: driver.Charge, Key: count.target.key, Limit: limit, Cost: count.Cost}
 	if limit.Algorithm != flow.FixedWindow && count.Cost > 0 && count.Limit.Limit > 0 {
 		op.Verb = driver.Take

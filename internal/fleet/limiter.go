@@ -163,30 +163,25 @@ func appendDigest(b []byte, size int, text []byte) []byte {
 
 // key is part of the stored format: a change would make every fleet forget what
 // it has used.
-func (t *terms) key(resource *[sha256.Size]byte, value string) string {
-	var key, text [128]byte
-	return string(appendDigest(append(key[:0], t.tag...), keyDigestSize, append(append(text[:0], resource[:]...), value...)))
+func (t *terms) key(resource *[sha256.Size]byte, k *keytable.Key) string {
+	var key, text [sha256.Size + keytable.UsualLength]byte
+	return string(appendDigest(append(key[:0], t.tag...), keyDigestSize, t.form.AppendKey(append(text[:0], resource[:]...), k)))
 }
 
-// group returns the key of a call's Value. One of several params comes grouped.
-func (t *terms) group(value string) string {
-	if t.form.Joins() {
-		return value
-	}
-	return t.form.Group(value)
-}
-
-// limit returns the limit for a grouped value, and whether anything but the lack
+// limit returns the limit for a key, and whether anything but the lack
 // of a plan and of a passed limit picked it.
-func (t *terms) limit(value string, c *Call) (driver.Limit, bool) {
-	plan := c.Plan
-	if limit, ok := t.overrides[value]; ok {
+func (t *terms) limit(k *keytable.Key) (driver.Limit, bool) {
+	plan := k.Plan
+	if len(t.overrides) > 0 {
+		var text [keytable.UsualLength]byte
+		if limit, ok := t.overrides[string(t.form.AppendKey(text[:0], k))]; ok {
+			return limit, true
+		}
+	}
+	if limit, ok := t.ranges.Override(k.Value); ok {
 		return limit, true
 	}
-	if limit, ok := t.ranges.Override(value); ok {
-		return limit, true
-	}
-	if limit, ok := c.Passed.UpTo(t.highestPassed); ok {
+	if limit, ok := k.Passed.UpTo(t.highestPassed); ok {
 		return driver.LimitOf(t.rule.WithLimit(limit)), true
 	}
 	if limit, ok := t.plans[plan]; ok {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir-go/weir/cluster/driver"
 	"github.com/weir-go/weir/flow"
+	"github.com/weir-go/weir/internal/keytable"
 )
 
 const (
@@ -96,7 +97,7 @@ func (l *Limiter) survey() {
 	digests := keysOf(&c.mu, c.watched)
 	reads, sent := make([]driver.Op, len(digests)), make([]pending, len(digests))
 	for i := range digests {
-		reads[i] = driver.Op{Verb: driver.Read, Key: t.key(&digests[i], ""), Limit: t.base}
+		reads[i] = driver.Op{Verb: driver.Read, Key: t.key(&digests[i], &keytable.Key{}), Limit: t.base}
 		sent[i] = n.post(reads[i])
 	}
 	n.loops.Go(func() { // a slow store must not hold back the heartbeat

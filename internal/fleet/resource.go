@@ -40,15 +40,14 @@ func (r *Resource) resolve(c *Call) {
 		return
 	}
 	if t.rule.Param != "" || t.rule.LimitFrom != "" {
-		value := t.group(c.Value)
-		limit, _ := t.limit(value, c)
-		c.keyed = target{t, t.key(&r.digest, value), limit}
+		limit, _ := t.limit(&c.Key)
+		c.keyed = target{t, t.key(&r.digest, &c.Key), limit}
 		c.target = &c.keyed
 		return
 	}
 	c.target = r.only.Load()
 	if c.target == nil || c.target.terms != t {
-		c.target = &target{t, t.key(&r.digest, ""), t.base}
+		c.target = &target{t, t.key(&r.digest, &keytable.Key{}), t.base}
 		r.only.Store(c.target)
 	}
 }
@@ -109,7 +108,7 @@ func (r *Resource) onShare(op driver.Op, now int64, trial bool) (result driver.R
 // store, and charges nothing.
 func (r *Resource) Delay(c *Call, now int64) int64 {
 	t := r.limiter.terms.Load()
-	limit, _ := t.limit(t.group(c.Value), c)
+	limit, _ := t.limit(&c.Key)
 	up := r.node.up()
 	switch {
 	case limit.Limit == 0:
@@ -152,7 +151,7 @@ func (r *Resource) longestWait(ctx context.Context, c *Call, reads ...driver.Op)
 // Limit returns the whole fleet's limit for a call's key.
 func (r *Resource) Limit(c *Call) driver.Limit {
 	t := r.limiter.terms.Load()
-	limit, _ := t.limit(t.group(c.Value), c)
+	limit, _ := t.limit(&c.Key)
 	return limit
 }
 
@@ -171,7 +170,6 @@ func (r *Resource) Refused(c *Call, now int64, asked bool) {
 }
 
 func (r *Resource) observe(c *Call, now int64, refused bool) {
-	key := keytable.Key{Value: c.Value}
-	r.limiter.hottest.HashKey(&key, r.scope)
-	r.limiter.hottest.Observe(&key, now, refused)
+	r.limiter.hottest.HashKey(&c.Key, r.scope)
+	r.limiter.hottest.Observe(&c.Key, now, refused)
 }

@@ -36,7 +36,7 @@ func (r *Resource) Quota(c *Call, now int64) flow.Usage {
 func (r *Resource) Usage(ctx context.Context, c *Call) (flow.Usage, error) {
 	r.resolve(c)
 	op, t := c.op(driver.Read), c.target.terms
-	if _, chosen := t.limit(t.group(c.Value), c); !chosen {
+	if _, chosen := t.limit(&c.Key); !chosen {
 		op.Verb = driver.Peek
 	}
 	if t.split() {

@@ -16,6 +16,9 @@ const AddressParam = clientaddr.Param
 // MaxParams bounds the params of one key.
 const MaxParams = 4
 
+// UsualLength is the room that spares most keys' texts an allocation.
+const UsualLength = 128
+
 const maxGroupLength = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:fffe/127")
 
 // Form says how a rule makes a key of a call's params. A key of one param is its value,
@@ -60,10 +63,32 @@ func (f *Form) isAddress() bool { return f.address == 0 && len(f.Params) == 1 }
 // Key returns the key of a call that has a value for each param.
 func (f *Form) Key(values ...string) string {
 	if f.Joins() {
-		var buf [128]byte
+		var buf [UsualLength]byte
 		return string(f.appendJoined(buf[:0], values))
 	}
 	return f.Group(values[0])
+}
+
+// AppendKey appends the text that a call's key counts against. A Value of several params
+// must come from [Form.Key].
+func (f *Form) AppendKey(dst []byte, k *Key) []byte {
+	if k.hasValues(f) {
+		return f.appendJoined(dst, k.Values)
+	}
+	if f.isAddress() {
+		if grouped := f.appendGroup(dst, k.Value); grouped != nil {
+			return grouped
+		}
+	}
+	return append(dst, k.Value...)
+}
+
+// Text returns the Value that a key stands for.
+func (f *Form) Text(k *Key) string {
+	if k.hasValues(f) {
+		return f.Key(k.Values...)
+	}
+	return k.Value
 }
 
 // Group returns the key that a text counts against: the text itself, unless it is or

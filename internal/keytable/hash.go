@@ -8,22 +8,23 @@ import (
 
 // HashKey finds the key's place within a scope.
 func (t *Table) HashKey(k *Key, scope Scope) {
-	if t.isPlain {
+	switch {
+	case t.isPlain:
 		k.valueHash = maphash.String(t.seed, k.Value)
-	} else {
+	case k.hasValues(&t.form):
+		k.valueHash = t.hashValues(k.Values)
+	default:
 		k.valueHash = t.hashText(k.Value)
 	}
 	k.hash = max(1, k.valueHash^uint64(scope))
 }
 
-// HashValues is HashKey for a key of several params, and spares making its text.
-func (t *Table) HashValues(k *Key, values []string, scope Scope) {
-	k.Value, k.values = "", k.values[:0]
+// SetValues copies the values of a key of several params, into the memory of its last ones.
+func (k *Key) SetValues(values []string) {
+	k.Value, k.Values = "", k.Values[:0]
 	for _, value := range values { //nolint:staticcheck // for so few, a loop beats a copy
-		k.values = append(k.values, value)
+		k.Values = append(k.Values, value)
 	}
-	k.valueHash = t.hashValues(values)
-	k.hash = max(1, k.valueHash^uint64(scope))
 }
 
 // hashText gives all the texts of one key the same hash.
@@ -61,14 +62,6 @@ func (t *Table) hashAddress(value string) uint64 {
 		}
 	}
 	return t.hash(value)
-}
-
-// Text returns the Value that a hashed key stands for. A nil table has no joined keys.
-func (t *Table) Text(k *Key) string {
-	if t != nil && k.hasValues(&t.form) {
-		return t.form.Key(k.values...)
-	}
-	return k.Value
 }
 
 // hasValues goes by the form, as a key that is used again keeps its last values.

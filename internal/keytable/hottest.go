@@ -135,7 +135,7 @@ func (c *candidate) count(scope Scope, weight uint64, refused bool) {
 
 func (c *candidate) set(k *Key, form *Form) {
 	if k.hasValues(form) {
-		c.long = form.appendJoined(c.long[:0], k.values)
+		c.long = form.appendJoined(c.long[:0], k.Values)
 		setText(c, c.long)
 		if len(c.long) == 0 && cap(c.long) > maxWholeValue {
 			c.long = nil

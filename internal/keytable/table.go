@@ -57,8 +57,9 @@ type Key struct {
 	// params, Value is the text from [Form.Key].
 	Value, Plan string
 	Passed      Passed
+	// Values stands in for an empty Value under several params, and spares making that text.
+	Values []string
 
-	values    []string // in place of Value after HashValues, which uses its memory again
 	valueHash uint64
 	hash      uint64 // of the value and the scope; never 0
 }

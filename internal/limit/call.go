@@ -75,10 +75,15 @@ func (c *Call) Add(b *Bound, rule int, value string, pick Pick, cost int64) {
 	c.dropLastIfRepeated()
 }
 
-// AddValues is Add for a local limit whose key has several params. It allocates nothing.
+// AddValues is Add for a limit whose key has several params. It allocates nothing.
 func (c *Call) AddValues(b *Bound, rule int, values []string, pick Pick, cost int64) {
-	if !b.SkipMissing || !slices.Contains(values, "") {
-		b.Keyed.Table.HashValues(&c.add(b, rule, "", pick, cost).Key, values, b.Keyed.Scope)
+	if b.SkipMissing && slices.Contains(values, "") {
+		return
+	}
+	key := &c.add(b, rule, "", pick, cost).Key
+	key.SetValues(values)
+	if b.Keyed.Table != nil {
+		b.Keyed.Table.HashKey(key, b.Keyed.Scope)
 	}
 }
 
@@ -91,9 +96,6 @@ func (c *Call) add(b *Bound, rule int, value string, pick Pick, cost int64) *Cha
 	}
 	return ch
 }
-
-// KeyText returns the charge's key as text.
-func (ch *Charge) KeyText() string { return ch.Bound.Keyed.Table.Text(&ch.Key) }
 
 // dropLastIfRepeated charges a key once, though two values have it, as two addresses
 // of one IPv6 network do.

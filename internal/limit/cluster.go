@@ -2,6 +2,7 @@ package limit
 
 import (
 	"context"
+	"encoding/binary"
 	"hash/maphash"
 
 	"github.com/weir-go/weir/flow"
@@ -24,7 +25,7 @@ type clusterSet struct {
 }
 
 func (s *clusterSet) Limiter(resource string) Limiter {
-	return &Cluster{s.rule.Resource(resource), s, resource}
+	return &Cluster{s.rule.Resource(resource), s, maphash.String(s.seed, resource)}
 }
 
 func (s *clusterSet) Update(r *hotspot.Rule, _ func() []Limiter, _ int64) { s.rule.Update(*r) }
@@ -36,7 +37,7 @@ func (s *clusterSet) Close()                                              { s.ru
 type Cluster struct {
 	resource *fleet.Resource
 	set      *clusterSet
-	name     string
+	scope    uint64 // keeps its queues apart from those of other resources
 }
 
 // callOf makes its record on first use, so that a local rule's charge stays small.
@@ -45,8 +46,7 @@ func (l *Cluster) callOf(c *Charge) *fleet.Call {
 		c.cluster = new(fleet.Call)
 	}
 	call := c.cluster
-	call.Resource, call.Value, call.Plan, call.Cost = l.resource, c.Key.Value, c.Key.Plan, c.Cost
-	call.Passed = c.Key.Passed
+	call.Resource, call.Key, call.Cost = l.resource, c.Key, c.Cost
 	return call
 }
 
@@ -56,7 +56,8 @@ func (*Cluster) Idle(int64) bool { return true }
 func (l *Cluster) observe(c *Charge, now int64) { l.resource.Refused(l.callOf(c), now, c.Asked) }
 
 func (l *Cluster) queueID(c *Charge) uint64 {
-	return maphash.Comparable(l.set.seed, [...]string{l.name, l.set.form.Group(c.Key.Value)})
+	var buf [keytable.UsualLength]byte
+	return maphash.Bytes(l.set.seed, l.set.form.AppendKey(binary.BigEndian.AppendUint64(buf[:0], l.scope), &c.Key))
 }
 
 // delay counts only what this instance has ahead, and that at the full rate.
