@@ -204,13 +204,17 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value) bool {
 	return len(d.faults) == before
 }
 
-// orList reads a single value as a list of one, where v is a list.
+// orList reads a single value as a list of one, and none as an empty list, where v is a list.
 func orList(n *yaml.Node, v reflect.Value) *yaml.Node {
 	target := cmp.Or(n.Alias, n)
-	if v.Kind() != reflect.Slice || target.Kind != yaml.ScalarNode || isNull(target) {
+	if v.Kind() != reflect.Slice || target.Kind != yaml.ScalarNode {
 		return n
 	}
-	return &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: []*yaml.Node{n}}
+	list := &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line}
+	if !isNull(target) {
+		list.Content = []*yaml.Node{n}
+	}
+	return list
 }
 
 func (d *decoder) scalar(n *yaml.Node, v reflect.Value, line int) {

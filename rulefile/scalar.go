@@ -62,6 +62,9 @@ func mismatch(n *yaml.Node, t reflect.Type) string {
 	if t == reflect.TypeFor[rule.Conditions]() {
 		return got + ", want a mapping such as {plan: [free]}"
 	}
+	if t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Struct && n.Kind == yaml.ScalarNode && !isNull(n) {
+		return got + ", want a list: put it in square brackets"
+	}
 	return got + ", want " + map[reflect.Kind]string{
 		reflect.Int64:   "a duration with a unit (ns, us, ms, s, m, h or d), such as 500ms, 1h30m or 7d",
 		reflect.Int:     "a whole number such as 1000",
