@@ -55,7 +55,7 @@ func spellings(param string, values []string) []string {
 			all = append(all, "GET", "HEAD") // servers give both to one handler
 		case param == field.MethodParam:
 			all = append(all, strings.ToUpper(value))
-		case param == field.HostParam || strings.EqualFold(param, "header:host"):
+		case field.IsHost(param):
 			all = append(all, strings.ToLower(value))
 		default:
 			all = append(all, field.Canonical(param, value))

@@ -63,6 +63,9 @@ func IsPartOfRequest(param string) bool {
 	return param == HostParam || param == MethodParam
 }
 
+// IsHost reports whether a param is a request's host, which is in lower case and has no port.
+func IsHost(param string) bool { return param == HostParam || strings.EqualFold(param, "header:host") }
+
 // IsPathParam reports whether a param is a wildcard's, as "path:id" is.
 func IsPathParam(param string) bool {
 	part, _, found := strings.Cut(param, ":")

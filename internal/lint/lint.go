@@ -9,6 +9,7 @@ import (
 	"github.com/weir-go/weir/flow"
 	"github.com/weir-go/weir/hotspot"
 	"github.com/weir-go/weir/internal/field"
+	"github.com/weir-go/weir/internal/iprange"
 	"github.com/weir-go/weir/internal/pattern"
 	"github.com/weir-go/weir/observe"
 	"github.com/weir-go/weir/rule"
@@ -45,8 +46,14 @@ func Patterns(r rule.Rule) (w observe.Warning, found bool) {
 // conditionFlaw finds a condition that no call can meet.
 func conditionFlaw(scope *rule.Scope) (problem, fix string) {
 	for _, c := range scope.Conditions() {
-		if i := slices.IndexFunc(c.List, func(v string) bool { return strings.ContainsAny(v, ", |") }); i >= 0 && c.Param == field.MethodParam {
-			return fmt.Sprintf("no request has the method %.40q", c.List[i]), "list each method on its own, as [PUT, POST]"
+		for _, value := range c.List {
+			switch {
+			case c.Param == field.MethodParam && strings.ContainsAny(value, ", |"):
+				return fmt.Sprintf("no request has the method %.40q", value), "list each method on its own, as [PUT, POST]"
+			case field.IsHost(c.Param) && !isBareHost(value):
+				return fmt.Sprintf("its %s on %q has a value that is no request's host", c.Field, c.Param),
+					"list each name on its own, as [api.example.com], with no scheme, port, path or final dot"
+			}
 		}
 		if c.Field != field.Unless {
 			continue
@@ -65,6 +72,12 @@ func conditionFlaw(scope *rule.Scope) (problem, fix string) {
 		}
 	}
 	return "", ""
+}
+
+// isBareHost reports whether a value is spelled as adapters give a host. An IPv6 address has
+// several colons, where a port or a scheme brings one.
+func isBareHost(value string) bool {
+	return iprange.Resembles(value) || strings.Count(value, ":") != 1 && !strings.ContainsAny(value, "/[, |") && !strings.HasSuffix(value, ".")
 }
 
 // Params reports a param that looks like a slip. A program may yet supply it, so a
