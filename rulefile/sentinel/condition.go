@@ -34,6 +34,9 @@ func (s *source) limitChain(scope *rule.Scope) {
 	entrance := s.trimmed("refResource", s.text("refResource"))
 	s.discardIf(entrance == "", "it limits a call chain and has no refResource")
 	s.note(chainNote)
+	if strings.HasPrefix(entrance, "sentinel_") && strings.HasSuffix(entrance, "_context") {
+		s.change(`its entrance %q is a context that Sentinel itself enters, and no resource: it holds only for calls that are given that name as "parent"`, entrance)
+	}
 	addWhen(scope, field.ParentParam, s.literal("refResource", entrance))
 }
 

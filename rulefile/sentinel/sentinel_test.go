@@ -61,6 +61,8 @@ func conversions() []conversion {
 			`flow: [{R, limit: 1, when: {parent: /a}, ` + window + `}, {R, limit: 2, when: {parent: /b}, ` + window + `}]`, ""},
 		{`{R, 'count': 1, 'strategy': 2, 'refResource': 'a', 'limitApp': 'web'}`, `flow: [{R, limit: 1, when: {parent: a, origin: web}, ` + window + `}]`, "every caller in the chain"},
 		{`{R, 'count': 1, 'strategy': 2, 'refResource': 'a', 'clusterMode': true, 'clusterConfig': {'flowId': 1, 'thresholdType': 1}}`, ``, "chain in cluster mode"},
+		{`{R, 'count': 1, 'strategy': 2, 'refResource': 'sentinel_spring_web_context'}`,
+			`flow: [{R, limit: 1, when: {parent: sentinel_spring_web_context}, ` + window + `}]`, "a context that Sentinel itself enters"},
 		{`{R, 'count': 1, 'strategy': 2, 'refResource': '/a/**'}`, ``, "refResource holds a *"},
 		{`{'resource': 'a[0-9]+', 'regex': true, 'count': 1}`, ``, "regular expression"},
 		{`{'resource': '/a/**', 'count': 1}`, ``, "holds a *"},
