@@ -30,7 +30,7 @@ func (b AdaptiveBuilder) MaxCPU(fraction float64) AdaptiveBuilder {
 	return b
 }
 
-// TargetDelay is the standing queue delay that counts as overload.
+// TargetDelay is the queue delay to allow. Shedding begins at about three times that.
 func (b AdaptiveBuilder) TargetDelay(d time.Duration) AdaptiveBuilder {
 	b.rule.TargetDelay = &d
 	return b

@@ -58,7 +58,8 @@ func TestOverloadIsShedAndReported(t *testing.T) {
 		assert.EqualValues(t, normal, pool.Refused.Overload)
 		gate := pool.Rules[0].Adaptive
 		assert.True(t, gate.Shedding)
-		assert.InDelta(t, 30, gate.Limit, 10)
+		// The limit is about 30, and down to a quarter of that during a probe.
+		assert.InDelta(t, 23, gate.Limit, 17)
 		assert.InDelta(t, 10*time.Millisecond, gate.Baseline, float64(3*time.Millisecond))
 		assert.Zero(t, gate.InFlight)
 

@@ -106,7 +106,8 @@ type List struct {
 	allowOnly   bool
 }
 
-// New compiles a valid rule.
+// New compiles the lists of a rule that [Rule.Validate] accepts. Which calls they apply to,
+// by resource and conditions, is the caller's to decide.
 func New(r Rule) *List {
 	return &List{allow: iprange.NewSet(r.Allow), deny: iprange.NewSet(r.Deny), allowOnly: r.Allow != nil}
 }

@@ -28,7 +28,7 @@ type Rule struct {
 	rule.Scope
 	// MaxCPU holds the process under this fraction of the CPU that it may use.
 	MaxCPU *float64 `json:"max_cpu,omitempty"`
-	// TargetDelay is the standing queue delay that counts as overload.
+	// TargetDelay is the queue delay to allow. Shedding begins at about three times that.
 	TargetDelay *time.Duration `json:"target_delay,omitempty"`
 	// FairBy names a param whose values share each bottleneck fairly. Without it, and
 	// for calls that lack the param, resources do. The values of "ip" are read as
@@ -97,7 +97,7 @@ func (r Rule) Describe() string {
 	c := words.Clauses{"shed calls under overload, lowest priority first"}
 	c.AddIf(r.FairBy != "", "share fairly by %s", words.Show(r.FairBy))
 	c.AddIf(r.WeightBy != "", "%s picks a weight for %s", words.Show(r.WeightBy), words.Count(len(r.Weights), "value"))
-	c.AddIf(r.TargetDelay != nil, "a standing queue of %s is overload", words.Span(r.TargetDelay, 0))
+	c.AddIf(r.TargetDelay != nil, "a queue of %s is allowed", words.Span(r.TargetDelay, 0))
 	c.AddIf(r.MaxCPU != nil, "keep the CPU under %s", words.Percent(r.MaxCPU))
 	return c.Join("; ")
 }

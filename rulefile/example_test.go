@@ -46,7 +46,7 @@ func ExampleDescribe() {
 	// Output:
 	// /admin/*: admit only calls whose ip is in 10.0.0.0/8, 2001:db8::/32; refuse calls whose ip is in 10.9.0.0/16.
 	// * when method is POST and user is missing, unless cookie:pass is on a list of 1 value or ip is in 10.0.0.0/8 (shadow: counts, never refuses): refuse calls whose header:X-Api-Key is on a list of 1 value.
-	// * except /healthz: shed calls under overload, lowest priority first; share fairly by header:X-Api-Key; plan picks a weight for 1 value; a standing queue of 20ms is overload; keep the CPU under 90%.
+	// * except /healthz: shed calls under overload, lowest priority first; share fairly by header:X-Api-Key; plan picks a weight for 1 value; a queue of 20ms is allowed; keep the CPU under 90%.
 	// payments: stop calls for 2s when 50% of at least 30 calls in 1m fail, or after 100 failures among at least 30 calls in 1m, or after 10 failures in a row, or when 80% of at least 30 calls in 1m take over 250ms; each failed probe doubles the pause, up to 1m30s; resume after 3 good probes; a probe has 4s to end.
 	// search: while calls fail, send only as many as are served, dropping the lowest priority first; refuse with status 502.
 	// "GET /search": admit 5 calls per 1m for each header:X-Api-Key, in bursts of up to 5; going over the limit is a ban for 1h; plan picks another limit for 2 values; 1 override; calls without header:X-Api-Key are exempt; track up to 5000 keys.

@@ -70,7 +70,7 @@ func NewList() *List {
 	m.cpuQuota = add(Gauge, "adaptive_cpu_quota_cores", "Cores that the process may use.", "rule")
 	m.queueLength = add(Gauge, "adaptive_queue_length", "Goroutines that wait for a processor.", "rule")
 	m.queueDelay = add(Gauge, "adaptive_queue_delay_seconds", "Time that a request waits for a processor.", "rule")
-	m.targetDelay = add(Gauge, "adaptive_target_delay_seconds", "Standing queue delay that counts as overload.", "rule")
+	m.targetDelay = add(Gauge, "adaptive_target_delay_seconds", "The queue delay to allow.", "rule")
 	m.resourceShedding = add(Gauge, "adaptive_resource_shedding", "1 while the rule sheds the resource for a dependency, a stall or memory. Absent while it needs no limit.", "resource", "rule")
 	m.resourceLimit = add(Gauge, "adaptive_resource_limit", "Concurrency found for the resource's dependency, which others may share. Absent while it needs no limit.", "resource", "rule")
 	m.resourceBottleneck = add(Gauge, "adaptive_resource_bottleneck", "The same number for the resources that share a dependency. Absent while it needs no limit.", "resource", "rule")

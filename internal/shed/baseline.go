@@ -12,7 +12,9 @@ const (
 	// under no limit follows its latency. Any faster, and it would follow a queue.
 	baselineHorizon = 3
 	// ceilingHorizon is the time, in seconds, in which the ceiling of a baseline may grow e-fold.
+	// One pause counts for at most mostGrowth of those, which keeps the product finite.
 	ceilingHorizon = 4
+	mostGrowth     = 20
 	// A resource is calm after calmTime, in seconds, under no limit. It is known once it has lived for knownLatencies.
 	calmTime       = 2
 	knownLatencies = 16
@@ -90,7 +92,7 @@ func (r *resource) follow(s *sample, gap, target float64) {
 		weight *= most / excess
 	}
 	r.baseline += weight * off
-	r.lowest = clamp(r.baseline, r.lowest, r.lowest*math.Exp(gap/ceilingHorizon))
+	r.lowest = clamp(r.baseline, r.lowest, r.lowest*math.Exp(min(gap/ceilingHorizon, mostGrowth)))
 	if !r.known {
 		// In a process that starts under overload, all but the first calls meet the queue.
 		r.baseline = min(r.baseline, r.lowest)

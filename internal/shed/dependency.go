@@ -31,6 +31,8 @@ type dependency struct {
 	// formedAt is when its limit began, and gone whether that has been lifted.
 	formedAt int64
 	gone     bool
+	// regrouped is whether members have come or gone since they were last published.
+	regrouped bool
 
 	// In this tick.
 	members []*resource
@@ -132,6 +134,11 @@ func (d *dependency) count(t *tick) {
 		d.backlogAt = t.now
 	}
 	d.slots.inFlight.Store(int64(d.usage.slotted))
+	if d.regrouped && d.slots.episode.change.Load() == nil {
+		// Only the beginning of an episode reads them.
+		d.slots.publish(d.members)
+		d.regrouped = false
+	}
 }
 
 // step ends a tick.
@@ -270,4 +277,7 @@ func (d *dependency) disband() {
 		}
 	}
 	d.members, d.gone = nil, true
+	// Idle resources still point here.
+	d.slots.forget()
+	d.offshoots, d.rivalry = offshoots{}, rivalry{output: d.output}
 }

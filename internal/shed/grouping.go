@@ -301,17 +301,13 @@ func (g *grouping) form(watcher *ramp, found finding, resources []*resource, t *
 		}
 		if r.firstEnd == 0 || r.trust == 0 || seconds(t.now-r.firstEnd) < 2*(found.span+found.latency) {
 			r.guess(found.baseline)
-		} else if r.calmRate > 0 {
-			// It has crept up behind the ramp.
-			r.baseline = min(r.baseline, r.calmBaseline)
 		}
+		r.join(d)
 		if r.inFlight > 0 && max(r.latency, seconds(t.now-r.movedAt))-r.baseline > delay/2 {
 			// It is plainly in the queue, so its next calls are not taken for those of a modest flow.
 			d.slots.charge(r.gate.key, t.now, (r.inFlight+firstCalls)*r.work())
 		}
-		r.join(d)
 	}
-	d.slots.publish(d.members)
 	watcher.reset()
 }
 

@@ -68,7 +68,8 @@ func newLimitControl(f finding, target float64) limitControl {
 func newTrialControl(baseline, target float64) limitControl {
 	c := limitControl{baseline: baseline, latency: baseline, target: target, load: math.Inf(1), skew: 1, searching: true, trial: true}
 	c.capacity = capacity{elapsed: (baseline + max(target, baseline/2)) / minLimit, calls: 1, work: baseline}
-	c.probing = probing{usual: c.capacity, weak: true, spacing: firstTurnovers, probe: probe{kind: trialProbe, most: math.Inf(1), before: c.capacity}}
+	c.probing = probing{usual: c.capacity, weak: true, spacing: firstTurnovers, unaided: unaidedProbes}
+	c.probe = probe{kind: trialProbe, most: math.Inf(1), before: c.capacity}
 	c.reaim()
 	return c
 }

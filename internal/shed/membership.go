@@ -10,6 +10,8 @@ const (
 	slowRatio = 4
 	// pressedShare of refused calls means that the limit is holding a resource back.
 	pressedShare = 0.2
+	// A resource is starved if starvedRatio of its calls are refused for each that is served.
+	starvedRatio = 6
 	// Scouts are at most scoutShare of a dependency's calls. Within that, each member has one in scoutTargets.
 	scoutShare   = 0.1
 	scoutTargets = 8
@@ -30,13 +32,20 @@ type membership struct {
 
 // join puts the resource under a dependency's limit, or with nil frees it.
 func (r *resource) join(d *dependency) {
+	if r.dependency == nil && d != nil && r.calmRate > 0 && !r.guessed {
+		// Its baseline has crept up behind the queue.
+		r.baseline = min(r.baseline, r.calmBaseline)
+	}
+	if r.dependency != nil {
+		r.dependency.regrouped = true
+	}
 	r.membership, r.excess = membership{dependency: d}, moments{}
 	r.gate.scouts.Store(0)
 	if d == nil {
 		r.gate.setSlots(dependencySlots, nil)
 		return
 	}
-	d.members = append(d.members, r)
+	d.members, d.regrouped = append(d.members, r), true
 	r.gate.setSlots(dependencySlots, &d.slots)
 }
 
@@ -66,6 +75,10 @@ func (r *resource) tickAsMember(t *tick) {
 	r.pile, r.ended = r.pile*keep, r.ended*keep
 	if r.pressed() && !d.inOnset() {
 		r.doubt = min(1, r.doubt+t.elapsed/(doubtTargets*t.target+doubtLatencies*min(d.control.latency, d.control.turnover())))
+	}
+	if r.starved() {
+		// A failed trial may have been wrong, and it is worth another the sooner the more is lost.
+		r.fitTo(d, t.now).credit *= math.Exp(-t.elapsed / fitHorizon)
 	}
 	r.gate.scouts.Store(int32(r.scouts(t)))
 }
@@ -118,7 +131,12 @@ func (r *resource) slow(t *tick) bool {
 	if r.guessed {
 		own = guessTargets * t.target
 	}
-	return r.littleLatency(confidence) > own+slowRatio*max(r.dependency.typical, r.dependency.wait())
+	d, visits := r.dependency, 1.0
+	if r.known {
+		// A call that is several times as long as the others may join the queue as often.
+		visits = clamp(r.baseline/d.control.baseline, 1, alikeRatio)
+	}
+	return r.littleLatency(confidence) > own+slowRatio*visits*max(d.typical, d.wait())
 }
 
 // unlike reports whether a resource's calls are so much longer than a dependency's that its delay hardly shows in them.
@@ -126,12 +144,15 @@ func (r *resource) unlike(d *dependency, t *tick) bool {
 	return r.baseline > 2*max(d.control.baseline, t.target)
 }
 
-// doubtful reports whether a member is held back although its calls could not show the delay if they met it.
+// doubtful reports whether a member is held back although its calls could not show the delay if they met it,
+// or is starved although many have not shown it.
 func (r *resource) doubtful(t *tick) bool {
 	f, allowance := r.fitTo(r.dependency, t.now), r.dependency.control.allowance
 	f.age(t.now)
 	noisy := f.anchored() && r.variance > allowance*allowance
-	return (r.unlike(r.dependency, t) || noisy) && r.pressed() && f.odds() < proofOdds
+	undecided := r.starved() && r.doubt == 1 && f.samples > 2*recentSamples
+	return (r.unlike(r.dependency, t) || noisy || undecided) && r.pressed() && f.odds() < proofOdds
 }
 
 func (r *resource) pressed() bool { return r.refused > pressedShare*(r.refused+r.served)+1 }
+func (r *resource) starved() bool { return r.pressed() && r.refused > starvedRatio*r.served }

@@ -147,5 +147,4 @@ func (d *dependency) absorb(twin *dependency, t *tick) {
 	}
 	d.control.absorb(&twin.control)
 	d.opensAt, d.suspect = 0, nil
-	d.slots.publish(d.members)
 }

@@ -19,7 +19,9 @@ const (
 type epoch struct {
 	latency moments
 	// excess is how much longer than their baselines they took.
-	excess   moments
+	excess moments
+	// speeds sums the reciprocals of their latencies.
+	speeds   float64
 	failed   float64
 	finished float64
 	elapsed  float64
@@ -29,6 +31,7 @@ type epoch struct {
 func (e *epoch) merge(other *epoch) {
 	e.latency.merge(other.latency)
 	e.excess.merge(other.excess)
+	e.speeds += other.speeds
 	e.failed += other.failed
 	e.finished += other.finished
 	e.elapsed += other.elapsed
@@ -37,6 +40,9 @@ func (e *epoch) merge(other *epoch) {
 
 func (e *epoch) throughput() float64 { return max(e.finished, e.latency.count) / e.elapsed }
 func (e *epoch) inFlight() float64   { return e.pile / e.elapsed }
+
+// briskness is the throughput with each call weighed by its speed, which the quick calls decide.
+func (e *epoch) briskness() float64 { return e.throughput() * e.speeds / e.latency.count }
 
 func (e *epoch) baseline() float64 { return e.latency.mean() - e.excess.mean() }
 
@@ -100,6 +106,7 @@ func (r *ramp) watch(suspect *resource, samples []sample, t *tick) {
 		}
 		r.current.latency.add(s.latency())
 		r.current.excess.add(s.latency() - suspect.baseline)
+		r.current.speeds += 1 / s.latency()
 		r.current.failed += oneIf(s.failed)
 		r.calls.add(s, orderSamples)
 	}

@@ -108,10 +108,20 @@ func TestTwoFullPoolsAreToldApart(t *testing.T) {
 		first, second := s.routesOn(s.newPool(10), 40, 10*ms), s.routesOn(s.newPool(5), 12, 10*ms)
 		first.offer(3000, 0, span, rule.Normal)
 		second.offer(1500, 0, span, rule.Normal)
-		s.run(span)
-		bottleneck := func(of *stream) int { return of.routes[0].gate.Status().Bottleneck }
-		assert.NotEqual(t, bottleneck(first), bottleneck(second))
-		assert.Equal(t, bottleneck(first), first.routes[1].gate.Status().Bottleneck)
+		bottleneck := func(of *route) int { return of.gate.Status().Bottleneck }
+		var apart, together int
+		// A trial can set a route apart for a moment.
+		for at := span - 9*sec; at <= span; at += sec {
+			s.run(at)
+			if bottleneck(first.routes[0]) != bottleneck(second.routes[0]) {
+				apart++
+			}
+			if bottleneck(first.routes[1]) == bottleneck(first.routes[2]) {
+				together++
+			}
+		}
+		assert.GreaterOrEqual(t, apart, 8)
+		assert.GreaterOrEqual(t, together, 8)
 		assert.Greater(t, first.score(0, span, deadline).work, 900.0)
 		assert.Greater(t, second.score(0, span, deadline).work, 450.0)
 	})
@@ -346,4 +356,18 @@ func TestSlowCallsAreNotOverload(t *testing.T) {
 		r.offer(100, 0, span, rule.Normal)
 		assert.Less(t, r.score(0, span, time.Minute).shed, 0.01)
 	})
+}
+
+// In a new process the quick calls end first, and the rest pile up, much as behind a queue.
+func TestNewProcessWithScatteredCallsIsNotShed(t *testing.T) {
+	for seed := range uint64(8) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSim(shed.Settings{}, seed, 2)
+			defer s.shedder.Close()
+			mean := s.someTime(200*ms, 600*ms)
+			routes := s.manyRoutes(4, 1, 4, func(cost float64) handler { return s.sleeps(s.logNormal(scaled(mean, cost), 1.1)) })
+			routes.offer(1200, 0, 2*sec, rule.Normal)
+			assert.Zero(t, routes.score(0, 2*sec, time.Minute).shed, seed)
+		})
+	}
 }

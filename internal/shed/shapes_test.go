@@ -17,7 +17,10 @@ import (
 	"github.com/weir-go/weir/rule"
 )
 
-var shapes = flag.Uint64("shapes", 4, "how many generated services to simulate, from -seed on")
+var (
+	shapes = flag.Uint64("shapes", 4, "how many generated services to simulate, from -seed on")
+	listed = flag.Int("worst", 6, "how many of the worst parts of generated services to list")
+)
 
 // part is the traffic to one bottleneck of a generated service.
 type part struct {
@@ -190,7 +193,6 @@ type figure struct {
 
 func summarize(t *testing.T, name string, worstFirst []figure) (median float64) {
 	t.Helper()
-	const listed = 6
 	if len(worstFirst) == 0 {
 		return 0
 	}
@@ -200,7 +202,7 @@ func summarize(t *testing.T, name string, worstFirst []figure) (median float64) 
 		sum += f.value
 	}
 	t.Logf("%s of %d parts: mean %.3f, median %.3f, worst tenth %.3f, worst hundredth %.3f, worst %.3f", name, len(worstFirst), sum/float64(len(worstFirst)), at(0.5), at(0.1), at(0.01), at(0))
-	for _, f := range worstFirst[:min(listed, len(worstFirst))] {
+	for _, f := range worstFirst[:min(*listed, len(worstFirst))] {
 		t.Logf("  %.3f %s", f.value, f.about)
 	}
 	return at(0.5)

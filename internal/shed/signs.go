@@ -37,6 +37,9 @@ const (
 	ownRise = 0.25
 	// The latencies of calls in one queue scatter by less than queueScatter of their mean.
 	queueScatter = 0.5
+	// Calls that scatter by briskScatter of their mean are in no queue while briskShare as many quick ones end as did at first.
+	briskScatter = 0.3
+	briskShare   = 0.6
 )
 
 // window is the latest epochs of a ramp, and as many before them. Its methods look for the signs of a queue.
@@ -74,6 +77,9 @@ func (r *ramp) test(half int, t *tick) (finding, bool) {
 	if wait < onsetAllowances*w.allowance || w.latency < w.baseline+w.allowance/2 {
 		return w.finding, false
 	}
+	if !w.calm && r.stillBrisk(&w.after) {
+		return w.finding, false
+	}
 	// When more calls come, throughput takes a latency to gain.
 	r.long, r.longSince = true, cmp.Or(r.longSince, t.now)
 	lasting := seconds(t.now-r.longSince) > settleLatencies*w.latency
@@ -97,6 +103,14 @@ func (r *ramp) test(half int, t *tick) (finding, bool) {
 		return w.finding, w.stands()
 	}
 	return w.finding, true
+}
+
+// stillBrisk reports whether latencies scatter, and quick calls end about as often as they did when the ramp
+// began. A queue makes them rarer. In a new process with none, latency rises only as the slow calls begin to end too.
+func (r *ramp) stillBrisk(now *epoch) bool {
+	first := mergeEpochs(r.epochs[:max(1, len(r.epochs)/4)])
+	scattered := math.Sqrt(now.latency.variance()) > briskScatter*now.latency.mean()
+	return scattered && now.failed <= now.latency.count/2 && now.briskness() > briskShare*first.briskness()
 }
 
 // growth is the calls a second by which the pile grows.

@@ -86,6 +86,13 @@ func (s *slots) update(elapsed float64, u usage, a allotment) {
 	s.arbiter.advance(elapsed, u.work, u.finished)
 }
 
+// forget lets go of the flows.
+func (s *slots) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.arbiter = arbiter{}
+}
+
 func (s *slots) charge(key uint64, now int64, work float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
