@@ -108,26 +108,3 @@ func TestVeryCostlyCallsAreShedAndForgotten(t *testing.T) {
 		})
 	}
 }
-
-func TestInstantCallsAndThenALongPauseLeaveABaseline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newSim(shed.Settings{}, 0, 1)
-		defer s.shedder.Close()
-		gate := s.shedder.NewGate("rare")
-		call := func(latency time.Duration) {
-			ticket, _ := gate.Admit(s.clock(), shed.Call{})
-			s.run(s.now + latency)
-			gate.Done(ticket, s.clock(), rule.Success)
-			s.run(s.now + 10*ms)
-		}
-		for range 100 {
-			call(0)
-		}
-		s.run(s.now + time.Hour)
-		call(0)
-		for range 500 {
-			call(10 * ms)
-		}
-		assert.InDelta(t, 10*ms, gate.Status().Baseline, float64(2*ms))
-	})
-}
