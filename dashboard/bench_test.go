@@ -55,7 +55,7 @@ func BenchmarkTick(b *testing.B) {
 // BenchmarkOverview is what each open page costs each second.
 func BenchmarkOverview(b *testing.B) {
 	guard, traffic := busyGuard(b)
-	s, reporter, began := &site{}, report.New(guard), time.Now()
+	s, reporter, began := &site{config: configure("", nil)}, report.New(guard), time.Now()
 	for second := range 600 {
 		if second%3 == 0 {
 			traffic()
