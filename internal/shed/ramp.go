@@ -99,7 +99,7 @@ func (r *ramp) watch(suspect *resource, samples []sample, t *tick) {
 	}
 	r.current.finished += suspect.finished
 	for _, s := range samples {
-		if s.latency() < instantTargets*t.target {
+		if s.latency() < suspect.instant(t) {
 			// It may be a hit, among misses that have yet to end.
 			r.current.finished -= suspect.finished / float64(len(samples))
 			continue

@@ -17,6 +17,10 @@ const (
 	leastMisses    = 0.02
 	lastMisses     = leastMisses / 100
 	missSamples    = 32
+	// Hits scatter too. From when someHits of the calls were instant, until only
+	// leastMisses were, those that take up to hitScatter times as long count as instant.
+	someHits   = 0.1
+	hitScatter = 4
 	// lateShare of the baseline or the target delay, whichever is more, makes a resource late.
 	lateShare = 0.25
 	// A resource is silent once it has finished nothing for silentLatencies and silentTargets.
@@ -62,6 +66,9 @@ type resource struct {
 	misses, calls float64
 	// mixed is whether the instant ones are left out.
 	mixed bool
+	// hits is the recent share that were instant in the strict sense, and hitting whether that is many.
+	hits    float64
+	hitting bool
 
 	past
 	membership
@@ -114,14 +121,18 @@ func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*
 // dropHits removes the calls that were over at once, unless all of the resource's are.
 // They waited for nothing, as when a cache answers, and would hide the rest's queue.
 func (r *resource) dropHits(samples []sample, t *tick) []sample {
-	instant, kept := instantTargets*t.target, samples[:0]
+	kept := samples[:0]
 	for _, s := range samples {
-		missed := s.latency() >= instant
 		r.calls = min(r.calls+1, missSamples)
+		r.hits += (oneIf(s.latency() < instantTargets*t.target) - r.hits) / r.calls
+		wasHitting := r.hitting
+		r.hitting = r.hits > someHits || wasHitting && r.hits > leastMisses
+		instant := r.instant(t)
+		missed := s.latency() >= instant
 		r.misses += (oneIf(missed) - r.misses) / r.calls
 		wasMixed := r.mixed
 		r.mixed = r.misses > leastMisses || wasMixed && r.misses > lastMisses
-		if r.mixed && !wasMixed {
+		if r.mixed && !wasMixed || r.hitting && !wasHitting && !r.known {
 			kept = kept[:0]
 			r.forgetHits(instant)
 		}
@@ -136,6 +147,14 @@ func (r *resource) dropHits(samples []sample, t *tick) []sample {
 		r.movedAt = t.now
 	}
 	return kept
+}
+
+// instant is the latency under which a call is taken to have waited for nothing.
+func (r *resource) instant(t *tick) float64 {
+	if r.hitting {
+		return hitScatter * instantTargets * t.target
+	}
+	return instantTargets * t.target
 }
 
 // forgetHits drops a baseline that was learned before any miss had ended.

@@ -371,3 +371,15 @@ func TestNewProcessWithScatteredCallsIsNotShed(t *testing.T) {
 		})
 	}
 }
+
+// The slowest hits must not pass for the baseline of the misses.
+func TestNewProcessWithACacheIsNotShed(t *testing.T) {
+	for _, hit := range []time.Duration{ms / 2, ms} {
+		service(t, hit.String(), func(t *testing.T, s *sim) {
+			lookup := s.sleeps(func() time.Duration { return hit + s.exponential(ms/3) })
+			r := s.route(s.sometimes(0.4, lookup, lookup.then(s.sleeps(fixed(200*ms)))))
+			r.offer(1000, 0, 3*sec, rule.Normal)
+			assert.Zero(t, r.score(0, 3*sec, sec).shed)
+		})
+	}
+}
