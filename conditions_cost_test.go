@@ -66,6 +66,38 @@ func (c costCase) call(tb testing.TB) func() {
 	}
 }
 
+// BenchmarkQuotas calls one key, and then 200,000 in turn.
+func BenchmarkQuotas(b *testing.B) {
+	const ample = 1e9
+	byUser := weir.Hotspot("r", "user")
+	for _, c := range []costCase{
+		{"window", []weir.Rule{byUser.FixedWindow(ample, time.Hour)}},
+		{"calendar", []weir.Rule{byUser.Calendar(ample, weir.Month)}},
+		{"ban", []weir.Rule{byUser.FixedWindow(ample, time.Hour).BanFor(time.Hour)}},
+		{"limit from", []weir.Rule{byUser.FixedWindow(ample, time.Hour).LimitFrom("quota")}},
+	} {
+		for _, size := range []int{1, 200_000} {
+			b.Run(fmt.Sprint(c.name, " ", size), func(b *testing.B) {
+				g, err := weir.New(weir.WithRules(c.rules...))
+				require.NoError(b, err)
+				defer g.Close()
+				r, keys := g.Resource("r"), make([]string, size)
+				for i := range keys {
+					keys[i] = fmt.Sprint("user-", i)
+				}
+				b.ReportAllocs()
+				for i := 0; b.Loop(); i++ {
+					entry, err := r.Entry(context.Background(), user(keys[i%size]), weir.Param("quota", "900000000"))
+					if err != nil {
+						b.Fatal(err)
+					}
+					entry.Exit(nil)
+				}
+			})
+		}
+	}
+}
+
 func BenchmarkConditionsAndKeys(b *testing.B) {
 	for _, c := range conditionCosts() {
 		b.Run(c.name, func(b *testing.B) {
