@@ -31,11 +31,6 @@ func (m *moments) merge(other moments) {
 	*m = moments{m.count + other.count, m.sum + other.sum, m.squares + other.squares}
 }
 
-// shifted returns the moments of the samples with a number added to each.
-func (m *moments) shifted(by float64) moments {
-	return moments{m.count, m.sum + by*m.count, m.squares + 2*by*m.sum + by*by*m.count}
-}
-
 func (m *moments) mean() float64 { return m.sum / max(math.SmallestNonzeroFloat64, m.count) }
 
 func (m *moments) variance() float64 { return max(0, m.squares-m.sum*m.mean()) / max(1, m.count-1) }
