@@ -49,6 +49,8 @@ func TestOverloadIsShedAndReported(t *testing.T) {
 		events := make(chan weir.Event, 10)
 		s.Subscribe(func(e weir.Event) { events <- e }, weir.EventOverload)
 
+		// Probes lower the limit on whole seconds of the clock, so the flood ends between two.
+		time.Sleep(400 * time.Millisecond)
 		normal, critical := floodPool(s)
 		assert.InDelta(t, 2000, normal, 100)
 		assert.Zero(t, critical)
@@ -58,8 +60,7 @@ func TestOverloadIsShedAndReported(t *testing.T) {
 		assert.EqualValues(t, normal, pool.Refused.Overload)
 		gate := pool.Rules[0].Adaptive
 		assert.True(t, gate.Shedding)
-		// The limit is about 30, and down to a quarter of that during a probe.
-		assert.InDelta(t, 23, gate.Limit, 17)
+		assert.InDelta(t, 30, gate.Limit, 10)
 		assert.InDelta(t, 10*time.Millisecond, gate.Baseline, float64(3*time.Millisecond))
 		assert.Zero(t, gate.InFlight)
 
