@@ -8,12 +8,13 @@ import (
 )
 
 // fastPath serves the commonest plans by far: at most one adaptive rule, one
-// breaker, one hotspot rule and one flow rule, all local, and none that waits.
+// breaker, one hotspot rule and one flow rule, all local, for a call that does not wait.
 // Retry rules have no part in admission.
 // Going straight to them saves a fifth of the call. Any other plan takes the slow
 // path, which would give these calls the same answers. The zero value serves none.
 type fastPath struct {
 	serves    bool
+	waits     bool // a limit may, so it serves only calls that cannot
 	breakerAt int32
 	plain     *step       // the last limit
 	keyed     *step       // the first limit
@@ -41,8 +42,10 @@ func (p *plan) findFastPath() fastPath {
 		}
 	}
 	for i := range p.limits {
-		switch s := &p.limits[i]; {
-		case s.shadow || s.limit.MaxWait > 0 || s.limit.Bans || s.limitFrom != "":
+		s := &p.limits[i]
+		f.waits = f.waits || s.limit.MaxWait > 0
+		switch {
+		case s.shadow || s.limit.Bans || s.limitFrom != "":
 			return fastPath{}
 		case s.limit.Keyed.Table != nil && s.param != "" && s.limitBy == "" && i == 0:
 			f.keyed = s
@@ -58,7 +61,7 @@ func (p *plan) findFastPath() fastPath {
 // admitFast is admit for a plan that has a fast path.
 func (c *call) admitFast(ctx context.Context, f *fastPath, opts []CallOption) error {
 	value, ok := c.readFast(f.keyed, opts)
-	if !ok || f.keyed != nil && !f.keyed.joins && (value == "" || !f.keyed.watch.seen.Load()) {
+	if !ok || f.waits && !c.noWait || f.keyed != nil && !f.keyed.joins && (value == "" || !f.keyed.watch.seen.Load()) {
 		return c.admit(ctx, opts)
 	}
 	c.cost = 1
@@ -153,6 +156,8 @@ func (c *call) readFast(keyed *step, opts []CallOption) (value string, ok bool) 
 			}
 		case optionPriority:
 			c.priority = optionalPriority{Priority(o.number), true}
+		case optionNoWait:
+			c.noWait = true
 		case optionOutbound:
 		default:
 			return "", false

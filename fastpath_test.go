@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/weir-go/weir"
@@ -47,4 +48,25 @@ func TestFastAndSlowPathsAgree(t *testing.T) {
 			require.Equal(t, want, got, "seed %d", seed)
 		})
 	}
+}
+
+func TestAllowOnTheFastPathLeavesAWaiterItsTokens(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, err := weir.NewLimiter(weir.Hotspot("r", "user", "plan").TokenBucket(2, time.Second).When("plan", "free"))
+		require.NoError(t, err)
+		defer limiter.Close()
+		user, plan := weir.Param("user", "ann"), weir.Param("plan", "free")
+		require.True(t, limiter.Allow(user, plan))
+		require.True(t, limiter.Allow(user, plan))
+		require.False(t, limiter.Allow(user, plan))
+
+		began, waited := time.Now(), make(chan error)
+		go func() { waited <- limiter.Wait(t.Context(), user, plan, weir.Cost(2)) }()
+		time.Sleep(600 * time.Millisecond)
+		assert.False(t, limiter.Allow(user, plan), "one token is back, but the waiter needs it")
+		assert.True(t, limiter.Allow(weir.Param("user", "bob"), plan))
+		require.NoError(t, <-waited)
+		require.NoError(t, limiter.Wait(t.Context(), user, plan))
+		assert.Equal(t, 1500*time.Millisecond, time.Since(began))
+	})
 }
