@@ -40,7 +40,7 @@ func newLocalLimiter(d *definition, logger *slog.Logger) *localLimiter {
 		banCap = sync.OnceFunc(func() { logWarning(logger, banCapWarning(l.id)) })
 	}
 	l.bound.Use(limit.NewLocal(d.limit, l.clock.Now(), banCap).Limiter(""))
-	l.quota = newQuotaSource(l.bound.Limiter, &l.clock)
+	l.quota = new(newQuotaSource(l.bound.Limiter, &l.clock))
 	return l
 }
 

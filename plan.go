@@ -307,5 +307,5 @@ func (s *step) use(st *state) {
 		return
 	}
 	s.limit.Use(st.limiter)
-	s.quota = st.quota
+	s.quota = &st.quota
 }

@@ -74,8 +74,8 @@ type quotaSource struct {
 	known   flow.Usage
 }
 
-func newQuotaSource(l limit.Limiter, clock *clock.Clock) *quotaSource {
-	source := &quotaSource{limiter: l, clock: clock}
+func newQuotaSource(l limit.Limiter, clock *clock.Clock) quotaSource {
+	source := quotaSource{limiter: l, clock: clock}
 	if local, ok := l.(*limit.Keyed); ok {
 		source.scope = local.Scope
 	}

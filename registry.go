@@ -61,7 +61,8 @@ func (r *recentNodes) planFor(g *Guard, name string) *plan {
 
 func (g *Guard) resolve(name string) *plan {
 	rs := g.rules.Load()
-	m := rs.match(name)
+	var buf [usualRules]member
+	m := rs.matchInto(buf[:0], name)
 	// Past the cap a flood of names must not queue for the lock.
 	_, evicting := g.byName.Load(name)
 	if m.named || evicting || g.unnamed.Load() < g.maxResources && len(name) <= rule.MaxNameLength {
@@ -126,14 +127,11 @@ func (g *Guard) makeRoom(hasRules bool) bool {
 	for range min(evictionTries, len(g.nodes)) {
 		g.evictAt = (g.evictAt + 1) % len(g.nodes)
 		n := g.nodes[g.evictAt]
-		if n.named {
-			continue
-		}
 		quiet := idleForCounts
 		if hasRules {
 			quiet = idleForRules * int64(min(1, len(n.plan.Load().steps)))
 		}
-		if n.quietFor(now) >= quiet && g.evict(n, now) {
+		if n.quietFor(now) >= quiet && !n.named && g.evict(n, now) {
 			last := len(g.nodes) - 1
 			g.nodes[g.evictAt], g.nodes[last] = g.nodes[last], nil
 			g.nodes = g.nodes[:last]

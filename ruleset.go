@@ -212,7 +212,11 @@ type matches struct {
 	named   bool // one of them spells out the name
 }
 
-func (rs *ruleSet) match(resource string) (m matches) {
+func (rs *ruleSet) match(resource string) matches { return rs.matchInto(nil, resource) }
+
+// matchInto appends the members to an empty buffer.
+func (rs *ruleSet) matchInto(members []member, resource string) matches {
+	m := matches{members: members}
 	var buf [usualRules]int
 	for _, i := range rs.patterns.Match(buf[:0], rs.patterns.Name(resource)) {
 		m.members = append(m.members, member{rule: int32(i)})

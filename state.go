@@ -33,12 +33,13 @@ const (
 type state struct {
 	key     string
 	limiter limit.Limiter
-	quota   *quotaSource
+	quota   quotaSource
 	check   atomic.Pointer[check.Check] // under the rule's latest version
 
 	holders atomic.Int32 // bindings and calls; negative once it is dropped
 	used    atomic.Bool  // since the sweep last came by
 	isSpare bool         // it is in stateTable.spares
+	isLent  bool         // it is in stateTable.lent
 }
 
 // hold reports false if the state has been dropped.
@@ -64,10 +65,10 @@ func (s *state) idle(now int64) bool {
 // stateTable holds one rule's states. A tracked resource holds its own for as long
 // as it lasts. The others are spare: a call borrows one, and the CLOCK algorithm
 // drops those that are idle. It is safe for concurrent use, and borrowing a state
-// again takes no lock.
+// takes no lock after the second time.
 type stateTable struct {
 	clock *clock.Clock
-	// lent finds a spare state without the lock. It is nil until one is borrowed.
+	// lent finds a spare state without the lock. It is nil until one is borrowed twice.
 	lent   atomic.Pointer[xsync.Map[string, *state]]
 	forced forcedBreakers
 
@@ -131,16 +132,26 @@ func (t *stateTable) borrow(key string, now int64, compact bool) *state {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sweep(now)
-	if len(t.spares) >= maxSpares && t.byKey[key] == nil {
+	isNew := t.byKey[key] == nil
+	if isNew && len(t.spares) >= maxSpares {
 		return nil
 	}
 	s := t.holdOrMake(key, now, compact)
 	t.addSpare(s)
+	if !isNew { // most names of a flood never come again
+		t.lend(s)
+	}
+	return s
+}
+
+// lend lets calls borrow a state without the lock. It needs t.mu.
+func (t *stateTable) lend(s *state) {
 	if t.lent.Load() == nil {
 		t.lent.Store(xsync.NewMap[string, *state]())
 	}
+	s.isLent = true
+	s.used.Store(true)
 	t.lent.Load().Store(s.key, s)
-	return s
 }
 
 // holdOrMake needs t.mu, under which no state in byKey is a dropped one.
@@ -189,8 +200,8 @@ func (t *stateTable) sweep(now int64) {
 			continue
 		}
 		delete(t.byKey, s.key)
-		if lent := t.lent.Load(); lent != nil {
-			lent.Delete(s.key)
+		if s.isLent {
+			t.lent.Load().Delete(s.key)
 		}
 		last := len(t.spares) - 1
 		t.spares[t.hand], t.spares[last] = t.spares[last], nil
