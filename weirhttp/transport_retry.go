@@ -31,13 +31,20 @@ type attempt = weir.Attempt[*http.Response]
 func (t *transport) sendWithRetries(r *http.Request, name string, first weir.Entry) (*http.Response, error) {
 	rewindable := r.Body == nil || r.Body == http.NoBody || r.GetBody != nil
 	repeatable := rewindable && isIdempotent(r)
-	// A hedge may still be running when the caller takes its request back.
-	r = r.Clone(r.Context())
+	sequential := !first.Hedges() || !repeatable || !mayOverlap(r)
+	if !sequential {
+		// A hedge may still be running when the caller takes its request back.
+		r = r.Clone(r.Context())
+	}
 	last := weir.Attempts[*http.Response]{
 		Enter: func(ctx context.Context) (weir.Entry, error) { return t.enter(r.WithContext(ctx), name) },
 		Run: func(ctx context.Context, entry weir.Entry) attempt {
-			var connection connectionWatch
-			next := r.WithContext(connection.watch(ctx))
+			var connection *connectionWatch // for a request that may be repeated only if it was never sent
+			if rewindable && !repeatable {
+				connection = new(connectionWatch)
+				ctx = connection.watch(ctx)
+			}
+			next := r.WithContext(ctx)
 			if entry != first && r.GetBody != nil {
 				var err error
 				next.Body, err = r.GetBody()
@@ -48,12 +55,12 @@ func (t *transport) sendWithRetries(r *http.Request, name string, first weir.Ent
 				}
 			}
 			a := t.send(next, name, entry) //nolint:bodyclose // it is returned or discarded
-			neverSent := rewindable && connection.neverGot(a.Err)
+			neverSent := connection != nil && connection.neverGot(a.Err)
 			a.Permanent = a.Permanent || !repeatable && !neverSent
 			return a
 		},
 		Free:       keepBody,
-		Sequential: !repeatable || !mayOverlap(r),
+		Sequential: sequential,
 	}.Do(r.Context(), first)
 	return last.Value, last.Err
 }
