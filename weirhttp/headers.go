@@ -73,6 +73,14 @@ func (f *quotaFields) set(h http.Header) {
 	h[policyHeader], h[stateHeader] = f.lines[:1:1], f.lines[1:]
 }
 
+// withdraw removes the headers that hold only these policies, which spares newer ones a merge.
+func (f *quotaFields) withdraw(h http.Header) {
+	if f != nil && slices.Equal(h[policyHeader], []string{f.policy}) && slices.Equal(h[stateHeader], []string{f.state}) {
+		delete(h, policyHeader)
+		delete(h, stateHeader)
+	}
+}
+
 // restore puts back the policies that the headers have lost. A ReverseProxy clears
 // them after a 1xx, and a TimeoutHandler overwrites them.
 func (f *quotaFields) restore(h http.Header) {

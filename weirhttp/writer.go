@@ -38,6 +38,7 @@ func (w *writer) begin(beneath http.ResponseWriter, r *http.Request, body *reque
 // sendQuotas puts the call's quotas in the response's headers.
 func (w *writer) sendQuotas(entry weir.Entry) {
 	var buf [4]weir.Quota
+	w.quotas.withdraw(w.Header())
 	w.quotas = formatQuotas(entry.AppendQuotas(buf[:0]))
 	w.quotas.set(w.Header())
 }
