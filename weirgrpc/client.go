@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
@@ -79,7 +78,7 @@ func StreamClientInterceptor(guard *weir.Guard, opts ...Option) grpc.StreamClien
 }
 
 func newClientInterceptor(guard *weir.Guard, opts []Option) *interceptor {
-	i := newInterceptor(guard, outgoingMetadata, opts)
+	i := newInterceptor(guard, opts)
 	i.outbound = true
 	return i
 }
@@ -133,9 +132,4 @@ func (s *clientStream) RecvMsg(m any) error {
 		s.end(err)
 	}
 	return err
-}
-
-func outgoingMetadata(ctx context.Context, key string) []string {
-	md, _ := metadata.FromOutgoingContext(ctx)
-	return md.Get(key)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
@@ -19,7 +20,6 @@ import (
 type interceptor struct {
 	guard      *weir.Guard
 	resources  *handles.Cache[*weir.Resource]
-	metadata   func(ctx context.Context, key string) []string
 	proxies    clientaddr.Proxies
 	outbound   bool
 	propagates bool
@@ -40,8 +40,8 @@ type param struct {
 	builtIn bool
 }
 
-func newInterceptor(guard *weir.Guard, metadata func(context.Context, string) []string, opts []Option) *interceptor {
-	i := &interceptor{guard: guard, metadata: metadata, exempt: IsHealthCheck}
+func newInterceptor(guard *weir.Guard, opts []Option) *interceptor {
+	i := &interceptor{guard: guard, exempt: IsHealthCheck}
 	for _, opt := range opts {
 		opt(i)
 	}
@@ -59,14 +59,14 @@ func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Memo
 	}
 	resource := i.resources.Get(name)
 	var buf [4]weir.CallOption
-	opts := buf[:0]
+	opts, md := buf[:0], headers{outbound: i.outbound}
 	if i.outbound {
 		opts = append(opts, weir.Outbound())
 	}
 	for _, wanted := range resource.Params() {
-		opts = append(opts, i.param(ctx, call, wanted, memo))
+		opts = append(opts, i.param(ctx, call, wanted, &md, memo))
 		if wanted == clientaddr.Param {
-			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam, memo))
+			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam, &md, memo))
 		}
 	}
 	if i.priority != nil {
@@ -92,7 +92,7 @@ func (i *interceptor) findParam(name string) *param {
 }
 
 // param has no value if the call lacks it. The guard then seeks it in the context.
-func (i *interceptor) param(ctx context.Context, call Call, name string, memo *readahead.Memo[string]) weir.CallOption {
+func (i *interceptor) param(ctx context.Context, call Call, name string, md *headers, memo *readahead.Memo[string]) weir.CallOption {
 	if p := i.findParam(name); p != nil {
 		value := p.read(ctx, call)
 		if !p.builtIn && memo != nil {
@@ -101,9 +101,25 @@ func (i *interceptor) param(ctx context.Context, call Call, name string, memo *r
 		return weir.Param(name, value)
 	}
 	if from, key, _ := strings.Cut(name, ":"); strings.EqualFold(from, "header") {
-		return weir.ParamValues(name, field.CanonicalValues(name, i.metadata(ctx, key)))
+		return weir.ParamValues(name, field.CanonicalValues(name, md.get(ctx, key)))
 	}
 	return weir.CallOption{}
+}
+
+// headers reads the metadata of one call. The zero value is a server's.
+type headers struct {
+	outbound bool
+	outgoing metadata.MD // kept, since gRPC gives it only as a whole copy
+}
+
+func (h *headers) get(ctx context.Context, key string) []string {
+	if !h.outbound {
+		return metadata.ValueFromIncomingContext(ctx, key)
+	}
+	if h.outgoing == nil {
+		h.outgoing, _ = metadata.FromOutgoingContext(ctx)
+	}
+	return h.outgoing.Get(key)
 }
 
 // classify asks the guard's classifier only about the server's faults.

@@ -38,5 +38,5 @@ func (s *servedCall) Param(name string, running bool) weir.CallOption {
 	if p := s.interceptor.findParam(name); p != nil && !p.builtIn && !running {
 		return weir.CallOption{}
 	}
-	return s.interceptor.param(&s.ctx, s.call, name, nil)
+	return s.interceptor.param(&s.ctx, s.call, name, &headers{}, nil)
 }

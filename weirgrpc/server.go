@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/weir-go/weir"
@@ -72,7 +71,7 @@ type serverStream struct {
 func (s *serverStream) Context() context.Context { return s.ctx }
 
 func newServerInterceptor(guard *weir.Guard, opts []Option) *interceptor {
-	i := newInterceptor(guard, metadata.ValueFromIncomingContext, opts)
+	i := newInterceptor(guard, opts)
 	i.addAddressParams()
 	i.overloaded = answerTo(&weir.BlockError{Reason: weir.ReasonOverload})
 	return i
