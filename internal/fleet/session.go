@@ -35,7 +35,7 @@ type session struct {
 	sent                int      // how many of them are in flight
 	width               int      // how many may be
 	senders, idle       int
-	lastSize            int
+	lastSize            int // of the last batch answered, whose callers are likely to fill the next
 	ended               bool
 	repliedAt, lastTrip int64
 	grace, gracedAt     int64 // the most lately
@@ -183,7 +183,7 @@ func (s *session) next() *batch {
 		return nil
 	}
 	b := s.batches[s.sent]
-	s.sent, s.lastSize = s.sent+1, len(b.ops)
+	s.sent++
 	return b
 }
 
@@ -191,7 +191,7 @@ func (s *session) finish(b *batch, results []driver.Result, began int64) {
 	now := s.node.Now()
 	s.node.roundTrip.add(now, now-began)
 	s.mu.Lock()
-	s.repliedAt, s.lastTrip = now, now-began
+	s.repliedAt, s.lastTrip, s.lastSize = now, now-began, len(b.ops)
 	s.width = 1
 	if s.lastTrip >= farStore {
 		s.width = cap(s.wake)
