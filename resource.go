@@ -53,6 +53,10 @@ func (r *Resource) plan() *plan {
 // change the slice.
 func (r *Resource) Params() []string { return r.plan().params }
 
+// ChecksAddress reports whether a rule now admits or exempts calls by their "ip". Only
+// such a rule needs an adapter to read the addresses that an untrusted peer forwards.
+func (r *Resource) ChecksAddress() bool { return r.plan().checksAddress }
+
 // Timing a call costs a second clock read, which matters only when calls are
 // short and come back to back. Then one in sampleWeight is timed.
 const (

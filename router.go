@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -66,7 +65,7 @@ type Router struct {
 
 	firstHiddenPath atomic.Pointer[string]
 	warnedOfHidden  atomic.Bool
-	addressChecks   atomic.Int32
+	addresses       clientaddr.Sampler
 }
 
 // routerIndex is a rule set as one router sees it.
@@ -137,7 +136,7 @@ func (r *Router) Entry(ctx context.Context, req *Request, param func(name string
 		p, all := sel.plan, buf[:0]
 		for _, name := range p.params {
 			all = append(all, param(name))
-			if name == clientaddr.Param && (p.checksAddress || r.samplesAddress()) {
+			if name == clientaddr.Param && (p.checksAddress || r.addresses.Picks()) {
 				all = append(all, param(clientaddr.UnverifiedParam))
 			}
 		}
@@ -153,17 +152,6 @@ func (r *Router) Entry(ctx context.Context, req *Request, param func(name string
 			return entry, err
 		}
 	}
-}
-
-// samplesAddress picks the requests whose forwarded addresses are read only for the
-// warning of an untrusted proxy: the first ones, and then a few.
-func (r *Router) samplesAddress() bool {
-	const first, oneIn = 1000, 64
-	if r.addressChecks.Load() < first {
-		r.addressChecks.Add(1)
-		return true
-	}
-	return rand.Uint32()%oneIn == 0
 }
 
 // routed is a request, and the plan that a router chose for it.

@@ -21,6 +21,7 @@ type interceptor struct {
 	guard      *weir.Guard
 	resources  *handles.Cache[*weir.Resource]
 	proxies    clientaddr.Proxies
+	addresses  clientaddr.Sampler
 	outbound   bool
 	propagates bool
 	prefix     string
@@ -65,7 +66,7 @@ func (i *interceptor) enter(ctx context.Context, call Call, memo *readahead.Memo
 	}
 	for _, wanted := range resource.Params() {
 		opts = append(opts, i.param(ctx, call, wanted, &md, memo))
-		if wanted == clientaddr.Param {
+		if wanted == clientaddr.Param && (resource.ChecksAddress() || i.addresses.Picks()) {
 			opts = append(opts, i.param(ctx, call, clientaddr.UnverifiedParam, &md, memo))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +32,9 @@ func TestBehindAProxy(t *testing.T) {
 	}
 	assert.Equal(t, []codes.Code{codes.PermissionDenied, codes.OK},
 		codesFor(weir.Access("*", "ip").Allow("127.0.0.0/8"), nil, "192.0.2.1", "127.0.0.2"))
+	// Other rules have the forwarded addresses of only a sample, after the first 1,000 calls.
+	outsiders := slices.Repeat([]string{"192.0.2.1"}, 1100)
+	assert.NotContains(t, codesFor(weir.Access("*", "ip").Allow("127.0.0.0/8"), nil, outsiders...), codes.OK)
 	trusting := []weirgrpc.Option{weirgrpc.WithTrustedProxies(netip.MustParsePrefix("127.0.0.0/8"))}
 	assert.Equal(t, []codes.Code{codes.OK, codes.OK, codes.ResourceExhausted},
 		codesFor(weir.Hotspot("*", "ip").SlidingLog(1, time.Hour), trusting, "192.0.2.1", "192.0.2.2", "192.0.2.3, 192.0.2.1"))

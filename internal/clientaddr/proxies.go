@@ -6,9 +6,11 @@ package clientaddr
 import (
 	"cmp"
 	"iter"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/weir-go/weir/internal/httplist"
 	"github.com/weir-go/weir/rule"
@@ -103,6 +105,21 @@ func (p *Proxies) Unverified(peer string, header Header) string {
 		}
 	}
 	return strings.Join(claims, " ")
+}
+
+// Sampler picks the requests whose forwarded addresses are read only for the warning of
+// an untrusted proxy: the first ones, and then a few. The zero value is ready, and it is
+// safe for concurrent use.
+type Sampler struct{ picked atomic.Int32 }
+
+// Picks reports whether to read those of one more request.
+func (s *Sampler) Picks() bool {
+	const first, oneIn = 1000, 64
+	if s.picked.Load() < first {
+		s.picked.Add(1)
+		return true
+	}
+	return rand.Uint32()%oneIn == 0
 }
 
 func isPublic(addr netip.Addr) bool {
