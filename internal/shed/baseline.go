@@ -22,17 +22,18 @@ const (
 	guessTargets = 4
 	// rebaseRatio bounds how far one step lowers a baseline.
 	rebaseRatio = 8
-	// priorSamples is the weight of what a baseline was expected to be.
-	priorSamples = 2
+	// roundDrift is the share by which a baseline may have changed from one round to the next.
+	roundDrift = 0.02
 )
 
 // past is what a resource's calls are like when they meet no queue. The zero value knows nothing.
 type past struct {
 	// baseline is their mean latency, and variance that of one. They rest on trust samples.
 	baseline, variance, trust float64
-	// guessed is whether the baseline began as that of other resources, and guesses counts the samples that have refined it.
+	// uncertainty is the variance of the baseline itself, as a Kalman filter keeps it.
+	uncertainty float64
+	// guessed is whether the baseline began as that of other resources.
 	guessed bool
-	guesses float64
 	// lately holds its last few latencies, and lowest is the least that their mean has surely been under.
 	lately moments
 	lowest float64
@@ -61,7 +62,8 @@ func (p *past) lowerCeiling(latency float64) {
 
 // guess takes the baseline of others, as all that the resource has shown came from inside a queue.
 func (r *resource) guess(baseline float64) {
-	r.baseline, r.variance, r.trust, r.guesses, r.guessed = min(baseline, r.ceiling()), 0, 0, 0, true
+	r.baseline, r.variance, r.trust, r.guessed = min(baseline, r.ceiling()), 0, 0, true
+	r.uncertainty = r.baseline * r.baseline
 	for i := range r.fits {
 		r.fits[i].calm = line{}
 	}
@@ -92,6 +94,7 @@ func (r *resource) follow(s *sample, gap, target float64) {
 		weight *= most / excess
 	}
 	r.baseline += weight * off
+	r.uncertainty = (r.variance + r.baseline*r.baseline/r.trust) / min(r.trust, recentSamples)
 	r.lowest = clamp(r.baseline, r.lowest, r.lowest*math.Exp(min(gap/ceilingHorizon, mostGrowth)))
 	if !r.known {
 		// In a process that starts under overload, all but the first calls meet the queue.
@@ -121,22 +124,31 @@ func (p *past) followShadow(shadow bool) {
 	}
 }
 
-// refine improves a guess by how the resource's calls in a round compared with the others'.
-func (r *resource) refine(delay float64) {
+// gain returns the weight of the resource's calls in a round, each of which has some variance, and counts them as known.
+func (r *resource) gain(noise float64) float64 {
 	if r.inRound.count == 0 {
-		return
+		return 0
 	}
-	r.guesses = min(r.guesses, 2*recentSamples) + r.inRound.count
-	served := max(r.inRound.mean()-delay, r.inRound.mean()/rebaseRatio)
-	r.baseline = min(r.baseline+(served-r.baseline)*r.inRound.count/(r.guesses+1), r.ceiling())
+	r.uncertainty += roundDrift * roundDrift * r.baseline * r.baseline
+	gain := r.uncertainty / (r.uncertainty + noise/r.inRound.count + leastWork*leastWork)
+	r.uncertainty *= 1 - gain
+	return gain
+}
+
+// refine improves a guess by how the resource's calls in a round compared with the others'.
+func (r *resource) refine(delay, noise float64) {
+	gain := r.gain(max(r.variance, noise) + leastScatter*leastScatter*delay*delay)
+	refined := r.baseline + gain*(r.inRound.mean()-delay-r.baseline)
+	r.baseline = min(max(r.baseline/2, refined), r.ceiling())
 }
 
 // rebase moves a baseline to what a round with no queue found: by the resource's own
 // calls as far as it had any, and else as the others' moved.
-func (r *resource) rebase(drift, delay float64) {
+func (r *resource) rebase(drift, delay, noise float64) {
 	before := r.baseline
 	expected, count := before+drift, r.inRound.count
-	weight := count / (count + priorSamples + min(r.trust, recentSamples)*r.variance/(r.variance+drift*drift+leastWork*leastWork))
+	r.uncertainty += drift * drift
+	weight := r.gain(max(r.variance, noise))
 	r.baseline = max(before/rebaseRatio, expected+weight*(r.inRound.mean()-delay-expected))
 	if drift > 0 && r.lately.count > 0 {
 		r.baseline = min(r.baseline, max(before, 2*r.latency))

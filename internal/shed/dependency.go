@@ -58,6 +58,8 @@ type dependency struct {
 	settling float64
 	// turnedAt is when its members' slotted calls last grew older.
 	turnedAt int64
+	// sortedAt is when they were last sorted into clusters.
+	sortedAt int64
 	// movedAt is when a call last ended, and restarted whether a pause has cost the round a fresh start.
 	movedAt   int64
 	restarted bool
@@ -193,10 +195,10 @@ func (d *dependency) abandonRound() {
 func (d *dependency) conclude(o outcome, t *tick) {
 	for _, r := range d.members {
 		if o.rebase {
-			r.rebase(o.drift, d.control.delay)
+			r.rebase(o.drift, d.control.delay, o.noise)
 			r.fitTo(d, t.now).rebase(o.drift)
 		} else if r.guessed {
-			r.refine(d.control.delay)
+			r.refine(d.control.delay, o.noise)
 		}
 		r.inRound = moments{}
 	}

@@ -17,8 +17,8 @@
 //     limit then holds it short: throughput times latency, as in BBR (dependency.go,
 //     limit.go). Probes check the baselines that this rests on (probe.go, baseline.go).
 //     Which resources share the limit follows from whose delays move together, as in
-//     RFC 8382 (grouping.go, membership.go, evidence.go), and where that cannot
-//     tell, from a trial apart (split.go, merge.go).
+//     RFC 8382 (grouping.go, membership.go, evidence.go, cluster.go), and where that
+//     cannot tell, from a trial apart (split.go, merge.go).
 //   - Dependencies that answer nothing (stall.go), and memory (memory.go). Each is a
 //     concurrency limit too. All such limits are enforced by slots.
 //

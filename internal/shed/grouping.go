@@ -22,9 +22,9 @@ const (
 // resources whose delays move together share a bottleneck.
 //
 // The suspects of a ramp start out as one group. A member that does not meet the group's
-// delay, or meets a far longer one, leaves (split.go). A free resource that does meet it
-// joins, and two groups that take work from each other become one (merge.go). The zero
-// value is ready.
+// delay, or meets a far longer one, leaves (split.go), alone or with others like it
+// (cluster.go). A free resource that does meet it joins, and two groups that take work
+// from each other become one (merge.go). The zero value is ready.
 type grouping struct {
 	dependencies []*dependency
 	ramps        [scales]ramp
@@ -61,7 +61,7 @@ func (g *grouping) rampOf(r *resource, t *tick) *ramp {
 		// Its baseline may hold some of a queue.
 		scale = scaleOf(r.baseline/2, t.target)
 	}
-	if r.watcher != nil && r.late(t.target) {
+	if r.watcher != nil && (r.late(t.target) || r.piling()) {
 		// Its baseline creeps up behind a long ramp.
 		return r.watcher
 	}
@@ -247,6 +247,7 @@ func (g *grouping) endTick(resources []*resource, t *tick) {
 }
 
 func (g *grouping) control(d *dependency, wasOnset bool, t *tick) {
+	g.splitClusters(d, t)
 	before := d.control
 	o := d.step(t)
 	if wasOnset && !d.inOnset() {

@@ -28,13 +28,18 @@ type membership struct {
 	pile, ended float64
 	// inRound is its latency in the dependency's current round.
 	inRound moments
+	lag     lag
 }
 
 // join puts the resource under a dependency's limit, or with nil frees it.
 func (r *resource) join(d *dependency) {
-	if r.dependency == nil && d != nil && r.calmRate > 0 && !r.guessed {
+	switch {
+	case r.dependency != nil || d == nil || r.guessed:
+	case r.calmRate > 0:
 		// Its baseline has crept up behind the queue.
 		r.baseline = min(r.baseline, r.calmBaseline)
+	case d.control.guessed:
+		r.guess(d.control.baseline)
 	}
 	if r.dependency != nil {
 		r.dependency.regrouped = true
@@ -57,6 +62,7 @@ func (r *resource) learnAsMember(s *sample, t *tick) {
 	if s.start > d.backlogAt && d.backlog == 0 {
 		r.visits.addRecent((s.latency()-r.baseline)/max(d.recent.mean(), d.control.allowance, math.Sqrt(r.variance)), delaySamples)
 	}
+	r.lag.window.add(s.latency() - min(r.baseline, r.ceiling()))
 	if d.add(s, r, t) {
 		r.inRound.add(s.latency())
 	}

@@ -10,6 +10,8 @@ const (
 	gentleShare = 0.6
 	// A probe has idled the dependency if it did less than idledShare of the work.
 	idledShare = (1 + probeShare) / 2
+	// drainedShare of the usual work, or less, surely leaves no queue.
+	drainedShare = 0.6
 	// witheredShare of the usual work, or less, needs explaining.
 	witheredShare = 0.75
 	// overAllowances is the delay that counts as well above the allowance.
@@ -70,7 +72,7 @@ type probe struct {
 	queued, idled, emptied bool
 }
 
-func (p *probe) judge(r *round) {
+func (p *probe) judge(r *round, usual *capacity) {
 	if p.kind == noProbe {
 		return
 	}
@@ -79,6 +81,10 @@ func (p *probe) judge(r *round) {
 	p.idled = done.shareOf(&p.before) < idledShare || done.throughput() < deepShare*p.before.throughput()
 	// Favored calls, and those that outlast their slots, may have kept the number in flight up.
 	p.emptied = p.idled && r.inFlight() < p.most/probeShare+1 && r.moving() < max(minLimit, p.from)
+	if p.cuts() && p.least <= minLimit && r.inFlight() <= 2*minLimit && done.shareOf(usual) < leastShare {
+		// The limit had already withered too far to be cut.
+		p.idled, p.emptied = true, true
+	}
 }
 
 type probeKind int
@@ -105,6 +111,8 @@ type outcome struct {
 	// rebase is whether the round met no queue of its own making, and drift how far it found the baselines to be too low.
 	rebase bool
 	drift  float64
+	// noise is the variance of its calls' delays.
+	noise float64
 	// stood is whether the delay stayed, although the limit should have lowered it.
 	stood bool
 	// acquitted is whether the dependency is only slow, so that a limit gains nothing.
@@ -164,7 +172,7 @@ func (c *limitControl) step(r *round, lastDelay, target float64) (o outcome) {
 	c.last = round{}
 	ended := c.probe
 	c.probe = probe{}
-	ended.judge(r)
+	ended.judge(r, &c.usual)
 	c.proven = c.proven || ended.queued || ended.kind == steepProbe && !ended.idled
 	c.weak = c.weak && !c.proven
 	switch {
@@ -185,7 +193,7 @@ func (c *limitControl) step(r *round, lastDelay, target float64) (o outcome) {
 		c.rebase(o.drift)
 	}
 	c.reaim()
-	o.measured = true
+	o.measured, o.noise = true, r.delay.variance()
 	return o
 }
 
@@ -213,7 +221,7 @@ func (c *limitControl) hold(r *round, target float64) (o outcome) {
 		// No probe is needed to know that these are no baselines.
 		o.acquitted = !c.proven && c.aim <= minLimit
 	case binding && !c.searching && c.guessed:
-		c.beginProbe(lowProbe, r, probeShare*c.capacity.busy())
+		c.drain(r, deepShare*c.capacity.busy())
 	case withered && !c.withering.known():
 		// This round may have seen the change itself, so it is no measure for a probe.
 		c.withering, c.witheredAt, c.trim = *r.done(), c.aim*witheredShare, min(c.trim, -leastTrim)
@@ -255,8 +263,29 @@ func (c *limitControl) beginProbe(kind probeKind, r *round, calls float64) {
 	}
 }
 
+// drain begins a probe of guessed baselines. So soon after the onset, the calls that have yet to end say nothing of long ones.
+func (c *limitControl) drain(r *round, calls float64) {
+	c.beginProbe(lowProbe, r, calls)
+	c.probe.most = c.probe.least
+}
+
+// drainFurther halves the calls until far less is done than behind the queue, and reports whether it has done so again.
+// Guessed baselines cannot tell when the queue has gone, and what is learned before then holds some of it.
+func (c *limitControl) drainFurther(r *round, p *probe) bool {
+	drained := r.done().shareOf(&c.usual) < drainedShare
+	p.emptied = p.emptied || drained
+	if drained || max(1, leastShare*r.moving()) > idledShare*p.least {
+		return false
+	}
+	c.drain(r, deepShare*min(r.moving(), p.least))
+	return true
+}
+
 // endProbe corrects the baselines, and goes on until the queue has surely gone.
 func (c *limitControl) endProbe(r *round, p *probe) (o outcome) {
+	if c.guessed && c.drainFurther(r, p) {
+		return o
+	}
 	c.spacing = min(2*c.spacing, probeTurnovers)
 	empty, margin := c.delay < emptyAllowances*c.allowance, gainErrors*r.delay.stderr()
 	o.rebase, o.drift, o.stood = empty, min(0, r.mostDelay()+margin), !p.queued && c.delay > c.allowance/2
@@ -266,11 +295,11 @@ func (c *limitControl) endProbe(r *round, p *probe) (o outcome) {
 	recovering := r.done().busy() < leastShare*c.usual.busy() && c.delay < c.allowance
 	calls := min(r.moving(), p.most)
 	switch {
-	case p.idled && !farOff || stuck || recovering:
-	case farOff || c.guessed && !empty:
+	case c.guessed || p.idled && !farOff || stuck || recovering:
+	case farOff:
 		c.beginProbe(lowProbe, r, calls*deepShare)
 		return o
-	case c.guessed || o.drift < -precision*c.baseline/2 || p.queued && !empty:
+	case o.drift < -precision*c.baseline/2 || p.queued && !empty:
 		c.beginProbe(p.kind, r, probeShare*min(c.capacity.busy(), calls))
 		return o
 	}
@@ -284,7 +313,7 @@ func (c *limitControl) endProbe(r *round, p *probe) (o outcome) {
 	switch {
 	case !p.emptied || c.delay < margin || r.failed > someTimeouts*r.delay.count:
 	case tooLow:
-		o.rebase, o.drift, c.capacity = true, c.delay, c.usual
+		o.rebase, o.drift, c.capacity = true, r.mostDelay(), c.usual
 	case p.kind == floorProbe && withered:
 		o.rebase, o.drift = true, c.delay
 	case p.kind == floorProbe:

@@ -20,8 +20,10 @@ type epoch struct {
 	latency moments
 	// excess is how much longer than their baselines they took.
 	excess moments
-	// speeds sums the reciprocals of their latencies.
-	speeds   float64
+	// quick counts them by how quick they were, from 0 to 1 each.
+	quick float64
+	// jumps sums how far each latency was from the one before, as a share of the two.
+	jumps    float64
 	failed   float64
 	finished float64
 	elapsed  float64
@@ -31,7 +33,8 @@ type epoch struct {
 func (e *epoch) merge(other *epoch) {
 	e.latency.merge(other.latency)
 	e.excess.merge(other.excess)
-	e.speeds += other.speeds
+	e.quick += other.quick
+	e.jumps += other.jumps
 	e.failed += other.failed
 	e.finished += other.finished
 	e.elapsed += other.elapsed
@@ -41,8 +44,11 @@ func (e *epoch) merge(other *epoch) {
 func (e *epoch) throughput() float64 { return max(e.finished, e.latency.count) / e.elapsed }
 func (e *epoch) inFlight() float64   { return e.pile / e.elapsed }
 
-// briskness is the throughput with each call weighed by its speed, which the quick calls decide.
-func (e *epoch) briskness() float64 { return e.throughput() * e.speeds / e.latency.count }
+// briskness is the throughput of the quick calls.
+func (e *epoch) briskness() float64 { return e.throughput() * e.quick / e.latency.count }
+
+// roughness is the share by which one latency differs from the next, which a trend adds little to.
+func (e *epoch) roughness() float64 { return e.jumps / e.latency.count }
 
 func (e *epoch) baseline() float64 { return e.latency.mean() - e.excess.mean() }
 
@@ -60,6 +66,8 @@ func mergeEpochs(epochs []epoch) (sum epoch) {
 type ramp struct {
 	epochs  []epoch
 	current epoch
+	// firstLatency is that of the first epoch.
+	firstLatency float64
 	suspects
 	// pending is a gentle ramp, which waits for the clock.
 	pending finding
@@ -106,10 +114,31 @@ func (r *ramp) watch(suspect *resource, samples []sample, t *tick) {
 		}
 		r.current.latency.add(s.latency())
 		r.current.excess.add(s.latency() - suspect.baseline)
-		r.current.speeds += 1 / s.latency()
+		r.current.quick += r.quickness(s.latency())
 		r.current.failed += oneIf(s.failed)
+		if r.calls.added > 0 {
+			last := r.calls.latest(0)
+			r.current.jumps += 2 * math.Abs(s.latency()-last.latency()) / (s.latency() + last.latency())
+		}
 		r.calls.add(s, orderSamples)
 	}
+}
+
+// quickness is a half for a call like the ramp's first, and falls fast for slower ones.
+func (r *ramp) quickness(latency float64) float64 {
+	if len(r.epochs) == 0 {
+		return 0.5
+	}
+	ratio := latency / r.firstLatency
+	return 1 / (1 + ratio*ratio)
+}
+
+// earliest merges the fewest epochs from the beginning that hold a fair sample.
+func (r *ramp) earliest() (sum epoch) {
+	for i := 0; i < len(r.epochs) && sum.latency.count < recentSamples; i++ {
+		sum.merge(&r.epochs[i])
+	}
+	return sum
 }
 
 func (r *ramp) reset() {
@@ -178,6 +207,9 @@ func (r *ramp) step(t *tick) (finding, bool) {
 }
 
 func (r *ramp) closeEpoch() {
+	if len(r.epochs) == 0 {
+		r.firstLatency = r.current.latency.mean()
+	}
 	if len(r.epochs) == mostEpochs {
 		const pairs = mostEpochs / 4
 		for i := range pairs {

@@ -203,16 +203,22 @@ func (r *resource) provenDelay(t *tick) float64 {
 	return max(ended, open) - r.baseline
 }
 
-// unmoved reports whether it has held many calls for a while, and no more of late. A new queue would add to them.
+// unmoved reports whether it has held many calls for a while, and they are neither far more nor surely later
+// of late. A steep ramp would make them more, and a gentle one later.
 func (r *resource) unmoved() bool {
-	return r.usualLevel > slackCalls && r.inFlight < 2*r.usualLevel
+	later := r.excess.count >= recentSamples/2 && r.excess.mean()-confidence*r.excess.stderr() > lateShare*r.baseline
+	return r.usualLevel > slackCalls && r.inFlight < 2*r.usualLevel && !later
 }
+
+// piling reports whether its calls in flight have been growing for seconds. Its baseline keeps up with so gentle a ramp.
+func (r *resource) piling() bool { return r.level > r.usualLevel+math.Sqrt(r.usualLevel)+1 }
 
 // suspect reports whether the resource may be behind a queue, for all that is known.
 func (r *resource) suspect(t *tick) bool {
 	overdue := seconds(t.now-r.movedAt) > r.baseline+r.margin(t.target)
 	young := r.firstEnd == 0 || !silent(t, r.firstEnd, r.baseline)
-	return young && !r.trusted() || r.late(t.target) || overdue || r.watcher != nil && r.excess.mean() > r.margin(t.target)
+	still := r.watcher != nil && (r.excess.mean() > r.margin(t.target) || r.piling())
+	return young && !r.trusted() || r.late(t.target) || overdue || still
 }
 
 // silent reports whether nothing has ended since an instant, for far longer than calls of some latency take.

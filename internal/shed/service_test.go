@@ -63,8 +63,27 @@ func TestPoolThatServesWaitersAtRandom(t *testing.T) {
 		p.atRandom = true
 		routes := s.routesOn(p, 40, 10*ms)
 		routes.offer(3000, 0, span, rule.Normal)
-		assert.Greater(t, routes.score(0, span, deadline).work, 900.0)
+		assert.Greater(t, routes.score(0, span, deadline).work, 930.0)
+		// Shares are of work, so they are only as fair as the baselines are right.
+		var off float64
+		for _, r := range routes.routes[:10] {
+			off += math.Abs(math.Log(float64(r.gate.Status().Baseline)/float64(scaled(10*ms, r.work)))) / 10
+		}
+		assert.Less(t, off, 0.2)
 	})
+}
+
+func TestGentleOverloadOfASlowPoolIsLimited(t *testing.T) {
+	for hold, routes := range map[time.Duration]int{80 * ms: 40, 250 * ms: 1} {
+		t.Run(hold.String(), func(t *testing.T) {
+			coldAndWarm(t, func(t *testing.T, s *sim, start time.Duration) {
+				p, capacity := s.newPool(20), 20/hold.Seconds()
+				calls := s.manyRoutes(routes, 1, 4, func(cost float64) handler { return p.holds(s.logNormal(scaled(hold, cost), 0.5)) })
+				calls.overload(capacity, 1.3, start)
+				assert.Greater(t, calls.score(start, start+span, 10*hold).work/capacity, 0.85)
+			})
+		})
+	}
 }
 
 func TestPoolBehindACache(t *testing.T) {

@@ -35,6 +35,17 @@ func TestUnlikePoolsThatFillAtOnceAreBothUsed(t *testing.T) {
 	})
 }
 
+// No one route of the tiny pool has the calls to show that it waits far longer than the rest.
+func TestTinyPoolOfManyRoutesDoesNotStarveALargeOne(t *testing.T) {
+	coldAndWarm(t, func(t *testing.T, s *sim, start time.Duration) {
+		large, tiny := s.routesOn(s.newPool(10), 26, 10*ms), s.routesOn(s.newPool(1), 48, 16*ms)
+		large.overload(1000, 3, start)
+		tiny.overload(62, 3, start)
+		assert.Greater(t, large.score(start, start+span, deadline).work, 900.0)
+		assert.Greater(t, tiny.score(start, start+span, sec).work, 0.7*62)
+	})
+}
+
 func TestCostlyQueriesDoNotCrowdOutCheapOnesOnTheirPool(t *testing.T) {
 	coldAndWarm(t, func(t *testing.T, s *sim, start time.Duration) {
 		p := s.newPool(20)

@@ -40,11 +40,18 @@ const (
 	// Calls that scatter by briskScatter of their mean are in no queue while briskShare as many quick ones end as did at first.
 	briskScatter = 0.3
 	briskShare   = 0.6
+	// Calls that differed by leastRoughness have met a queue once that is down to smoothedShare.
+	leastRoughness = 0.15
+	smoothedShare  = 0.5
+	// Callers are giving up once failedRise more of the calls fail than twice as many as at first.
+	failedRise = 0.1
 )
 
 // window is the latest epochs of a ramp, and as many before them. Its methods look for the signs of a queue.
 type window struct {
 	before, after, both epoch
+	// first is how the ramp began.
+	first epoch
 	finding
 	target, allowance float64
 	// calmRate is the throughput from before the ramp, or 0 if there was no such time.
@@ -56,6 +63,7 @@ type window struct {
 func (r *ramp) window(half int, t *tick) window {
 	recent := r.epochs[len(r.epochs)-2*half:]
 	w := window{before: mergeEpochs(recent[:half]), after: mergeEpochs(recent[half:]), both: mergeEpochs(recent), target: t.target, calmRate: r.calmRate}
+	w.first = r.earliest()
 	// Baselines creep up behind a long ramp, so the earliest count too.
 	earliest := mergeEpochs(r.epochs[:2])
 	w.finding = finding{
@@ -89,7 +97,7 @@ func (r *ramp) test(half int, t *tick) (finding, bool) {
 	late := w.after.excess.mean()-confidence*w.after.excess.stderr() > w.allowance/2
 	disorder, byClock := r.order(int(w.samples), w.slow)
 	switch {
-	case w.surges():
+	case w.surges(), rising && w.smoothed():
 	case moving && byClock:
 		return w.finding, w.slow && w.stands()
 	case moving && w.steady() && w.inOrder(disorder):
@@ -108,9 +116,12 @@ func (r *ramp) test(half int, t *tick) (finding, bool) {
 // stillBrisk reports whether latencies scatter, and quick calls end about as often as they did when the ramp
 // began. A queue makes them rarer. In a new process with none, latency rises only as the slow calls begin to end too.
 func (r *ramp) stillBrisk(now *epoch) bool {
-	first := mergeEpochs(r.epochs[:max(1, len(r.epochs)/4)])
-	scattered := math.Sqrt(now.latency.variance()) > briskScatter*now.latency.mean()
-	return scattered && now.failed <= now.latency.count/2 && now.briskness() > briskShare*first.briskness()
+	if math.Sqrt(now.latency.variance()) <= briskScatter*now.latency.mean() || now.failed > now.latency.count/2 {
+		return false
+	}
+	// One of the many short windows would lack quick calls by chance.
+	first, later := mergeEpochs(r.epochs[:max(1, len(r.epochs)/4)]), mergeEpochs(r.epochs[len(r.epochs)/2:])
+	return later.briskness() > briskShare*first.briskness()
 }
 
 // growth is the calls a second by which the pile grows.
@@ -146,6 +157,14 @@ func (w *window) surges() bool {
 		before.mean() > 0 && after.mean() > w.allowance/2 && rises
 }
 
+// smoothed reports whether calls that used to scatter now take much the same, far longer time. A queue
+// adds one wait to all, whereas calls that get longer by themselves scatter in proportion.
+func (w *window) smoothed() bool {
+	rough := w.first.roughness()
+	return rough > leastRoughness && w.after.roughness() < smoothedShare*rough &&
+		w.after.latency.count >= recentSamples && w.long(&w.after) && w.steady()
+}
+
 func (w *window) inOrder(disorder float64) bool {
 	most := roughOrder
 	if w.slow {
@@ -170,8 +189,8 @@ func (w *window) outgrows() bool {
 }
 
 // stands reports a queue that may have stopped growing, as when its clients are a fixed number or
-// time out. Calls are far slower than they were, and most fail, or more are served than before,
-// or, with no calm past to tell that by, even the quickest are slow.
+// time out. Calls are far slower than they were, and most fail, or far more than at first. Or more are
+// served than before, or, with no calm past to tell that by, even the quickest are slow.
 func (w *window) stands() bool {
 	e := &w.both
 	latency := e.latency.mean()
@@ -180,7 +199,8 @@ func (w *window) stands() bool {
 	}
 	busier := w.calm && w.throughput*(1-confidence/math.Sqrt(w.samples)) > (1+steadyThroughput)*w.calmRate
 	allSlow := !w.calm && latency > slowRatio*w.baseline && e.excess.mean() > latency/2 && math.Sqrt(e.latency.variance()) < queueScatter*latency
-	return e.failed > w.samples/2 || !w.slow && (busier || allSlow)
+	failing := e.failed > trustedSamples && e.failed/w.samples > failedRise+2*w.first.failed/w.first.latency.count
+	return failing || e.failed > w.samples/2 || !w.slow && (busier || allSlow)
 }
 
 // moves reports whether latency changed, and the calls in flight account for it.
