@@ -37,6 +37,8 @@ type past struct {
 	// lately holds its last few latencies, and lowest is the least that their mean has surely been under.
 	lately moments
 	lowest float64
+	// quickest is the least latency of any one call.
+	quickest float64
 
 	// calmRate and calmBaseline are its calls a second and its baseline when it was last calm, and heldAt is when it was last under a limit.
 	calmRate, calmBaseline float64
@@ -54,6 +56,7 @@ func (p *past) trusted() bool { return p.trust >= trustedSamples }
 func (p *past) ceiling() float64 { return cmp.Or(p.lowest, math.Inf(1)) }
 
 func (p *past) lowerCeiling(latency float64) {
+	p.quickest = min(cmp.Or(p.quickest, latency), latency)
 	p.lately.addRecent(latency, recentSamples)
 	// A few calls can be alike by chance, so they are taken to scatter widely.
 	stderr := math.Hypot(p.lately.stderr(), p.lately.mean()/p.lately.count)

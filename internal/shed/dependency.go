@@ -111,7 +111,7 @@ func (d *dependency) add(s *sample, of *resource, t *tick) bool {
 	if !d.measuring(t.now) {
 		return false
 	}
-	d.round.add(of.baseline, delay, s.failed && delay > onsetAllowances*d.control.allowance)
+	d.round.add(&of.past, delay, s.failed && delay > onsetAllowances*d.control.allowance)
 	return true
 }
 

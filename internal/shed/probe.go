@@ -57,6 +57,8 @@ type probing struct {
 	weak bool
 	// guessed is whether the baselines rest on no calm past, and no probe has borne them out.
 	guessed bool
+	// alone is whether it has had no calm past, and no probe by the clock has yet emptied the queue.
+	alone bool
 }
 
 // probe is a round that tests something. The zero value is none.
@@ -67,6 +69,8 @@ type probe struct {
 	// from is the calls in flight before it, and before what was done then.
 	from   float64
 	before capacity
+	// timed is whether the clock began it, so that other processes probe too.
+	timed bool
 
 	// Once it has ended: whether calls were quicker, whether the dependency did less, and whether no queue of its own can have been left.
 	queued, idled, emptied bool
@@ -134,7 +138,7 @@ func (c *limitControl) beginOnset(f *finding) {
 	if f.calm {
 		c.spacing = probeTurnovers / 2
 	} else {
-		c.unaided = unaidedProbes
+		c.unaided, c.alone = unaidedProbes, true
 	}
 }
 
@@ -152,6 +156,7 @@ func (c *limitControl) probeIfDue(t *tick) bool {
 		return false
 	}
 	c.beginProbe(kind, &c.last, probeShare*c.capacity.busy())
+	c.probe.timed = true
 	return true
 }
 
@@ -188,6 +193,13 @@ func (c *limitControl) step(r *round, lastDelay, target float64) (o outcome) {
 		o = c.endProbe(r, &ended)
 	default:
 		o = c.hold(r, target)
+	}
+	if ended.timed && o.rebase {
+		c.alone, c.unaided = false, 0
+	}
+	if o.drift > 0 && c.alone && c.proven && !ended.timed {
+		// Other processes were not probing, so what every call waited may be their queue.
+		o.drift = max(0, o.drift-r.leastWait())
 	}
 	if o.rebase {
 		c.rebase(o.drift)
@@ -308,8 +320,8 @@ func (c *limitControl) endProbe(r *round, p *probe) (o outcome) {
 		// There is a queue, so it is the capacity that has fallen.
 		c.usual, c.withering = c.capacity, capacity{}
 	}
-	// The first calls to end are the quick ones, so a guess may rise without the others' help, once.
-	tooLow := c.guessed && !p.queued && (c.capacity.shareOf(&c.usual) < witheredShare || c.delay > 2*c.baseline)
+	// The first calls to end are the quick ones, so a guess may rise without the others' help.
+	tooLow := c.guessed && !p.queued
 	switch {
 	case !p.emptied || c.delay < margin || r.failed > someTimeouts*r.delay.count:
 	case tooLow:

@@ -160,7 +160,7 @@ func (r *resource) instant(t *tick) float64 {
 // forgetHits drops a baseline that was learned before any miss had ended.
 func (r *resource) forgetHits(instant float64) {
 	if r.ceiling() < 2*instant {
-		r.baseline, r.trust, r.lately, r.lowest, r.fits = 0, 0, moments{}, 0, nil
+		r.baseline, r.trust, r.lately, r.lowest, r.quickest, r.fits = 0, 0, moments{}, 0, 0, nil
 	}
 }
 

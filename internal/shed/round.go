@@ -1,5 +1,7 @@
 package shed
 
+import "cmp"
+
 const (
 	// A round holds from leastSamples to mostSamples, as precision needs. Calls
 	// in one queue have much the same latency, so fewer would overstate it.
@@ -23,6 +25,8 @@ type round struct {
 	delay, latency moments
 	// failed counts those that failed after a long wait.
 	failed float64
+	// quickest is the least latency, and record the least that their resources have ever had.
+	quickest, record float64
 
 	elapsed float64
 	// finished counts the calls that were not timed too, and work sums their baselines.
@@ -40,11 +44,16 @@ func (r *round) count(u *usage, elapsed float64) {
 	r.pile += u.slotted * elapsed
 }
 
-func (r *round) add(baseline, delay float64, failed bool) {
+func (r *round) add(of *past, delay float64, failed bool) {
+	latency := of.baseline + delay
 	r.delay.add(delay)
-	r.latency.add(baseline + delay)
+	r.latency.add(latency)
 	r.failed += oneIf(failed)
+	r.quickest, r.record = min(cmp.Or(r.quickest, latency), latency), min(cmp.Or(r.record, of.quickest), of.quickest)
 }
+
+// leastWait is what even its quickest call has gained, as over BBR's least round trip.
+func (r *round) leastWait() float64 { return max(0, r.quickest-r.record) }
 
 func (r *round) done() *capacity {
 	return &capacity{r.elapsed, max(r.finished, r.delay.count), max(r.work, leastWork)}

@@ -160,9 +160,9 @@ func (w *window) surges() bool {
 // smoothed reports whether calls that used to scatter now take much the same, far longer time. A queue
 // adds one wait to all, whereas calls that get longer by themselves scatter in proportion.
 func (w *window) smoothed() bool {
-	rough := w.first.roughness()
-	return rough > leastRoughness && w.after.roughness() < smoothedShare*rough &&
-		w.after.latency.count >= recentSamples && w.long(&w.after) && w.steady()
+	rough, samples := w.first.roughness(), w.after.latency.count
+	most := w.after.roughness() * (1 + gainErrors/math.Sqrt(samples))
+	return rough > leastRoughness && most < smoothedShare*rough && samples >= recentSamples && w.long(&w.after) && w.steady()
 }
 
 func (w *window) inOrder(disorder float64) bool {

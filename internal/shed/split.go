@@ -76,8 +76,9 @@ func (g *grouping) overflow(r *resource, t *tick) {
 		r.keepBaseline(min(r.ceiling(), from.control.baseline+(guessTargets+1)*t.target))
 	}
 	latency := max(r.latency, r.littleLatency(1))
-	// The first calls of one that is slow by nature can be quick by chance, but then its calls scatter widely.
-	wasQuick := r.ceiling() < slowTargets*t.target && (r.known || math.Sqrt(r.lately.variance()) < queueScatter*r.lately.mean())
+	// The first calls of one that is slow by nature can be quick by chance, but seldom as quick as the others', and then its calls scatter widely.
+	alike, even := r.ceiling() < 2*(from.control.baseline+t.target), math.Sqrt(r.lately.variance()) < queueScatter*r.lately.mean()
+	wasQuick := r.ceiling() < slowTargets*t.target && (r.known || alike || even)
 	if latency < slowRatio*r.ceiling() || !wasQuick {
 		r.join(nil)
 		return
