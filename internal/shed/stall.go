@@ -61,7 +61,7 @@ func (c *stallControl) step(resources []*resource, t *tick) {
 			r.gate.setSlots(stallSlots, nil)
 		}
 	}
-	if c.slots.episode.resources.Load() == nil {
+	if c.slots.episode.change.Load() == nil {
 		c.slots.publish(c.slots.under(stallSlots, resources))
 	}
 	if total.inFlight == 0 {
