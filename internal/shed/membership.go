@@ -11,7 +11,9 @@ const (
 	// pressedShare of refused calls means that the limit is holding a resource back.
 	pressedShare = 0.2
 	// A resource is starved if starvedRatio of its calls are refused for each that is served.
+	// At shutOutRatio, too few are served ever to show where it waits.
 	starvedRatio = 6
+	shutOutRatio = 30
 	// Scouts are at most scoutShare of a dependency's calls. Within that, each member has one in scoutTargets.
 	scoutShare   = 0.1
 	scoutTargets = 8
@@ -156,7 +158,8 @@ func (r *resource) doubtful(t *tick) bool {
 	f, allowance := r.fitTo(r.dependency, t.now), r.dependency.control.allowance
 	f.age(t.now)
 	noisy := f.anchored() && r.variance > allowance*allowance
-	undecided := r.starved() && r.doubt == 1 && f.samples > 2*recentSamples
+	shutOut := r.refused > shutOutRatio*r.served && f.samples > trustedSamples
+	undecided := r.starved() && r.doubt == 1 && (f.samples > 2*recentSamples || shutOut)
 	return (r.unlike(r.dependency, t) || noisy || undecided) && r.pressed() && f.odds() < proofOdds
 }
 
