@@ -94,6 +94,7 @@ func httpCost() {
 		w := discard{}
 		return func(i int) {
 			requests[i].Pattern = ""
+			clear(w) // a server gives each response an empty header
 			h.ServeHTTP(w, requests[i])
 		}
 	}
