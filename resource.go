@@ -54,7 +54,8 @@ func (r *Resource) plan() *plan {
 func (r *Resource) Params() []string { return r.plan().params }
 
 // ChecksAddress reports whether a rule now admits or exempts calls by their "ip". Only
-// such a rule needs an adapter to read the addresses that an untrusted peer forwards.
+// such a rule needs the addresses that an untrusted peer forwards, which an adapter
+// passes in the param "ip:unverified", with spaces between them.
 func (r *Resource) ChecksAddress() bool { return r.plan().checksAddress }
 
 // Timing a call costs a second clock read, which matters only when calls are

@@ -131,6 +131,14 @@ func TestTheRefundComesBeforeTheAnswerAndShowsInItsHeaders(t *testing.T) {
 	assert.Contains(t, serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Header().Get("RateLimit"), `"failures";r=3`)
 }
 
+func TestQuotaHeadersOutlastACallThatEndsBeforeItsAnswer(t *testing.T) {
+	h := weirhttp.Middleware(serverGuard(t, failedLogins), weirhttp.WithQuotaHeaders())(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		weir.EntryFrom(r.Context()).Exit(nil)
+		w.WriteHeader(http.StatusOK)
+	}))
+	assert.Contains(t, serve(h, httptest.NewRequest(http.MethodGet, "/", nil)).Header().Get("RateLimit"), `"failures";r=`)
+}
+
 // statusInPath is a host that answers with the status in the path, or not at all.
 type statusInPath struct{}
 

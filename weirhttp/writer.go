@@ -38,8 +38,13 @@ func (w *writer) begin(beneath http.ResponseWriter, r *http.Request, body *reque
 // sendQuotas puts the call's quotas in the response's headers.
 func (w *writer) sendQuotas(entry weir.Entry) {
 	var buf [4]weir.Quota
+	quotas := formatQuotas(entry.AppendQuotas(buf[:0]))
+	if quotas == nil {
+		// A call that has ended has none, so those from its admission stay.
+		return
+	}
 	w.quotas.withdraw(w.Header())
-	w.quotas = formatQuotas(entry.AppendQuotas(buf[:0]))
+	w.quotas = quotas
 	w.quotas.set(w.Header())
 }
 

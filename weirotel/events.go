@@ -40,7 +40,7 @@ func onDecision(ctx context.Context, d weir.Decision) {
 		return
 	}
 	attributes := []attribute.KeyValue{attribute.String("weir.rule", metrics.Label(refusal.Rule)), attribute.String("weir.reason", string(refusal.Reason))}
-	if !refusal.Never {
+	if refusal.RetryAfter > 0 {
 		attributes = append(attributes, attribute.Float64("weir.retry_after", refusal.RetryAfter.Seconds()))
 	}
 	addEvent(span, "weir.refused", d.Resource, attributes...)

@@ -37,7 +37,6 @@ func addEdgeFlags(flags *flag.FlagSet, address string) *edgeFlags {
 	flags.DurationVar(&g.redisTimeout, "redis-timeout", cluster.DefaultTimeout, "`TIME` that a request waits for Redis before it counts as down")
 	flags.IntVar(&g.fleetSize, "fleet-size", 1, "assume `N` instances until Redis has answered once")
 	flags.BoolVar(&g.cfg.IgnoreCase, "ignore-case", false, "match rules against the path in lower case, for an upstream that ignores case")
-	flags.BoolVar(&g.cfg.QuotaHeaders, "quota-headers", false, "put RateLimit headers on admitted responses too")
 	flags.Func("trusted-proxies", "take the client's ip from X-Forwarded-For when the peer is in these\ncomma-separated addresses or CIDR `RANGES`", g.trust)
 	return g
 }

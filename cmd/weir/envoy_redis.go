@@ -1,30 +1,32 @@
 package main
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 )
 
-// configureRedis words the original's variables as flags, unless Redis was given Weir's way.
+// configureRedis words the original's variables as flags, unless Redis was given Weir's way. A flag that is set stays.
 func (e *environment) configureRedis(f *redisFlags) {
 	if f.url != "" || e.get("WEIR_REDIS_URL") != "" || e.get("REDIS_URL") == "" {
 		return
 	}
 	hosts := strings.Split(strings.ReplaceAll(e.get("REDIS_URL"), " ", ""), ",")
 	kind := e.choice("REDIS_TYPE", "single", "cluster", "sentinel")
-	f.isCluster = kind == "cluster"
+	f.isCluster = f.isCluster || kind == "cluster"
 	if kind == "sentinel" {
 		if len(hosts) < 2 {
 			e.fault("REDIS_TYPE", "want a REDIS_URL with the master's name and then the Sentinels, such as mymaster,host:26379")
 			return
 		}
-		f.master, hosts = hosts[0], hosts[1:]
+		f.master, hosts = cmp.Or(f.master, hosts[0]), hosts[1:]
 		f.sentinelUser = credentialsOf(e.get("REDIS_SENTINEL_AUTH"))
 	}
-	if kind == "single" && len(hosts) > 1 {
+	single := !f.isCluster && f.master == ""
+	if single && len(hosts) > 1 {
 		e.fault("REDIS_TYPE", "want cluster or sentinel for a REDIS_URL with commas")
 	}
-	u := e.redisURL(hosts[0], kind == "single")
+	u := e.redisURL(hosts[0], single)
 	if len(hosts) > 1 {
 		u.RawQuery = url.Values{"addr": hosts[1:]}.Encode()
 	}
@@ -37,8 +39,10 @@ func (e *environment) configureRedis(f *redisFlags) {
 		}
 		u.Scheme = "rediss"
 		f.tls = redisTLSFlags{
-			authorityFile: e.get("REDIS_TLS_CACERT"), certFile: e.get("REDIS_TLS_CLIENT_CERT"), keyFile: e.get("REDIS_TLS_CLIENT_KEY"),
-			skipVerify: e.flag("REDIS_TLS_SKIP_HOSTNAME_VERIFICATION"),
+			authorityFile: cmp.Or(f.tls.authorityFile, e.get("REDIS_TLS_CACERT")),
+			certFile:      cmp.Or(f.tls.certFile, e.get("REDIS_TLS_CLIENT_CERT")),
+			keyFile:       cmp.Or(f.tls.keyFile, e.get("REDIS_TLS_CLIENT_KEY")),
+			skipVerify:    e.flag("REDIS_TLS_SKIP_HOSTNAME_VERIFICATION"),
 		}
 	}
 	f.url = u.String()

@@ -137,3 +137,14 @@ func TestEnvoysRedisVariables(t *testing.T) {
 		assert.Equal(t, strings.Contains(variables, "sentinel"), flags.master == "main")
 	}
 }
+
+func TestRedisFlagsWinOverEnvoysVariables(t *testing.T) {
+	set := map[string]string{"REDIS_URL": "a:1,b:2", "REDIS_TLS": "true", "REDIS_TLS_CACERT": "theirs.pem", "REDIS_TLS_CLIENT_CERT": "cert.pem"}
+	env := environment{get: func(name string) string { return set[name] }}
+	flags := &redisFlags{isCluster: true, tls: redisTLSFlags{authorityFile: "ours.pem"}}
+	env.configureRedis(flags)
+	assert.Empty(t, env.faults)
+	assert.Equal(t, "rediss://a:1?addr=b%3A2", flags.url)
+	assert.True(t, flags.isCluster)
+	assert.Equal(t, redisTLSFlags{authorityFile: "ours.pem", certFile: "cert.pem"}, flags.tls)
+}

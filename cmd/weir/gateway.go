@@ -37,6 +37,7 @@ be read without a token. Acting, there or with weir ctl, needs an admin's.`,
 			flags.DurationVar(&g.cfg.Timeout, "upstream-timeout", time.Minute, "`TIME` to wait for a response's headers, or 0 for no limit")
 			flags.DurationVar(&g.cfg.StallTimeout, "stall-timeout", gateway.DefaultStallTimeout, "cut off a client whose upload or download makes no progress for this `TIME`")
 			flags.BoolVar(&g.cfg.RewriteHost, "rewrite-host", false, "send the upstream's own name as Host, and not the client's")
+			flags.BoolVar(&g.cfg.QuotaHeaders, "quota-headers", false, "put RateLimit headers on admitted responses too")
 			return g.run
 		},
 	}

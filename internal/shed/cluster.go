@@ -1,6 +1,9 @@
 package shed
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// A window lasts windowTargets, and at least two turnovers.
@@ -45,6 +48,7 @@ func (g *grouping) splitClusters(d *dependency, t *tick) {
 			g.overflow(r, t)
 		}
 	}
+	d.members = slices.DeleteFunc(d.members, func(r *resource) bool { return r.dependency != d })
 }
 
 // sortMembers ends a window. It is k-means with two clusters, on the logarithms of the delays.

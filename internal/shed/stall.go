@@ -15,6 +15,8 @@ const (
 // one cap. The zero value is ready.
 type stallControl struct {
 	slots *slots
+	// regrouped is whether resources have come or gone since they were last published.
+	regrouped bool
 	// Once calls succeed again, the pile drains before more are let in. It began
 	// to at drainingSince, and was last seen to fall, to least, at fellAt.
 	drainingSince, fellAt int64
@@ -54,15 +56,18 @@ func (c *stallControl) step(resources []*resource, t *tick) {
 	c.slots.inFlight.Store(int64(total.inFlight))
 	c.slots.update(t.elapsed, total, allotment{limit: limit, scoutAfter: int64(scoutPeriod)})
 	for _, r := range resources {
+		was := r.stalled()
 		switch {
 		case r.hung(t):
 			r.gate.setSlots(stallSlots, c.slots)
 		case !draining:
 			r.gate.setSlots(stallSlots, nil)
 		}
+		c.regrouped = c.regrouped || was != r.stalled()
 	}
-	if c.slots.episode.change.Load() == nil {
+	if c.regrouped && c.slots.episode.change.Load() == nil {
 		c.slots.publish(c.slots.under(stallSlots, resources))
+		c.regrouped = false
 	}
 	if total.inFlight == 0 {
 		*c = stallControl{}
