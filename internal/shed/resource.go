@@ -30,6 +30,8 @@ const (
 	surgeHorizon = 0.2
 	// surgeGrowth is how far calls of priority Low may pass that level.
 	surgeGrowth = 1.5
+	// While calls are late, that limit grows at lateGrowth of its pace.
+	lateGrowth = 0.1
 	// refusalHorizon is the span, in seconds, of a resource's counts of calls.
 	refusalHorizon = 1
 )
@@ -57,6 +59,8 @@ type resource struct {
 	activeAt, refusedAt int64
 	// level is a moving average of inFlight, and usualLevel a slower one that stands still under a limit.
 	level, usualLevel float64
+	// surgeLevel is level, but slow to rise while its calls are late.
+	surgeLevel float64
 	// served and refused are decayed counts of calls.
 	served, refused float64
 	// usual is its throughput since it has been under a limit, over usualSpan.
@@ -106,6 +110,10 @@ func (r *resource) read(t *tick) {
 	r.served, r.refused = r.served*keep+r.finished, r.refused*keep+refused
 	weight := min(t.elapsed/surgeHorizon, lateShare)
 	r.level += weight * (r.inFlight - r.level)
+	if r.inFlight > r.surgeLevel && r.late(t.target) {
+		weight *= lateGrowth
+	}
+	r.surgeLevel += weight * (r.inFlight - r.surgeLevel)
 	if r.dependency == nil {
 		r.usualLevel += min(1, t.elapsed/baselineHorizon) * (r.inFlight - r.usualLevel)
 		r.usual, r.usualSpan = 0, 0
@@ -115,8 +123,9 @@ func (r *resource) read(t *tick) {
 
 // surgeLimit is the calls in flight at which those of priority Low are refused,
 // overload or not. It is TCP's slow start: hundreds that began at once would be
-// ahead of every other call in some queue before any latency could tell.
-func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*r.level) }
+// ahead of every other call in some queue before any latency could tell. As in
+// HyStart, it slows once latency rises, which gives a ramp the time to show.
+func (r *resource) surgeLimit() uint32 { return uint32(surgeCalls + surgeGrowth*r.surgeLevel) }
 
 // dropHits removes the calls that were over at once, unless all of the resource's are.
 // They waited for nothing, as when a cache answers, and would hide the rest's queue.

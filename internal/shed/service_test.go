@@ -181,6 +181,22 @@ func TestWorkersThatStartAtOnceLeaveRoomForCriticalCalls(t *testing.T) {
 	}
 }
 
+// Now and then a ramp is slow to show, and the workers must not all be let in meanwhile.
+func TestWorkersWaitForARampToShow(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(50) {
+		synctest.Test(t, func(t *testing.T) {
+			s := newSim(shed.Settings{}, seed, 2)
+			defer s.shedder.Close()
+			critical := s.route(s.pool(10, s.logNormal(10500*time.Microsecond, 0.03)))
+			low := critical.with(func(*request) {})
+			critical.offer(285, 0, 4*sec, rule.Critical)
+			low.loop(workers{count: 300, from: 2 * sec, joining: s.someTime(ms, 60*ms), until: 4 * sec, rest: 100 * ms, priority: rule.Low})
+			assert.Greater(t, critical.score(2*sec, 4*sec, deadline).kept, 0.95, seed)
+		})
+	}
+}
+
 func TestHangIsCapped(t *testing.T) {
 	for _, n := range []int{1, 40} {
 		service(t, fmt.Sprint(n, " routes"), func(t *testing.T, s *sim) {
