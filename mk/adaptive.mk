@@ -11,7 +11,7 @@ plot-overload:
 
 # Goodput and false shedding of adaptive rules on generated services, in simulated time.
 simulate:
-	go test ./internal/shed -run Generated -v -shapes 300
+	go test ./internal/shed -run Generated -v -shapes 300 -seed 5000
 
 # Builds for each system without cgo, and for this one with it.
 cross:
