@@ -85,7 +85,7 @@ func (r *resource) follow(s *sample, gap, target float64) {
 		r.guessed = r.guessed && !r.trusted()
 		weight = max(weight, 1/r.trust)
 	}
-	surging := r.inFlight > r.level+math.Sqrt(r.level)+1
+	surging := surpasses(r.inFlight, r.level)
 	if !surging && excess < -confidence*math.Sqrt(max(r.variance, r.excess.variance())/r.excess.count)-precision*r.baseline {
 		// Nothing but a lower baseline makes calls faster, unless the slow ones have yet to end.
 		weight = max(weight, 1.0/recentSamples)

@@ -220,7 +220,10 @@ func (r *resource) unmoved() bool {
 }
 
 // piling reports whether its calls in flight have been growing for seconds. Its baseline keeps up with so gentle a ramp.
-func (r *resource) piling() bool { return r.level > r.usualLevel+math.Sqrt(r.usualLevel)+1 }
+func (r *resource) piling() bool { return surpasses(r.level, r.usualLevel) }
+
+// surpasses reports whether some calls in flight are more than chance makes of a Poisson count with a mean.
+func surpasses(calls, mean float64) bool { return calls > mean+math.Sqrt(mean)+1 }
 
 // suspect reports whether the resource may be behind a queue, for all that is known.
 func (r *resource) suspect(t *tick) bool {
