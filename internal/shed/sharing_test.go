@@ -70,7 +70,7 @@ func TestScatteredCallsBesideAFullPoolAreLeftAlone(t *testing.T) {
 
 // Each process sees a queue that the others hold up, and must not take it for a floor.
 func TestProcessesThatShareADatabaseKeepItsQueueShort(t *testing.T) {
-	for processes, load := range map[int]float64{2: 3, 4: 1.25, 12: 3} {
+	for processes, load := range map[int]float64{2: 3, 4: 1.25, 6: 3, 12: 3} {
 		t.Run(fmt.Sprint(processes), func(t *testing.T) {
 			coldAndWarm(t, func(t *testing.T, s *sim, start time.Duration) {
 				database := s.newPool(20)
